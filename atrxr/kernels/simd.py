@@ -1,8 +1,9 @@
 """Explicit vectors for numba, so that kernels do not depend on the auto-vectoriser.
 
 A vector has 32 lanes unless it was loaded with fewer, and LLVM splits it into as many registers as
-the processor needs. Vectors take ``+ - * & |``, comparisons, ``min`` and ``max``; a scalar operand
-is repeated in every lane. Memory is reached with no bounds checks: callers pad their arrays.
+the processor needs. Vectors take ``+ - * & |``, comparisons, ``min`` and ``max``, and floats ``/``;
+a scalar operand is repeated in every lane. Memory is reached with no bounds checks: callers pad
+their arrays.
 """
 
 import operator
@@ -109,6 +110,7 @@ def _extreme(symbol: str) -> Callable[..., Any]:
 
 for _name in "add", "sub", "mul", "and_", "or_":
     _binary(getattr(operator, _name), _arithmetic(_name))
+_binary(operator.truediv, _arithmetic("div"))
 for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _binary(getattr(operator, _name), _comparison(_sign), compares=True)
 _binary(max, _extreme(">"))
@@ -134,7 +136,18 @@ def _loader(lanes: int) -> Any:
     return load
 
 
-load, load16, load8 = map(_loader, (LANES, 16, 8))
+load, load16, load8, load4 = map(_loader, (LANES, 16, 8, 4))
+
+
+@_instruction(lambda memory, index, step: Vector(memory.dtype, 4))
+def load_column(context: Any, builder: Any, kinds: Any, memory: Any, index: Any, step: Any) -> Any:
+    """``load_column(memory, index, step)``: four elements, `step` apart."""
+    address = pointer(context, builder, kinds, memory, index)
+    column = context.get_value_type(Vector(kinds[0].dtype, 4))(ir.Undefined)
+    for lane in range(4):
+        value = builder.load(builder.gep(address, [builder.mul(step, I64(lane))]))
+        column = builder.insert_element(column, value, I32(lane))
+    return column
 
 
 @_instruction(lambda memory, index, value: types.none)
@@ -144,6 +157,36 @@ def store(context: Any, builder: Any, kinds: Any, memory: Any, index: Any, value
     address = pointer(context, builder, kinds, memory, index)
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
     return context.get_dummy_value()
+
+
+@_instruction(lambda a, b: Vector(a.dtype, 2 * a.lanes))
+def interleave(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
+    """``interleave(a, b)``: the lanes of two vectors in turn."""
+    order = [lane + side for lane in range(kinds[0].lanes) for side in (0, kinds[0].lanes)]
+    return builder.shuffle_vector(a, b, ir.VectorType(I32, len(order))(order))
+
+
+@_instruction(lambda vector, dtype: Vector(dtype.instance_type, vector.lanes))
+def convert(context: Any, builder: Any, kinds: Any, vector: Any, _: Any) -> Any:
+    """``convert(vector, np.float32)``: as `astype`, for values that the new type can hold."""
+    old, new = kinds[0].dtype, kinds[1].instance_type
+    result = context.get_value_type(Vector(new, kinds[0].lanes))
+    signed, wider = getattr(old, "signed", False), new.bitwidth > getattr(old, "bitwidth", 1)
+    if old == new:
+        return vector
+    if new in types.real_domain and kinds[0].real:
+        return (builder.fpext if wider else builder.fptrunc)(vector, result)
+    if new in types.real_domain:
+        return (builder.sitofp if signed else builder.uitofp)(vector, result)
+    if kinds[0].real:
+        return builder.fptosi(vector, result)
+    return ((builder.sext if signed else builder.zext) if wider else builder.trunc)(vector, result)
+
+
+@_instruction(lambda like, value: like)
+def full_like(context: Any, builder: Any, kinds: Any, _: Any, value: Any) -> Any:
+    """``full_like(vector, value)``: a scalar in each of as many lanes."""
+    return _spread(context, builder, value, kinds[1], kinds[0])
 
 
 @_instruction(lambda mask, a, b: _vector_among(a, b))
@@ -202,6 +245,12 @@ def lowest(context: Any, builder: Any, kinds: Any, memory: Any) -> Any:
 def sqrt(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """``sqrt(vector)``, of floats."""
     return _llvm(builder, "sqrt", vector.type, vector)
+
+
+@_instruction(lambda vector: vector)
+def absolute(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
+    """``absolute(vector)``, of floats."""
+    return _llvm(builder, "fabs", vector.type, vector)
 
 
 @_instruction(lambda vector: types.float64 if vector.real else types.int64)
