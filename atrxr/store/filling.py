@@ -65,10 +65,8 @@ class Filling:
             raise
 
     def _run(self, batch: Batch, report: Callable[..., None]) -> None:
-        store, full = self.owner.location.store, self.record.grid.frames()[1]
-        arrays = {
-            name: zarr.open_array(store, path=name, zarr_format=3) for name in batch.variables
-        }
+        full = self.record.grid.frames()[1]
+        arrays = {name: self.owner.location.array(name).async_array for name in batch.variables}
 
         def finished(block: int) -> None:
             self.record.done[batch.rows, block] = full[block]
@@ -138,10 +136,9 @@ def _some_files(batches: list[Batch]) -> set[File]:
 
 @dataclass
 class _Save:
-    arrays: dict[str, zarr.Array]
+    arrays: dict[str, zarr.AsyncArray]
     owner: Owner
 
     def __call__(self, parts: graph.Parts) -> None:
         self.owner.check()
-        for name, where, values in parts:
-            self.arrays[name][where] = values
+        self.owner.location.assign((self.arrays[name], at, values) for name, at, values in parts)

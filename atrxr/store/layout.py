@@ -1,7 +1,12 @@
-"""A Dataset's Zarr arrays and attributes, before any block is written."""
+"""A Dataset's Zarr arrays and attributes, before any block is written.
 
+The metadata is written here, as the Zarr v3 specification gives it. Through xarray and Zarr, each
+array would take a dozen requests to the store, one after another.
+"""
+
+import json
 import math
-import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import dask
@@ -9,15 +14,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 import zarr
-from xarray.backends.common import ArrayWriter
-from zarr.abc.store import Store
-from zarr.codecs import BloscCodec
+from dask.array.core import normalize_chunks
+from xarray.backends.zarr import FillValueCoder, encode_zarr_attr_value, encode_zarr_variable
+from zarr.dtype import parse_dtype
+from zarr.storage import StorePath
 
 from .. import __version__
 from .grid import MAX_BYTES, Grid
+from .location import Location
 from .record import FOLDER, FORMAT
 
-COMPRESSOR = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+METADATA = "zarr.json"
+BLOSC = {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": 0}
 LOADED_CELLS = 2**14  # in a chunk of a loaded variable that has frames, so that it has room to grow
 
 
@@ -29,7 +37,7 @@ def prepare(obj: xr.Dataset | xr.DataArray) -> xr.Dataset:
     if not isinstance(obj, xr.Dataset):
         raise ValueError(f"write takes an xarray Dataset or DataArray; got {type(obj).__name__}")
     for name in obj.variables:
-        if not isinstance(name, str) or "/" in name or name in (FOLDER, "zarr.json", "", ".", ".."):
+        if not isinstance(name, str) or "/" in name or name in (FOLDER, METADATA, "", ".", ".."):
             raise ValueError(f"{name!r} cannot name a Zarr array; rename the variable")
     for name in obj.xindexes:
         if name in obj.dims and obj.xindexes.is_multi(name):
@@ -72,43 +80,98 @@ def lazy_variables(ds: xr.Dataset) -> dict[str, xr.Variable]:
     return {str(name): v for name, v in ds.variables.items() if v.chunks is not None}
 
 
-def lay_out(ds: xr.Dataset, grid: Grid, store: Store, kept: dict[str, tuple[int, ...]]) -> None:
-    """Write loaded variables, make empty arrays for lazy ones, and resize the `kept` arrays."""
-    zarr.open_group(store, path=FOLDER, mode="a", zarr_format=3)
-    for key, shape in kept.items():
-        array = zarr.open_array(store, path=key, zarr_format=3)
-        if array.shape != shape:
-            array.resize(shape)
-        if key in ds.variables and ds[key].chunks is None:
-            array[...] = ds[key].values
-    variables, attrs = xr.conventions.encode_dataset_coordinates(ds)
-    fresh = {name: variable for name, variable in variables.items() if name not in kept}
-    for variable in fresh.values():
-        variable.encoding = {"chunks": _chunks(variable, grid), "compressors": COMPRESSOR}
-        if variable.dtype.kind in "fc":
-            variable.encoding["fill_value"] = np.nan
-    target = xr.backends.ZarrStore.open_group(
-        store, mode="a", zarr_format=3, consolidated=False, safe_chunks=False
-    )
-    target.store(fresh, attrs, writer=ArrayWriter())  # unlike to_zarr, this builds no graph
+class Layout:
+    """The metadata of a result's arrays. Making one refuses what Zarr cannot hold."""
+
+    def __init__(self, ds: xr.Dataset, grid: Grid) -> None:
+        variables, attrs = xr.conventions.encode_dataset_coordinates(ds)
+        encoded = {str(name): encode_zarr_variable(v, name=name) for name, v in variables.items()}
+        self.loaded = {name: v.values for name, v in encoded.items() if v.chunks is None}
+        self.arrays = {name: _metadata(variable, grid) for name, variable in encoded.items()}
+        self.attrs = _attributes(attrs)
+
+    def write(self, location: Location, kept: Mapping[str, tuple[int, ...]]) -> None:
+        """Resize the `kept` arrays, make the others, and write the values that are loaded."""
+        for name, shape in kept.items():
+            if (array := location.array(name)).shape != shape:
+                array.resize(shape)
+        nodes = {name: array for name, array in self.arrays.items() if name not in kept}
+        nodes[FOLDER] = _group({}, {})
+        location.put_all({f"{name}/{METADATA}": _json(node) for name, node in nodes.items()})
+        for name in location.entries() - {*nodes, METADATA}:
+            if content := location.get(f"{name}/{METADATA}"):
+                nodes[name] = json.loads(content)
+        location.assign(
+            (zarr.AsyncArray(nodes[name], StorePath(location.store, name)), ..., values)
+            for name, values in self.loaded.items()
+        )
+        location.put(METADATA, _json(_group(self.attrs, nodes)))
 
 
-def _chunks(variable: xr.Variable, grid: Grid) -> tuple[int, ...] | None:
-    if variable.chunks is not None:
-        return grid.chunks(variable)
-    if "frame" not in variable.dims:
-        return None  # as Zarr chooses
-    sizes = {dim: size or 1 for dim, size in variable.sizes.items()}
-    sizes["frame"] = max(LOADED_CELLS * sizes["frame"] // math.prod(sizes.values()), 1)
-    return tuple(sizes.values())
-
-
-def publish(store: Store) -> None:
-    """Gather the arrays' metadata into the root, which is all that a plain reader looks at."""
-    with warnings.catch_warnings(action="ignore", category=zarr.errors.ZarrUserWarning):
-        zarr.consolidate_metadata(store, zarr_format=3)
-
-
-def mark(store: Store, state: str) -> None:
+def mark(location: Location, state: str) -> None:
     """Say in the attributes whether the store is finished."""
-    zarr.open_group(store, mode="r+", zarr_format=3).attrs["atrxr_state"] = state
+    if (content := location.get(METADATA)) is None:
+        raise FileNotFoundError(f"{location} has lost its {METADATA}; use --overwrite")
+    root = json.loads(content)
+    root["attributes"]["atrxr_state"] = state
+    location.put(METADATA, _json(root))
+
+
+def _group(attrs: dict[Any, Any], members: dict[str, Any]) -> dict[str, Any]:
+    """A group repeats the metadata of its members, so that a reader needs only one request."""
+    members = {name: members[name] for name in sorted(members, key=str.casefold)}
+    gathered = {"kind": "inline", "must_understand": False, "metadata": members}
+    group = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
+    return group | {"consolidated_metadata": gathered}
+
+
+def _metadata(variable: xr.Variable, grid: Grid) -> dict[str, Any]:
+    dtype, attrs = variable.dtype, dict(variable.attrs)
+    if (missing := attrs.pop("_FillValue", None)) is not None:
+        attrs["_FillValue"] = FillValueCoder.encode(missing, dtype)
+    is_text = dtype.kind == "O"
+    kind = parse_dtype(str if is_text else dtype, zarr_format=3)
+    fill = np.nan if dtype.kind in "fc" else kind.default_scalar()
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": variable.shape,
+        "dimension_names": [*map(str, variable.dims)],
+        "data_type": kind.to_json(zarr_format=3),
+        "fill_value": kind.to_json_scalar(fill, zarr_format=3),
+        "chunk_grid": _named("regular", chunk_shape=_chunks(variable, grid)),
+        "chunk_key_encoding": _named("default", separator="/"),
+        "codecs": [
+            _named("vlen-utf8") if is_text else _named("bytes", endian="little"),
+            _named("blosc", typesize=1 if is_text else dtype.itemsize, **BLOSC),
+        ],
+        "attributes": _attributes(attrs),
+    }
+
+
+def _named(name: str, **configuration: Any) -> dict[str, Any]:
+    return {"name": name, "configuration": configuration}
+
+
+def _chunks(variable: xr.Variable, grid: Grid) -> list[int]:
+    if variable.chunks is not None:
+        return [*map(int, grid.chunks(variable))]
+    sizes = {dim: size or 1 for dim, size in variable.sizes.items()}
+    if "frame" not in sizes:
+        chunks = normalize_chunks("auto", [*sizes.values()], MAX_BYTES // 4, np.dtype(float))
+        return [int(along[0]) for along in chunks]
+    sizes["frame"] = max(LOADED_CELLS * sizes["frame"] // math.prod(sizes.values()), 1)
+    return [*sizes.values()]
+
+
+def _attributes(attrs: Mapping[Any, Any]) -> dict[Any, Any]:
+    plain = {name: encode_zarr_attr_value(value) for name, value in attrs.items()}
+    try:
+        _json(plain)
+    except TypeError as error:
+        raise TypeError(f"Zarr cannot hold one of the attrs {list(plain)}: {error}") from None
+    return plain
+
+
+def _json(node: Mapping[str, Any]) -> bytes:
+    return json.dumps(node).encode()

@@ -1,9 +1,10 @@
 """Where a store is: a folder, an fsspec URL or a Zarr store object."""
 
+import asyncio
 import gc
 import os
 import re
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import fsspec
+import zarr
 from zarr.abc.store import Store
 from zarr.core.buffer.cpu import Buffer, buffer_prototype
 from zarr.core.sync import sync
@@ -52,6 +54,16 @@ class Location:
 
     def put(self, key: str, value: bytes) -> None:
         self._call(self.store.set(key, Buffer.from_bytes(value)))
+
+    def put_all(self, values: Mapping[str, bytes]) -> None:
+        self._call(_together(self.store.set(k, Buffer.from_bytes(v)) for k, v in values.items()))
+
+    def array(self, name: str) -> zarr.Array:
+        return zarr.open_array(self.store, path=name, mode="r+", zarr_format=3)
+
+    def assign(self, parts: Iterable[tuple[zarr.AsyncArray, Any, Any]]) -> None:
+        """Write values to regions of the store's arrays, all at once."""
+        self._call(_together(array.setitem(region, values) for array, region, values in parts))
 
     def create(self, key: str, value: bytes) -> None:
         """Put a key unless it exists, in one step where the store can do that, as S3 can."""
@@ -109,6 +121,13 @@ class Location:
             if self.folder:
                 raise
             raise OSError(f"cannot use {self}: {redact(str(error))}") from None
+
+
+async def _together(requests: Iterable[Coroutine[Any, Any, Any]]) -> None:
+    """Make requests at the same time. None is still under way when an error is raised."""
+    for result in await asyncio.gather(*requests, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
 
 
 def held_by(root: object) -> Iterator[object]:

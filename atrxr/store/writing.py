@@ -7,11 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import xarray as xr
-from zarr.storage import MemoryStore
 
 from . import compare, layout
 from .filling import Filling
-from .grid import Grid
 from .job import Job
 from .location import Location, StoreLike
 from .lock import Owner, locked
@@ -89,7 +87,7 @@ def carry_out(job: Job, location: Location, overwrite: bool) -> Record:
         owner.check()
         new.finished = not new.pending().any()
         if new.finished:
-            layout.mark(location.store, "finished")
+            layout.mark(location, "finished")
         new.save(location)
     return start
 
@@ -115,14 +113,13 @@ def _negotiate(job: Job, location: Location, overwrite: bool) -> tuple[Record, R
 
 def _check_replaceable(ds: xr.Dataset, location: Location, arrays: list[str]) -> None:
     """Refuse if replacing a store would lose anything but the store, or must fail."""
-    if foreign := location.entries() - {*arrays, FOLDER, "zarr.json"}:
+    if foreign := location.entries() - {*arrays, FOLDER, layout.METADATA}:
         raise FileExistsError(
             f"{location} also holds {min(foreign)}, which atrxr did not write; "
             "move that away or choose another path"
         )
     if location.is_read_by(ds.__dask_graph__()):
         raise ValueError(f"{location} is read by the computation itself; write to another path")
-    layout.lay_out(ds.head(1), Grid({}, {}), MemoryStore(), {})
 
 
 def _reshape(job: Job, old: Record, new: Record, owner: Owner) -> None:
@@ -133,16 +130,16 @@ def _reshape(job: Job, old: Record, new: Record, owner: Owner) -> None:
         raise FileExistsError(
             f"{location} holds a {min(foreign)} that atrxr did not write; move it"
         )
+    arrays = layout.Layout(job.ds, new.grid)  # which may refuse, so before anything is lost
     replace(old, planned=sorted({*stale, *new.arrays}), finished=False).save(location)
     if old.arrays:
-        layout.mark(location.store, "unfinished")
+        layout.mark(location, "unfinished")
     else:
-        location.delete("zarr.json")
+        location.delete(layout.METADATA)
     for name in stale:
         location.delete_tree(name)
     shapes = {name: tuple(new.sizes[dim] for dim in dims) for name, dims in old.arrays.items()}
-    layout.lay_out(job.ds, new.grid, location.store, shapes)
-    layout.publish(location.store)
+    arrays.write(location, shapes)
     for key, content in job.keep.items():
         location.put(key, content())
     owner.check()

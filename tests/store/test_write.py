@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from zarr.codecs import BloscCodec
 from zarr.storage import LocalStore, MemoryStore, WrapperStore
 
 import atrxr
@@ -47,6 +49,20 @@ def test_a_store_opens_plainly_and_keeps_types(tmp_path):
         "atrxr_version": atrxr.__version__,
         "atrxr_state": "finished",
     }
+
+
+@pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i2", "u8", "f2", "f4", "c16", "m8[s]", "S2", "O"])
+def test_metadata_is_what_xarray_would_write(tmp_path, dtype):
+    values = np.array(["a", "é"], dtype) if dtype == "O" else np.arange(2).astype(dtype)
+    ds = xr.Dataset({"v": ("a", values, {"limits": np.arange(2)})}, {"c": ("a", [5, 6])})
+    atrxr.write(ds, tmp_path / "ours")
+    codec = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+    encoding = {"compressors": codec} | ({"fill_value": np.nan} if dtype == "c16" else {})
+    ds.to_zarr(tmp_path / "theirs", encoding={"v": encoding}, consolidated=False)
+    ours, theirs = (zarr.open_group(tmp_path / name)["v"] for name in ("ours", "theirs"))
+    assert ours.metadata.to_dict() == theirs.metadata.to_dict()
+    np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
 @pytest.mark.parametrize(
