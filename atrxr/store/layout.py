@@ -95,7 +95,7 @@ class Layout:
         for name, shape in kept.items():
             if (array := location.array(name)).shape != shape:
                 array.resize(shape)
-        nodes = {name: array for name, array in self.arrays.items() if name not in kept}
+        nodes: dict[str, Any] = {n: array for n, array in self.arrays.items() if n not in kept}
         nodes[FOLDER] = _group({}, {})
         location.put_all({f"{name}/{METADATA}": _json(node) for name, node in nodes.items()})
         for name in location.entries() - {*nodes, METADATA}:
