@@ -297,3 +297,14 @@ def choose(context: Any, builder: Any, kinds: Any, condition: Any, a: Any, b: An
     value = builder.select(condition, a, b)
     value.set_metadata("unpredictable", builder.module.add_metadata([]))
     return value
+
+
+@_instruction(lambda vector: vector)
+def running_total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
+    """``running_total(vector)``: the sum of each lane and all before it."""
+    lanes, add = kinds[0].lanes, _arithmetic("add")
+    for half in (2**k for k in range(lanes.bit_length() - 1)):
+        last = [i // half * half - 1 if i & half else lanes for i in range(lanes)]
+        before = builder.shuffle_vector(vector, vector.type(None), ir.VectorType(I32, lanes)(last))
+        vector = add(builder, kinds[0], vector, before)
+    return vector
