@@ -2,7 +2,8 @@
 
 On HIT-UAV frames (640×512, 8 bits) in memory, at k = 1.5, in CPU time on one thread. atrxr's times
 are of the whole call, graph included. SciPy runs the plain versions that the tests use, in float64.
-OpenCV runs the same filters in its quickest form, with float32 results, and has no oriented median.
+OpenCV runs the same filters in its quickest form, and has no oriented median. Each side fills a new
+float32 stack of responses.
 The ROC is of top-hat responses at 100 thresholds, by the centroid rule.
 """
 
@@ -60,8 +61,15 @@ def each(function, *stacks) -> None:
         function(*arguments)
 
 
-def compare(what: str, ours: float, peer: str, theirs: float, target: float | None) -> Row:
-    measured = f"{1e3 * ours:.1f} ms a frame against {1e3 * theirs:,.1f} ms"
+def stacked(function, frames: np.ndarray) -> np.ndarray:
+    responses = np.empty(frames.shape, np.float32)
+    for response, frame in zip(responses, frames, strict=True):
+        response[...] = function(frame)
+    return responses
+
+
+def compare(what: str, ours: float, peer: str, theirs: float, target: float) -> Row:
+    measured = f"{1e3 * ours:.2f} ms a frame against {1e3 * theirs:,.2f} ms"
     return Row(f"{what} against {peer}", theirs / ours, measured=measured, at_least=target)
 
 
@@ -70,16 +78,16 @@ def filters(ds: xr.Dataset) -> Iterator[Row]:
     few = frames[::20].astype(float)
     for name in detect.DETECTORS:
         runners = {
-            "ours": lambda name=name: detect.respond(ds, name)[..., 0, 0].compute(),
-            "SciPy": partial(each, partial(getattr(plain, name), k=1.5), few),
+            "ours": lambda name=name: detect.respond(ds, name).persist(),
+            "SciPy": partial(stacked, partial(getattr(plain, name), k=1.5), few),
         }
         if name in OPENCV:
-            runners["OpenCV"] = partial(each, OPENCV[name], frames)
+            runners["OpenCV"] = partial(stacked, OPENCV[name], frames)
         seconds = race(runners, clock=time.process_time)
         ours = seconds["ours"] / len(frames)
         yield compare(f"`{name}`", ours, "SciPy", seconds["SciPy"] / len(few), 2)
         if name in OPENCV:
-            yield compare(f"`{name}`", ours, "OpenCV", seconds["OpenCV"] / len(frames), None)
+            yield compare(f"`{name}`", ours, "OpenCV", seconds["OpenCV"] / len(frames), 2)
 
 
 def judging(ds: xr.Dataset) -> Iterator[Row]:

@@ -1,8 +1,8 @@
 """Awkward frames.
 
-Each function that takes frames, at scale 3, in CPU time on one thread, in memory. Its usual time per
-pixel is that on HIT-UAV frames with their labels, and the figure is its worst input's against that.
-Times leave out the fixed cost of a call, which is the time for one 64×64 frame.
+Each function that takes frames, at scale 3, in CPU time on one thread, in memory. Its usual time
+per pixel is that on HIT-UAV frames with their labels, and the figure is its worst input's against
+that. Times leave out the fixed cost of a call, which is the time for one 64×64 frame.
 
 The inputs are real frames of 64×64, 4096×4096 and 40 mixed sizes; and at 1024×1024, a flat frame,
 noise of 8 and 64 bits, two ramps, rings, a spiral, 5% dead pixels, 10,000 targets of one size and

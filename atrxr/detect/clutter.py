@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from ..kernels.filters import blank
 from ..kernels.taps import weighted_sums, window_covariance
 from ..metrics import Frame, feature
-from ..metrics.targets import targets
+from ..metrics.targets import outlines
 from .reference import filled
 
 Array = NDArray[Any]
@@ -112,7 +112,6 @@ def positions(frame: Frame, cell: int) -> NDArray[np.bool_]:
     size = WINDOW * cell
     height, width = (length - size + 1 for length in frame.image.shape)
     clear = frame.valid[size // 2 :, size // 2 :][:height, :width].copy()
-    for target in targets(frame):
-        rows, columns = (slice(max(span.start - size + 1, 0), span.stop) for span in target.box)
-        clear[rows, columns] = False
+    for top, left, rows, columns in outlines(frame).boxes.tolist():
+        clear[max(top - size + 1, 0) : top + rows, max(left - size + 1, 0) : left + columns] = False
     return clear

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..blocks import Output
 from ..evaluation import as_json
 from ..metrics import Frame
-from ..metrics.targets import targets
+from ..metrics.targets import outlines
 from .detectors import DEFAULT_K, Detector, Run, as_detectors, labelled, map_with_k
 from .matching import Counts, by_centroid, by_overlap, by_peak
 from .sampling import spread
@@ -102,7 +102,7 @@ def _count(
     }
     counts = rules[rule](frame, run(frame, k), thresholds, limits.get(rule, k))
     present = np.zeros(len(frame.inputs["target_top"]), bool)
-    present[[target.slot for target in targets(frame)]] = True
+    present[outlines(frame).slots] = True
     detected = np.zeros((present.size, thresholds.size), bool)
     detected[present] = counts.detected
     pixels = np.count_nonzero(frame.valid)

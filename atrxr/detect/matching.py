@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.blobs import first_of_each, match_blobs
-from ..kernels.filters import extreme
+from ..kernels.filters import highest, mirrored
 from ..metrics import Frame, feature
-from ..metrics.targets import targets
+from ..metrics.shapes import on_target, target_pixels
+from ..metrics.targets import outlines
 from .detectors import Boxes
 from .reference import odd
 
@@ -26,10 +27,9 @@ class Counts(NamedTuple):
 
 def by_centroid(frame: Frame, found: Array | Boxes, thresholds: Array, distance: float) -> Counts:
     """Match blobs or boxes one to one with targets whose centroid is nearer than `distance`."""
-    centres = np.reshape(
-        [np.argwhere(t.mask).mean(axis=0) + np.array([t.top, t.left]) for t in targets(frame)],
-        (-1, 2),
-    )
+    target, pixel = target_pixels(frame)
+    sums = [np.bincount(target, axis) for axis in np.divmod(pixel, frame.valid.shape[1])]
+    centres = np.column_stack(sums) / np.bincount(target)[:, None]
     if not isinstance(found, Boxes):
         return Counts(*match_blobs(found, thresholds, centres, distance))
     gaps = np.linalg.norm(found.centres[:, None] - centres, axis=2)
@@ -38,9 +38,8 @@ def by_centroid(frame: Frame, found: Array | Boxes, thresholds: Array, distance:
 
 def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Counts:
     """Match boxes one to one with targets whose box they overlap by at least `iou`."""
-    bounds = np.reshape(
-        [(t.top, t.left, t.box[0].stop, t.box[1].stop) for t in targets(frame)], (-1, 4)
-    )
+    corner, size = np.hsplit(outlines(frame).boxes, 2)
+    bounds = np.hstack([corner, corner + size])
     ours = found.bounds[:, None]
     corners = np.maximum(ours, bounds)[..., :2], np.minimum(ours, bounds)[..., 2:]
     shared = _area(np.concatenate(corners, axis=2))
@@ -64,16 +63,13 @@ def by_peak(frame: Frame, found: Array | Boxes, thresholds: Array, k: float) -> 
 
 def target_scores(frame: Frame, found: Array | Boxes) -> Array:
     """The highest response on each target, or score of a box centred on it; −∞ for none."""
-    scores = []
-    for target in targets(frame):
-        if isinstance(found, Boxes):
-            on = np.zeros(frame.valid.shape, bool)
-            on[target.box] = target.mask
-            values = found.score[on[found.pixels]]
-        else:
-            values = found[target.box][target.mask]
-        scores.append(np.fmax.reduce(values, initial=-np.inf))
-    return np.array(scores, float)
+    if isinstance(found, Boxes):
+        boxes, found = found, np.full(frame.valid.shape, -np.inf)
+        np.fmax.at(found, boxes.pixels, boxes.score)
+    target, pixel = target_pixels(frame)
+    scores = np.full(outlines(frame).slots.size, -np.inf)
+    np.fmax.at(scores, target, found.take(pixel).astype(float))
+    return scores
 
 
 def false_peaks(frame: Frame, found: Array | Boxes, k: float, least: float) -> Array:
@@ -81,27 +77,24 @@ def false_peaks(frame: Frame, found: Array | Boxes, k: float, least: float) -> A
     if isinstance(found, Boxes):
         return found.score[_far(frame, k)[found.pixels] & (found.score >= least)]
     size = odd(7 * k)
-    plane = np.pad(found, size // 2, constant_values=np.nan)
-    peaks = np.flatnonzero(found == extreme(np.fmax, plane, size))
-    peaks = peaks[_far(frame, k).ravel()[peaks] & (found.ravel()[peaks] >= np.float64(least))]
+    plane = mirrored(found, size // 2)
+    np.fmax(plane, -np.inf, out=plane)
+    peaks = np.flatnonzero((found == highest(plane, size, size)) & _far(frame, k))
+    peaks = peaks[found.ravel()[peaks] >= np.float64(least)]
     return found.ravel()[first_of_each(peaks, found.shape[1])]
 
 
 @feature
 def _far(frame: Frame, k: float) -> NDArray[np.bool_]:
     """True more than int(3k) city-block steps from every target."""
-    steps = int(3 * k)
-    near = np.zeros(np.add(frame.valid.shape, 2 * steps), bool)
-    for target in targets(frame):
-        grown = np.pad(target.mask, steps)
-        for _ in range(steps):
-            last = grown.copy()
-            grown[1:] |= last[:-1]
-            grown[:-1] |= last[1:]
-            grown[:, 1:] |= last[:, :-1]
-            grown[:, :-1] |= last[:, 1:]
-        near[target.top :, target.left :][: len(grown), : grown.shape[1]] |= grown
-    return ~near[steps:-steps, steps:-steps]
+    far = ~on_target(frame)
+    for _ in range(int(3 * k)):
+        last = far.copy()
+        far[1:] &= last[:-1]
+        far[:-1] &= last[1:]
+        far[:, 1:] &= last[:, :-1]
+        far[:, :-1] &= last[:, 1:]
+    return far
 
 
 def _one_to_one(found: Boxes, cost: Array, thresholds: Array) -> Counts:

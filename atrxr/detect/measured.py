@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..blocks import Output
 from ..metrics import Frame
-from ..metrics.targets import targets
+from ..metrics.targets import outlines
 from .detectors import DEFAULT_K, Run, as_detectors, labelled, map_with_k
 from .matching import false_peaks, target_scores
 
@@ -60,7 +60,7 @@ def measured_difficulty(
 
 
 def _difficulty(detectors: Sequence[tuple[Run, bool]], frame: Frame, k: float) -> dict[str, float]:
-    if not targets(frame):
+    if not outlines(frame).slots.size:
         return {}
     counts = []
     for run, is_reference in detectors:

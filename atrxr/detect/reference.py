@@ -4,13 +4,16 @@ Borders reflect, and a pixel without data takes the value of the nearest one tha
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import filters
-from ..kernels.filters import box_sums, correlate, extreme, mirrored
+from ..kernels.boxes import box_sums, standardised
+from ..kernels.filters import correlate, highest, mirrored
+from ..kernels.holes import nearest_valid
 from ..metrics import Frame, feature
 
 Plane = NDArray[Any]
@@ -28,14 +31,16 @@ def gray_level(frame: Frame) -> float:
 
 def filled(frame: Frame, image: Plane) -> Plane:
     """`image`, with the nearest valid value wherever the frame has no data."""
-    return image if frame.valid.all() else image[_nearest_valid(frame)]
+    if frame.valid.all():
+        return image
+    (holes, sources), image = _nearest_valid(frame), image.copy()
+    image.ravel()[holes] = image.take(sources)
+    return image
 
 
 @feature
-def _nearest_valid(frame: Frame) -> tuple[Plane, ...]:
-    from scipy.ndimage import distance_transform_edt
-
-    return tuple(distance_transform_edt(~frame.valid, return_distances=False, return_indices=True))
+def _nearest_valid(frame: Frame) -> tuple[Plane, Plane]:
+    return nearest_valid(frame.valid)
 
 
 @feature
@@ -46,47 +51,54 @@ def _gray(frame: Frame) -> Plane:
 def top_hat(frame: Frame, k: float) -> Plane:
     """The frame less its opening with a square of 11k, then a 3×3 mean."""
     size = odd(11 * k)
-    wide = np.pad(_gray(frame), size - 1, "symmetric")
-    opened = extreme(np.maximum, extreme(np.minimum, wide, size), size)
-    return box_sums(_gray(frame) - opened, 1)(1, (3, 1 / 9))
+    return filters.top_hat(mirrored(_gray(frame), size), size)
 
 
 def log(frame: Frame, k: float) -> Plane:
     """The negated Laplacian of a Gaussian of σ = 2k, cut at 4σ and made to sum to zero."""
-    sigma, reach = 2 * k, int(8 * k + 0.5)
-    x = np.arange(reach + 1)
+    gray, (smooth, curve) = _gray(frame), _gaussian(2 * k)
+    plane = mirrored(gray, reach := len(smooth) - 1, _precision(gray))
+    return correlate(plane, reach, (smooth, curve), (curve, smooth))
+
+
+@lru_cache
+def _gaussian(sigma: float) -> tuple[Plane, Plane]:
+    """Its taps and those of its negated second derivative, from the middle outwards."""
+    x = np.arange(int(4 * sigma + 0.5) + 1)
     smooth = np.exp(-0.5 * (x / sigma) ** 2)
     smooth /= 2 * smooth.sum() - smooth[0]
     curve = (sigma**2 - x**2) * smooth / sigma**4
-    curve -= (2 * curve.sum() - curve[0]) * smooth
-    plane = mirrored(_gray(frame), reach, np.float32 if _gray(frame).dtype.kind == "u" else float)
-    return correlate(plane, reach, (smooth, curve), (curve, smooth))
+    return smooth, curve - (2 * curve.sum() - curve[0]) * smooth
+
+
+def _precision(gray: Plane) -> type[np.floating[Any]]:
+    """Counts need no more than float32. Floats may have any magnitude."""
+    return np.float32 if gray.dtype.kind == "u" else np.float64
 
 
 def contrast_box(frame: Frame, k: float) -> Plane:
     """The mean of a box of 5k, less that of the ring between boxes of 9k and 17k."""
     size, inner, outer = odd(5 * k), odd(9 * k), odd(17 * k)
-    area, ring, reach = size**2, outer**2 - inner**2, outer // 2
-    excess = box_sums(_gray(frame), reach)(reach, (size, ring), (inner, area), (outer, -area))
-    return _scaled(excess, 1 / (area * ring))
+    gray, area, ring, reach = _gray(frame), size**2, outer**2 - inner**2, outer // 2
+    sums, scale = box_sums(gray, reach, area * ring), _precision(gray)(1 / (area * ring))
+    return sums(reach, (size, ring), (inner, area), (outer, -area), scale=scale)
 
 
 def cfar(frame: Frame, k: float) -> Plane:
     """(The mean of a box of 3k − that of the ring) / (the ring's deviation + 2 gray levels)."""
     size, inner, outer = odd(3 * k), odd(9 * k), odd(17 * k)
     gray, area, ring, reach = _gray(frame), size**2, outer**2 - inner**2, outer // 2
-    wide = {"uint8": np.uint16, "uint16": np.uint32}.get(gray.dtype.name, np.float64)
-    sums, squares = box_sums(gray, reach), box_sums(np.square(gray, dtype=wide), reach)
-    excess = sums(reach, (size, ring), (inner, area), (outer, -area))
-    total = sums(reach, (outer, area), (inner, -area))
-    power = squares(reach, (outer, ring * area**2), (inner, -ring * area**2))
-    return filters.standardised(excess, total, power, 2 * gray_level(frame) * ring * area)
+    sums, squares = box_sums(gray, reach, area * ring), box_sums(gray, reach, ring, power=2)
+    real = _precision(gray)
+    excess = sums(reach, (size, ring), (inner, area), (outer, -area), scale=real(1 / area))
+    total, power = (each(reach, (outer, 1), (inner, -1)) for each in (sums, squares))
+    return standardised(excess, total, power, float(ring), real(2 * gray_level(frame) * ring))
 
 
 def max_median(frame: Frame, k: float) -> Plane:
     """The frame less the highest median of four lines of 11k through each pixel."""
     gray, size = _gray(frame), odd(11 * k)
-    background = filters.highest_median(mirrored(gray, size // 2, gray.dtype), size)
+    background = filters.highest_median(mirrored(gray, size // 2), size)
     return np.subtract(gray, background, dtype=np.result_type(gray, np.float32))
 
 
@@ -96,13 +108,14 @@ def lcm(frame: Frame, k: float) -> Plane:
     This is the one detector that an offset changes. A mean counts as at least one gray level.
     """
     image = filled(frame, frame.image)
+    image = image if image.dtype in (np.uint8, np.uint16) else image.astype(float)
     cell_sums = _cell_sums(image, k)
 
     def contrast(size: int) -> Plane:
         around = filters.highest_neighbour(cell_sums(size), size)
         np.maximum(around, gray_level(frame) * size**2, out=around)
-        peak = extreme(np.maximum, np.pad(image, size // 2, "symmetric"), size)
-        square = _scaled(np.square(peak, dtype=float), size**2)
+        peak = highest(mirrored(image, size // 2), size, size)
+        square = _scaled(np.square(peak, dtype=around.dtype), size**2)
         return np.divide(square, around, out=around)
 
     return _best(contrast, k)
@@ -120,9 +133,9 @@ def mpcm(frame: Frame, k: float) -> Plane:
 
 def _cell_sums(image: Plane, k: float) -> Callable[[int], Plane]:
     """For a size, the sum of each square of that size, to that many pixels past the frame."""
-    margin = odd(max(CELLS) * k) * 3 // 2
-    sums = box_sums(image, margin)
-    return lambda size: sums(margin - size, (size, 1))
+    largest = odd(max(CELLS) * k)
+    sums = box_sums(image, margin := largest * 3 // 2, largest**2)
+    return lambda size: sums(margin - size, (size, 1), scale=_precision(image)(1))
 
 
 def _best(contrast: Callable[[int], Plane], k: float) -> Plane:

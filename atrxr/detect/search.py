@@ -10,9 +10,12 @@ from scipy import ndimage
 
 from ..blocks import FRAME_DIMS, Output, as_stack, map_frames
 from ..evaluation import as_json
-from ..kernels.correlation import correlate
+from ..kernels.correlation import assign, correlate
+from ..kernels.filters import blank, highest
 from ..metrics import Frame
-from ..metrics.targets import Target, target_inputs, targets
+from ..metrics.pixels import values
+from ..metrics.shapes import on_target
+from ..metrics.targets import outlines, target_inputs
 from ..parameters import for_stack
 from ..roc.arguments import either, labelled
 from ..roc.normal import q_inverse
@@ -36,7 +39,6 @@ LISTED = {
     "peak": "the filter's output at the detection",
     "feature": "slot of the target that it found, or -1 for a false alarm",
 }
-Zone = tuple[Target, tuple[slice, slice], NDArray[np.bool_]]
 
 
 def matched_search(
@@ -128,30 +130,27 @@ def _template(template: Any, ds: xr.Dataset) -> xr.DataArray:
 
 def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) -> dict[str, Any]:
     template = np.ascontiguousarray(frame.inputs["template"])
-    image = frame.image.astype(float, order="C")
-    image[~frame.valid] = np.nan
-    response = correlate(image, template)
-    zones = [_zone(target, template.shape, response.shape) for target in targets(frame)]
-    clear = ~np.isnan(response)
-    for _, box, inside in zones:
-        clear[box] &= ~inside
+    response, targets = correlate(values(frame), template), outlines(frame)
+    clear = ~(np.isnan(response) | _zones(frame, *template.shape))
     levels = _levels(response[clear], template, **{name: frame.inputs[name] for name in names})
 
     results = {name: np.full(levels.shape, np.nan) for name in COUNTS}
     results |= {name: np.full((*levels.shape, top), np.nan) for name in LISTED}
-    own = np.array([response[_centre(target)] for target, _, _ in zones])
+    own = response[*(targets.boxes[:, :2] + targets.boxes[:, 2:] // 2).T]
     for index, level in np.ndenumerate(levels):
         if np.isnan(level):
             continue
         above = response >= level
         rows, columns = _peaks(response, above, closing)
-        slots, found = _assign(rows, columns, zones)
+        ranks, slots = np.full(response.shape, -1, np.int32), np.full(rows.size, -1.0)
+        ranks[rows, columns] = np.arange(rows.size)
+        found = assign(ranks, template.shape, *targets, slots)
         counts = {
             "positions": np.count_nonzero(clear),
             "alarms": np.count_nonzero(above & clear),
             "true_positions": np.count_nonzero(~np.isnan(own)),
             "hits": np.count_nonzero(own >= level),
-            "features": len(zones),
+            "features": own.size,
             "found": found,
             "false_alarms": np.count_nonzero(slots == -1),
             "level": level,
@@ -160,8 +159,8 @@ def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) 
             results[name][index] = count
         kept = np.flatnonzero(~np.isnan(slots))[:top]
         listed = frame.y[rows], frame.x[columns], response[rows, columns], slots
-        for name, values in zip(LISTED, listed, strict=True):
-            results[name][index][: kept.size] = values[kept]
+        for name, column in zip(LISTED, listed, strict=True):
+            results[name][index][: kept.size] = column[kept]
     return results | ({"response": response} if maps else {})
 
 
@@ -179,31 +178,29 @@ def _levels(
         return np.asarray(threshold)
     median = spread = np.nan
     if outputs.size and (sigma is None or background is None):
-        median = np.median(outputs)
+        median = _median(outputs)
     if sigma is not None:
         spread = sigma * np.linalg.norm(template)
     elif outputs.size:
-        deviation = np.median(abs(outputs - median))
+        deviation = _median(abs(outputs - median))
         spread = deviation / q_inverse(0.25) if deviation else np.nan
     centre = median if background is None else background * template.sum()
     return np.asarray(centre + q_inverse(p_f) * spread)
 
 
-def _centre(target: Target) -> tuple[int, int]:
-    return target.top + target.mask.shape[0] // 2, target.left + target.mask.shape[1] // 2
+def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:
+    """The positions whose window overlaps a target."""
+    height, width = frame.valid.shape
+    plane = blank((height + rows - 1, width + columns - 1), np.uint8)
+    plane[...] = 0
+    plane[rows // 2 :, columns // 2 :][:height, :width] = on_target(frame)
+    return highest(plane, rows, columns).view(bool)
 
 
-def _zone(target: Target, window: tuple[int, ...], shape: tuple[int, ...]) -> Zone:
-    """The positions whose window overlaps a target, as a box of the frame and a mask of it."""
-    rows, columns = (
-        slice(max(span.start - (size - 1) // 2, 0), min(span.stop + size // 2, end))
-        for span, size, end in zip(target.box, window, shape, strict=True)
-    )
-    mask = np.zeros((rows.stop - rows.start, columns.stop - columns.start), bool)
-    mask[target._replace(top=target.top - rows.start, left=target.left - columns.start).box] = (
-        target.mask
-    )
-    return target, (rows, columns), ndimage.maximum_filter(mask, window, mode="constant")
+def _median(sample: NDArray[Any]) -> float:
+    """`np.median` in place. Asked for two ranks, NumPy takes a far slower way."""
+    sample.partition(half := sample.size // 2)
+    return (sample[half] + sample[: sample.size - half].max()) / 2
 
 
 def _peaks(response: NDArray[Any], above: NDArray[np.bool_], closing: int) -> tuple[Any, ...]:
@@ -218,19 +215,3 @@ def _peaks(response: NDArray[Any], above: NDArray[np.bool_], closing: int) -> tu
     places = places[np.argsort(-response.ravel()[places], kind="stable")]
     _, first = np.unique(labels.ravel()[places], return_index=True)
     return np.unravel_index(places[np.sort(first)], response.shape)
-
-
-def _assign(rows: Any, columns: Any, zones: list[Zone]) -> tuple[NDArray[Any], int]:
-    """Each peak's target slot, -1 outside the zones, or NaN if a stronger peak stands for its
-    target; and how many targets have a peak."""
-    slots, found = np.full(rows.size, -1.0), 0
-    for target, (ys, xs), inside in zones:
-        near = np.flatnonzero(
-            (ys.start <= rows) & (rows < ys.stop) & (xs.start <= columns) & (columns < xs.stop)
-        )
-        near = near[inside[rows[near] - ys.start, columns[near] - xs.start]]
-        slots[near[slots[near] == -1]] = np.nan
-        free = near[np.isnan(slots[near])]
-        slots[free[:1]] = target.slot
-        found += near.size > 0
-    return slots, found

@@ -13,6 +13,7 @@ from .components import find_root
 from .jit import helper, kernel
 
 AREA, ROWS, COLUMNS = range(3)
+CELL = 8.0  # pixels, at least
 
 
 def match_blobs(
@@ -30,14 +31,11 @@ def match_blobs(
     area of the blobs that are left.
     """
     height, width = response.shape
-    near = np.zeros(response.shape, bool)
-    for row, column in centres:
-        near[_around(row, distance), _around(column, distance)] = True
     found = np.zeros((len(centres), len(thresholds)), bool)
     blobs, pixels = np.zeros((2, len(thresholds)), np.int64)
     order, ends = _by_level(np.ascontiguousarray(response), thresholds)
     parent = np.zeros((height + 2) * (width + 2), np.int32)
-    _match(order, ends, parent, near, centres, float(distance), found, blobs, pixels)
+    _match(order, ends, parent, width, centres, float(distance), found, blobs, pixels)
     return found, blobs, pixels
 
 
@@ -62,10 +60,6 @@ def first_of_each(positions: Any, width: int) -> Any:
 def _join(parent: Any, a: int, b: int) -> None:
     a, b = find_root(parent, a), find_root(parent, b)
     parent[max(a, b)] = min(a, b)
-
-
-def _around(centre: float, distance: float) -> slice:
-    return slice(int(max(centre - distance, 0)), int(centre + distance) + 1)
 
 
 @kernel
@@ -101,41 +95,49 @@ def _match(
     order: Any,
     ends: Any,
     parent: Any,
-    near: Any,
+    width: int,
     centres: Any,
     distance: float,
     found: Any,
     blobs: Any,
     pixels: Any,
 ) -> None:
-    """`parent` is 0 where a pixel is off. A blob's root is its first pixel in raster order."""
-    stride, start, count = near.shape[1] + 2, 0, 0
+    """`parent` is 0 where a pixel is off. A blob's root is its first pixel in raster order.
+
+    At each level the blobs are listed by the square cell that holds their centroid.
+    """
+    stride, side, start, count = width + 2, max(2 * distance, CELL), 0, 0
     sums, roots = np.empty((parent.size, 3), np.int64), np.empty(order.size, np.int32)
+    heads = np.empty((int(parent.size // stride / side) + 2, int(width / side) + 2), np.int32)
+    following, centroids = np.empty(order.size, np.int32), np.empty((order.size, 2))
     for level, end in enumerate(ends):
         for i in order[start:end]:
             roots[count] = i
             count += _add(i, stride, parent, sums) == i
-        start, kept, close = end, 0, []
+        start, kept, heads[:] = end, 0, -1
         for root in roots[:count]:
             if parent[root] == root:
-                roots[kept] = root
-                kept += 1
                 area = sums[root, AREA]
                 row, column = sums[root, ROWS] / area, sums[root, COLUMNS] / area
-                if near[int(row), int(column)]:
-                    close.append((root, row, column))
+                cell = int(row / side), int(column / side)
+                roots[kept], centroids[kept, 0], centroids[kept, 1] = root, row, column
+                following[kept], heads[cell], kept = heads[cell], kept, kept + 1
         count, t = kept, len(ends) - 1 - level
         blobs[t], pixels[t] = count, end
-        for target in range(len(centres)):
-            best = -1
-            for j, (root, row, column) in enumerate(close):
-                gap = np.sqrt((row - centres[target, 0]) ** 2 + (column - centres[target, 1]) ** 2)
-                if gap < distance and (best < 0 or root < close[best][0]):
-                    best = j
+        for target in range(len(centres) if count else 0):
+            y, x, best = centres[target, 0], centres[target, 1], -1
+            top, left = int(max(y - distance, 0) / side), int(max(x - distance, 0) / side)
+            for corner in range(4):
+                j = heads[top + corner // 2, left + corner % 2]
+                while j >= 0:
+                    gap = np.sqrt((centroids[j, 0] - y) ** 2 + (centroids[j, 1] - x) ** 2)
+                    if gap < distance and (best < 0 or roots[j] < roots[best]):
+                        best = j
+                    j = following[j]
             if best >= 0:
-                found[target, t] = True
+                found[target, t], centroids[best, 0] = True, np.inf
                 blobs[t] -= 1
-                pixels[t] -= sums[close.pop(best)[0], AREA]
+                pixels[t] -= sums[roots[best], AREA]
 
 
 @helper

@@ -1,14 +1,19 @@
-"""Correlation of a frame with a template, summed directly so that whole numbers stay exact."""
+"""Correlation of a frame with a template, and the targets that its peaks find."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
+from .jit import helper, kernel
 
 
 @kernel
 def correlate(image: NDArray[np.float64], template: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The weighted sum of the window centred on each pixel; NaN if it holds a NaN or an edge."""
+    """The weighted sum of the window centred on each pixel; NaN if it holds a NaN or an edge.
+
+    It is summed directly, so that whole numbers stay exact.
+    """
     (height, width), (rows, columns) = image.shape, template.shape
     result = np.full(image.shape, np.nan)
     for top in range(height - rows + 1 if width >= columns else 0):
@@ -20,3 +25,37 @@ def correlate(image: NDArray[np.float64], template: NDArray[np.float64]) -> NDAr
                 for x in range(sums.size):
                     sums[x] += weight * pixels[x]
     return result
+
+
+@kernel
+def assign(ranks: Any, window: Any, slots: Any, boxes: Any, masks: Any, found: Any) -> int:
+    """Give each target the first free peak whose window overlaps it; count those with any peak.
+
+    `ranks` holds each peak's number, and −1 elsewhere. Such a peak's entry of `found` changes from
+    −1 to the target's slot, or to NaN if it is not taken. The targets are as in `Outlines`.
+    """
+    (rows, columns), count, end = window, 0, 0
+    for i, slot in enumerate(slots):
+        top, left, height, width = boxes[i]
+        start, end, near, first = end, end + height * width, False, found.size
+        mask = masks[start:end].reshape(height, width)
+        for y in _reaching(top, height, rows, len(ranks)):
+            for x in _reaching(left, width, columns, ranks.shape[1]):
+                peak = ranks[y, x]
+                if peak < 0:
+                    continue
+                a, b = y - rows // 2 - top, x - columns // 2 - left
+                if mask[max(a, 0) : a + rows, max(b, 0) : b + columns].any():
+                    near = True
+                    if not found[peak] >= 0:
+                        found[peak], first = np.nan, min(first, peak)
+        if first < found.size:
+            found[first] = slot
+        count += near
+    return count
+
+
+@helper
+def _reaching(start: int, length: int, size: int, end: int) -> range:
+    """The positions whose window of `size` overlaps a span."""
+    return range(max(start - (size - 1) // 2, 0), min(start + length + size // 2, end))

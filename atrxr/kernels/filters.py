@@ -1,18 +1,12 @@
-"""Neighbourhood filters for detectors. Each returns only the positions that its window fits in.
+"""Neighbourhood filters for detectors. Each returns only the positions that its window fits in."""
 
-Sums run across the frame only where they are exact. Otherwise each is taken afresh, so that equal
-ground gives equal values and one wild pixel spoils only the windows that hold it.
-"""
-
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .jit import helper, kernel
-from .simd import LANES, load, pointer, store
+from .jit import helper, inlined, kernel
+from .simd import LANES, convert, full_like, load, multiply_add, pointer, store
 
 Term = tuple[NDArray[Any], NDArray[Any]]
 """A separable, symmetric filter: its taps down and across, each from the middle outwards."""
@@ -24,11 +18,16 @@ def blank(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]
     return np.empty(size + LANES, dtype)[:size].reshape(shape)
 
 
-def mirrored(image: NDArray[Any], reach: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+def inside(plane: NDArray[Any], reach: int, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """An empty plane that is `reach` pixels smaller on each side."""
+    return blank((plane.shape[0] - 2 * reach, plane.shape[1] - 2 * reach), dtype or plane.dtype)
+
+
+def mirrored(image: NDArray[Any], reach: int, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """A plane that holds the image, reflected `reach` pixels past each side."""
-    padded = np.pad(image, reach, "symmetric") if reach else image
-    plane = blank(padded.shape, dtype)
-    plane[...] = padded
+    plane = inside(image, -reach, dtype)
+    plane[reach : reach + image.shape[0], reach : reach + image.shape[1]] = image
+    _reflect(plane, reach)
     return plane
 
 
@@ -38,134 +37,118 @@ def correlate(plane: NDArray[Any], reach: int, *terms: Term) -> NDArray[Any]:
     for both, term in zip(taps, terms, strict=True):
         both[:, : len(term[0])] = term
     radii = np.array([len(down) - 1 for down, _ in terms])
-    out = _inside(plane, reach)
-    _correlate(plane, taps, radii, np.zeros((2, plane.shape[1] + 2 * LANES), plane.dtype), out)
+    lines = np.zeros((len(terms), plane.shape[1] + 2 * LANES), plane.dtype)
+    out = inside(plane, reach)
+    _correlate(plane, taps, radii, lines, out)
     return out
 
 
-def box_sums(image: NDArray[Any], margin: int) -> Callable[..., NDArray[np.float64]]:
-    """Return `sums(reach, (size, weight), ...)`: the weighted total of some squares' sums.
-
-    It covers the image, reflected `margin` pixels past each side, less `reach` pixels.
-    """
-    padded = np.pad(image, margin, "symmetric")
-    if image.dtype.kind != "u" or int(image.max()) * padded.size >= 2**53:
-        return partial(_sums_afresh, mirrored(padded, 0))
-    table = blank((padded.shape[0] + 1, padded.shape[1] + 1))
-    _integrate(np.ascontiguousarray(padded), table)
-    return partial(_sums_from_table, table)
+def highest(plane: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
+    """The highest value in each window that fits, as a part of the plane, which is overwritten."""
+    _extreme(plane, rows, columns, True)
+    return plane[: len(plane) - rows + 1, : plane.shape[1] - columns + 1]
 
 
-def _sums_afresh(plane: NDArray[Any], reach: int, *boxes: tuple[int, float]) -> NDArray[Any]:
-    terms = [(np.ones(size // 2 + 1), np.full(size // 2 + 1, weight)) for size, weight in boxes]
-    return correlate(plane, reach, *terms)
-
-
-def _sums_from_table(table: NDArray[Any], reach: int, *boxes: tuple[int, float]) -> NDArray[Any]:
-    out = _inside(table[1:, 1:], reach)
-    _look_up_sums(table, reach, np.array(boxes, float), out)
+def top_hat(plane: NDArray[Any], size: int) -> NDArray[np.float32]:
+    """The 3×3 mean of a plane less its opening with a square, `size` pixels inside it."""
+    opened, out = inside(plane, 0), inside(plane, size, np.float32)
+    opened[...] = plane
+    _extreme(opened, size, size, False)
+    _extreme(opened, size, size, True)
+    _mean_difference(plane, opened, size, np.empty(plane.shape[1] + 2 * LANES, np.float32), out)
     return out
-
-
-def extreme(pick: np.ufunc, plane: NDArray[Any], size: int) -> NDArray[Any]:
-    """`np.minimum` or `np.maximum` over a square, by doubling the span that is covered."""
-    for _ in range(2):
-        span = 1
-        while span < size:
-            step = min(span, size - span)
-            plane, span = pick(plane[:-step], plane[step:]), span + step
-        plane = plane.T
-    return plane
 
 
 def highest_median(plane: NDArray[Any], size: int) -> NDArray[Any]:
     """The highest of the medians along the row, the column and the two diagonals."""
-    out = _inside(plane, size // 2)
+    out = inside(plane, size // 2)
     _highest_median(plane, size // 2, np.empty((size // 2 + 1) * LANES, plane.dtype), out)
     return out
 
 
-def patch_contrast(means: NDArray[np.float64], step: int) -> NDArray[np.float64]:
+def patch_contrast(means: NDArray[Any], step: int) -> NDArray[Any]:
     """The lowest product of the differences to two opposite neighbours, `step` pixels away."""
-    out = _inside(means, step)
+    out = inside(means, step)
     _patch_contrast(means, step, out)
     return out
 
 
-def highest_neighbour(means: NDArray[np.float64], step: int) -> NDArray[np.float64]:
+def highest_neighbour(means: NDArray[Any], step: int) -> NDArray[Any]:
     """The highest of the eight neighbours `step` pixels away."""
-    out = _inside(means, step)
+    out = inside(means, step)
     _highest_neighbour(means, step, out)
     return out
 
 
 @kernel
-def standardised(excess: Any, mean: Any, power: Any, floor: float) -> Any:
-    """`excess` over `floor` plus the deviation that a mean and a mean square give, in place."""
-    for y in range(len(excess)):
-        for x in range(excess.shape[1]):
-            excess[y, x] /= np.sqrt(max(power[y, x] - mean[y, x] ** 2, 0.0)) + floor
-    return excess
-
-
-def _inside(plane: NDArray[Any], reach: int) -> NDArray[Any]:
-    return blank((plane.shape[0] - 2 * reach, plane.shape[1] - 2 * reach), plane.dtype)
+def _reflect(plane: Any, reach: int) -> None:
+    """Fill the borders outwards, so that a frame narrower than `reach` is reflected again."""
+    (rows, stride), width = plane.shape, plane.shape[1] - 2 * reach
+    for y in range(reach, rows - reach):
+        row = pointer(plane, y * stride + reach)
+        for k in range(reach):
+            row[-1 - k], row[width + k] = row[k], row[width - 1 - k]
+    for k in range(reach):
+        for edge, step in (reach - 1, -1), (rows - reach, 1):
+            new, old = plane[edge + step * k], plane[edge - step * (k + 1)]
+            for x in range(stride):
+                new[x] = old[x]
 
 
 @kernel
-def _correlate(plane: Any, taps: Any, radii: Any, rows: Any, out: Any) -> None:
-    (height, width), stride, reach = out.shape, plane.shape[1], taps.shape[2] - 1
-    line, total = rows[0], rows[1]
+def _correlate(plane: Any, taps: Any, radii: Any, lines: Any, out: Any) -> None:
+    """All terms go down a few columns in turn, while those are in the nearest cache."""
+    (height, width), stride, count = out.shape, plane.shape[1], taps.shape[2]
     for y in range(height):
-        total[:] = 0
-        for term, radius in enumerate(radii):
-            down, across = pointer(taps[term, 0], 0), pointer(taps[term, 1], 0)
-            row = pointer(plane, (y + reach) * stride)
-            for x in range(reach - radius, reach + radius + width, LANES):
-                store(line, x, _weighted(pointer(row, x), stride, down, radius))
-            for x in range(0, width, LANES):
-                value = _weighted(pointer(line, reach + x), 1, across, radius)
-                store(total, x, load(total, x) + value)
+        for x in range(0, stride, LANES):
+            middle = pointer(plane, (y + count - 1) * stride + x)
+            for term, radius in enumerate(radii):
+                down = pointer(taps, 2 * term * count)
+                store(lines, term * lines.shape[1] + x, _weighted(middle, stride, down, radius))
         for x in range(0, width, LANES):
-            store(out, y * width + x, load(total, x))
+            value = full_like(load(lines, 0), 0)
+            for term, radius in enumerate(radii):
+                middle = pointer(lines, term * lines.shape[1] + count - 1 + x)
+                value = value + _weighted(middle, 1, pointer(taps, (2 * term + 1) * count), radius)
+            store(out, y * width + x, value)
 
 
-@helper
+@inlined
 def _weighted(middle: Any, step: int, taps: Any, radius: int) -> Any:
     value = load(middle, 0) * taps[0]
     for k in range(1, radius + 1):
-        value = value + (load(middle, -k * step) + load(middle, k * step)) * taps[k]
+        value = multiply_add(load(middle, -k * step) + load(middle, k * step), taps[k], value)
     return value
 
 
 @kernel
-def _integrate(image: Any, table: Any) -> None:
-    """Fill in the sum of all pixels above and to the left of each corner."""
-    table[0] = table[:, 0] = 0
-    for y in range(len(image)):
-        row, above, here, total = image[y], table[y, 1:], table[y + 1, 1:], np.int64(0)
-        for x in range(len(row)):
-            total += np.int64(row[x])
-            here[x] = above[x] + total
+def _extreme(plane: Any, rows: int, columns: int, high: bool) -> None:
+    """Each pass triples the span that is covered: first across, then down."""
+    memory, end = pointer(plane, 0), plane.size
+    for unit, size in (1, columns), (plane.shape[1], rows):
+        span = 1
+        while span < size:
+            near, far = unit * min(span, size - span), unit * min(2 * span, size - span)
+            for i in range(0, end - far, LANES):
+                a, b, c = load(memory, i), load(memory, i + near), load(memory, i + far)
+                store(memory, i, max(max(a, b), c) if high else min(min(a, b), c))
+            span *= 3
 
 
 @kernel
-def _look_up_sums(table: Any, reach: int, boxes: Any, out: Any) -> None:
-    (height, width), stride = out.shape, table.shape[1]
+def _mean_difference(plane: Any, opened: Any, size: int, line: Any, out: Any) -> None:
+    (height, width), stride = out.shape, plane.shape[1]
+    whole = pointer(plane, (size - 1) * (stride + 1))
     for y in range(height):
+        for x in range(0, width + 2, LANES):
+            i = y * stride + x
+            value = convert(load(whole, i) - load(opened, i), np.float32)
+            for j in i + stride, i + 2 * stride:
+                value = value + convert(load(whole, j) - load(opened, j), np.float32)
+            store(line, x, value)
         for x in range(0, width, LANES):
-            middle = pointer(table, (y + reach) * stride + x + reach)
-            value = _square(middle, stride, int(boxes[0, 0])) * boxes[0, 1]
-            for i in range(1, len(boxes)):
-                value = value + _square(middle, stride, int(boxes[i, 0])) * boxes[i, 1]
-            store(out, y * width + x, value)
-
-
-@helper
-def _square(middle: Any, stride: int, size: int) -> Any:
-    top = pointer(middle, -(size // 2) * (stride + 1))
-    bottom = pointer(top, size * stride)
-    return (load(bottom, size) - load(bottom, 0)) - (load(top, size) - load(top, 0))
+            value = load(line, x) + load(line, x + 1) + load(line, x + 2)
+            store(out, y * width + x, value * (1 / 9))
 
 
 @kernel
@@ -182,15 +165,19 @@ def _highest_median(plane: Any, radius: int, lowest: Any, out: Any) -> None:
 
 @helper
 def _median(middle: Any, step: int, radius: int, lowest: Any) -> Any:
-    """Insert each value among the `radius` + 1 lowest so far; the last of those is the median."""
+    """Insert each value among the `radius` + 1 lowest so far; the last of those is the median.
+
+    Places that too few values remain to move that far are left as they are.
+    """
     for seen in range(2 * radius + 1):
-        value = load(middle, (seen - radius) * step)
-        for place in range(min(seen, radius + 1)):
-            held = load(lowest, place * LANES)
-            store(lowest, place * LANES, min(held, value))
-            value = max(held, value)
-        if seen <= radius:
-            store(lowest, seen * LANES, value)
+        value, place = load(middle, (seen - radius) * step), min(seen, radius)
+        held = value if seen <= radius else load(lowest, place * LANES)
+        while place > 0 and place >= seen - radius:
+            below = load(lowest, (place - 1) * LANES)
+            store(lowest, place * LANES, max(below, min(held, value)))
+            held, place = below, place - 1
+        if place == 0:
+            store(lowest, 0, min(held, value))
     return load(lowest, radius * LANES)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .filters import blank
-from .jit import kernel
-from .simd import LANES, load, multiply_add, store, total
+from .jit import inlined, kernel
+from .simd import LANES, full_like, load, load4, multiply_add, pointer, store, total
 
-BATCH = 15 * LANES  # windows that are multiplied together while they are in the cache
+BATCH = 5 * LANES  # windows that are multiplied together while they are in the cache
 
 
 def weighted_sums(plane: NDArray[Any], weights: NDArray[Any], step: int = 1) -> NDArray[np.float64]:
@@ -28,13 +28,14 @@ def window_covariance(
 ) -> NDArray[np.float64]:
     """Between the values of the square windows that start at the flat indices `corners`.
 
-    A matrix product would start BLAS's own threads, which spin against dask's.
+    `size` is a multiple of 3. A matrix product would start BLAS's own threads, which spin against
+    dask's.
     """
     rows, columns = step * np.indices((size, size)).reshape(2, -1)
     sums, products = np.zeros(size**2), np.zeros((size**2, size**2))
     offsets, batch = rows * plane.shape[1] + columns, np.empty((size**2, BATCH))
     _moments(plane.ravel(), corners, offsets, batch, sums, products)
-    products += np.tril(products, -1).T
+    products = np.where(np.tri(size**2, dtype=bool), products, products.T)
     return (products - np.outer(sums, sums) / len(corners)) / (len(corners) - 1)
 
 
@@ -43,19 +44,35 @@ def _moments(plane: Any, corners: Any, offsets: Any, batch: Any, sums: Any, prod
     """Sums and lower products of the windows less one pixel's value, which spares precision."""
     origin = plane[corners[0]]
     for start in range(0, len(corners), BATCH):
-        for n in range(BATCH):
-            real = start + n < len(corners)
-            for i, offset in enumerate(offsets):
-                batch[i, n] = plane[corners[start + n] + offset] - origin if real else 0
-                sums[i] += batch[i, n]
-        for i in range(len(offsets)):
-            for j in range(i + 1):
-                value = load(batch, i * BATCH) * load(batch, j * BATCH)
-                for n in range(LANES, BATCH, LANES):
-                    value = multiply_add(
-                        load(batch, i * BATCH + n), load(batch, j * BATCH + n), value
-                    )
-                products[i, j] += total(value)
+        these = corners[start : start + BATCH]
+        for i, offset in enumerate(offsets):
+            values, row = pointer(plane, offset), pointer(batch, i * BATCH)
+            for n in range(BATCH):
+                row[n] = values[these[n]] - origin if n < len(these) else 0
+            for n in range(0, BATCH, LANES):
+                sums[i] += total(load(row, n))
+        for i in range(0, len(offsets), 3):
+            for j in range(0, i + 1, 3):
+                rows, others = pointer(batch, i * BATCH), pointer(batch, j * BATCH)
+                zero = full_like(load4(rows, 0), 0)
+                a = b = c = zero, zero, zero  # nine sums share six loads
+                for n in range(0, BATCH, 4):
+                    three = load4(others, n), load4(others, BATCH + n), load4(others, 2 * BATCH + n)
+                    a = _add_products(a, load4(rows, n), three)
+                    b = _add_products(b, load4(rows, BATCH + n), three)
+                    c = _add_products(c, load4(rows, 2 * BATCH + n), three)
+                for k, each in enumerate((a, b, c)):
+                    for m in range(3):
+                        products[i + k, j + m] += total(each[m])
+
+
+@inlined
+def _add_products(sums: Any, value: Any, three: Any) -> Any:
+    return (
+        multiply_add(value, three[0], sums[0]),
+        multiply_add(value, three[1], sums[1]),
+        multiply_add(value, three[2], sums[2]),
+    )
 
 
 @kernel
@@ -66,5 +83,5 @@ def _weighted_sums(plane: Any, offsets: Any, weights: Any, out: Any) -> None:
             i = y * plane.shape[1] + x
             value = load(plane, i) * weights[0]
             for k in range(1, len(offsets)):
-                value = value + load(plane, i + offsets[k]) * weights[k]
+                value = multiply_add(load(plane, i + offsets[k]), weights[k], value)
             store(out, y * width + x, value)

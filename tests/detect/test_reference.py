@@ -5,10 +5,12 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import distance_transform_edt
 
 import atrxr
 from atrxr import demo
 from atrxr.detect import DETECTORS, respond
+from atrxr.kernels.holes import nearest_valid
 
 from . import plain
 
@@ -144,3 +146,24 @@ def test_own_function_sees_a_filled_copy_without_padding():
 def test_bad_arguments(detector, k, message):
     with pytest.raises(ValueError, match=message):
         respond(FRAME, detector, k=k).compute()
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.floats(0, 1), st.integers(0, 99))
+def test_holes_take_the_same_pixel_as_in_scipy(height, width, share, seed):
+    rng = np.random.default_rng(seed)
+    valid = rng.random((height, width)) < share**3
+    valid[rng.integers(height), rng.integers(width)] = True
+    nearest = distance_transform_edt(~valid, return_distances=False, return_indices=True)
+    holes, sources = nearest_valid(valid)
+    np.testing.assert_array_equal(holes, np.flatnonzero(~valid))
+    np.testing.assert_array_equal(sources, np.ravel_multi_index(nearest, valid.shape)[~valid])
+
+
+@pytest.mark.parametrize("name", ["contrast_box", "cfar", "mpcm"])
+@pytest.mark.parametrize(("high", "k"), [(255, 5), (255, 20), (65535, 1.5), (65535, 20)])
+def test_the_largest_sums_do_not_overflow(name, high, k):
+    frame = np.full((400, 400), high, np.min_scalar_type(high))
+    frame[197:204, 197:204] = frame[:100, :100] = 0
+    frame ^= np.random.default_rng(0).integers(0, 8, frame.shape, frame.dtype)
+    for each in frame, high - frame:
+        assert_as_plain(response(each, name, k), name, each, k)

@@ -1,0 +1,95 @@
+"""Sums over squares. Each covers only the positions that its window fits in.
+
+Sums run across the frame only where they are exact. Otherwise each is taken afresh, so that equal
+ground gives equal values and one wild pixel spoils only the windows that hold it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .filters import blank, correlate, inside, mirrored
+from .jit import inlined, kernel
+from .simd import LANES, convert, load, pointer, running_total, store
+
+Box = tuple[int, int]
+"""A square's side, and its weight."""
+
+
+def box_sums(
+    image: NDArray[Any], margin: int, gain: int, power: int = 1
+) -> Callable[..., NDArray[Any]]:
+    """Return `sums(reach, *boxes, scale=None)`: the weighted total of some squares' sums.
+
+    It covers the image to a `power` of 1 or 2, reflected `margin` pixels past each side, less
+    `reach` pixels. No total may exceed `gain` times the highest value. A NumPy float as `scale`
+    multiplies the totals, and lets them have its type; others are exact.
+    """
+    highest = int(image.max()) ** power if image.dtype.kind == "u" else np.inf
+    height, width = (length + 2 * margin for length in image.shape)
+    if highest * height * width >= 2**53:
+        plane = mirrored(image, margin, np.float64)
+        return partial(_afresh, plane if power == 1 else np.square(plane, out=plane))
+    table = blank((height + 1, width + 1), np.int32 if highest * gain < 2**31 else np.float64)
+    _integrate(mirrored(image, margin), power, table)
+    return partial(_from_table, table)
+
+
+def _afresh(plane: NDArray[Any], reach: int, *boxes: Box, scale: Any = None) -> NDArray[Any]:
+    terms = [(np.ones(size // 2 + 1), np.full(size // 2 + 1, weight)) for size, weight in boxes]
+    sums = correlate(plane, reach, *terms)
+    return sums if scale is None else np.multiply(sums, scale, out=sums)
+
+
+def _from_table(table: NDArray[Any], reach: int, *boxes: Box, scale: Any = None) -> NDArray[Any]:
+    out = inside(table[1:, 1:], reach, None if scale is None else scale.dtype)
+    _look_up(table, reach, np.array(boxes), 1.0 if scale is None else float(scale), out)
+    return out
+
+
+@kernel
+def _integrate(plane: Any, power: int, table: Any) -> None:
+    """The sum of all pixels above and to the left of each corner. What wraps cancels later."""
+    (height, width), stride = plane.shape, table.shape[1]
+    for x in range(0, stride, LANES):
+        store(table, x, 0)
+    for y in range(height):
+        above, here = pointer(table, y * stride), pointer(table, (y + 1) * stride)
+        here[0] = 0
+        for x in range(0, width, LANES):
+            value = convert(load(plane, y * width + x), table.dtype.type)
+            sums = running_total(value * value if power == 2 else value)
+            store(here, x + 1, sums + load(above, x + 1) + (here[x] - above[x]))
+
+
+@kernel
+def _look_up(table: Any, reach: int, boxes: Any, scale: float, out: Any) -> None:
+    (height, width), stride = out.shape, table.shape[1]
+    for y in range(height):
+        for x in range(0, width, LANES):
+            middle = pointer(table, (y + reach) * stride + x + reach)
+            value = _square(middle, stride, boxes[0, 0]) * boxes[0, 1]
+            for i in range(1, len(boxes)):
+                value = value + _square(middle, stride, boxes[i, 0]) * boxes[i, 1]
+            store(out, y * width + x, convert(value, out.dtype.type) * scale)
+
+
+@inlined
+def _square(middle: Any, stride: int, size: int) -> Any:
+    top = pointer(middle, -(size >> 1) * (stride + 1))
+    bottom = pointer(top, size * stride)
+    return (load(bottom, size) - load(bottom, 0)) - (load(top, size) - load(top, 0))
+
+
+@kernel
+def standardised(excess: Any, mean: Any, power: Any, factor: float, floor: Any) -> Any:
+    """`excess` over `floor` plus √(`factor`·`power` − `mean`²), in place, in `floor`'s type."""
+    real = type(floor)
+    for y in range(len(excess)):
+        for x in range(excess.shape[1]):
+            variance = real(factor * power[y, x] - np.float64(mean[y, x]) ** 2)
+            excess[y, x] /= np.sqrt(max(variance, real(0))) + floor
+    return excess
