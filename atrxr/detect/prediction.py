@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,9 +111,11 @@ class Distribution(NamedTuple):
 
     def level(self, above: float) -> float:
         """The inverse of `above`."""
-        low, high = self.levels[[0, -1]] + self.noise * (
-            normal.q_inverse(above) + np.array([-1, 1])
-        )
+        # Levels and noise each bring at most half of `above` past `high`; `low` mirrors that.
+        lower = np.cumsum(self.shares)
+        ranks = np.searchsorted(lower[:-1], [(1 - above) / 2, 1 - above / 2])
+        margins = normal.q_inverse(np.array([(1 + above) / 2, above / 2])) + np.array([-0.1, 0.1])
+        low, high = self.levels[ranks] + self.noise * margins
         return brentq(lambda t: self.above(t) - above, low, high, xtol=1e-6 * self.noise)
 
 
@@ -123,12 +125,17 @@ def _distribution(frame: Frame, target: Square, sigma: float, cold: bool) -> Dis
     weights, spread, noise = matched_filter(frame, target, sigma)  # type: ignore[misc]
     found = clutter.responses(frame, target.cell, weights / (-spread if cold else spread))
     found = np.sort((found - found.mean()).astype(np.float32))
-    tail = np.geomspace(1, found.size / 2, 200)
-    edges = np.r_[tail, found.size - tail, np.linspace(0, found.size, 200)]
-    edges = np.unique(edges.round().astype(np.intp))
+    edges = _edges(found.size)
     counts = np.diff(edges)
     levels = np.add.reduceat(found, edges[:-1], dtype=float) / counts
     return Distribution(levels * spread, counts / found.size, max(noise, 1e-4 * spread))
+
+
+@lru_cache
+def _edges(count: int) -> Array:
+    tail = np.geomspace(1, count / 2, 200)
+    edges = np.r_[tail, count - tail, np.linspace(0, count, 200)]
+    return np.unique(edges.round().astype(np.intp))
 
 
 @feature
@@ -167,6 +174,7 @@ def _p_d_gaussian(
     return normal.detection(normal.q_inverse(p_f), _l(frame, r, k, contrast, sigma, blur))
 
 
+@feature
 def _least(
     frame: Frame, target: Square, sigma: float, cold: bool, p_f: float, goal: float
 ) -> float:

@@ -78,7 +78,7 @@ def _link(edges: Any, padded: Any, cosine: float, links: Any) -> None:
 def count_contours(links: NDArray[np.uint8], shapes: Shapes) -> NDArray[np.int64]:
     """The edge pixels, and the contours that they form, in each shape grown by a pixel."""
     out = np.zeros((2, len(shapes.boxes)), np.int64)
-    parent = np.empty((shapes.sizes + 2).prod(axis=1).max(initial=0), np.int64)
+    parent = np.empty(shapes.zones.size, np.int64)
     _count_contours(links, *shapes, parent, out)
     return out
 

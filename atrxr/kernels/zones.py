@@ -24,9 +24,6 @@ class Shapes(NamedTuple):
     def sizes(self) -> NDArray[np.int64]:
         return self.boxes[:, 2:4]
 
-    def take(self, index: Any) -> "Shapes":
-        return Shapes(np.ascontiguousarray(self.boxes[index]), self.zones)
-
 
 class Moments(NamedTuple):
     """One value per shape. All but `n` are NaN for an empty zone."""
@@ -49,11 +46,11 @@ def draw(boxes: ArrayLike, masks: NDArray[np.bool_] | None = None) -> Shapes:
 
 
 def rectangles(tops: ArrayLike, lefts: ArrayLike, size: tuple[int, ...]) -> Shapes:
-    """Full boxes of one size at every pair of a top and a left. They share their zones."""
+    """Full boxes of one size, at as many `tops` as `lefts`. They share their zones."""
     one = draw([(0, 0, *size)])
-    boxes = np.tile(one.boxes, (np.size(tops), np.size(lefts), 1))
-    boxes[..., 0], boxes[..., 1] = np.reshape(tops, (-1, 1)), lefts
-    return Shapes(boxes.reshape(-1, 5), one.zones)
+    boxes = one.boxes.repeat(np.size(tops), axis=0)
+    boxes[:, 0], boxes[:, 1] = tops, lefts
+    return Shapes(boxes, one.zones)
 
 
 @helper
@@ -163,30 +160,6 @@ def _longest_runs(boxes: Any, zones: Any, dy: int, dx: int, out: Any) -> None:
                     while flags(box, zones, y + run * dy)[x + run * dx] & OWN:
                         run += 1
                     out[i] = max(out[i], run)
-
-
-def window_sums(
-    values: NDArray[np.float64], shapes: Shapes, pattern: NDArray[np.float64], pivot: float
-) -> NDArray[np.float64]:
-    """Σv, Σv² and Σv·pattern in each box, for v the values less `pivot` where pattern is no NaN."""
-    known = ~np.isnan(pattern)
-    out = np.empty((3, len(shapes.boxes)))
-    weights = np.ascontiguousarray([known, np.where(known, pattern, 0)])
-    _window_sums(values, shapes.boxes, weights, pivot, out)
-    return out
-
-
-@kernel
-def _window_sums(values: Any, boxes: Any, weights: Any, pivot: float, out: Any) -> None:
-    for i in range(len(boxes)):
-        total = squares = products = 0.0
-        for y in range(weights.shape[1]):
-            line = pointer(values, (boxes[i, 0] + y) * values.shape[1] + boxes[i, 1])
-            for x in range(weights.shape[2]):
-                value = (line[x] - pivot) * weights[0, y, x]
-                total, squares = total + value, squares + value * value
-                products += value * weights[1, y, x]
-        out[0, i], out[1, i], out[2, i] = total, squares, products
 
 
 def block_outlines(shapes: Shapes, height: int, width: int) -> NDArray[np.int64]:

@@ -25,10 +25,13 @@ from .pixels import (
 )
 from .registry import family, survey
 from .shapes import (
+    Size,
+    backdrop,
     background,
     count_below,
     describe,
     on_target,
+    probe_sums,
     probes,
     prominence,
     shapes,
@@ -106,7 +109,12 @@ def _background_below(frame: Frame) -> Floats:
 @distribution("prominence of the target's contrast", "easier", BEARD)
 def gtp_contrast(frame: Frame) -> Floats:
     """The GTP of `target_contrast`, with the window as the mask."""
-    return prominence(frame, halo_contrast)
+    return prominence(frame, halo_contrast, _probe_contrasts)
+
+
+def _probe_contrasts(frame: Frame, size: Size) -> Floats:
+    (own, area), (grown, count) = (probe_sums(frame, size, backdrop(frame), m) for m in (0, 1))
+    return abs(own / area - ratio(grown - own, count - area))
 
 
 @distribution("prominence of the target's brightest pixel", "easier", BEARD)
@@ -145,7 +153,7 @@ def clutter_area(frame: Frame) -> float:
     own = abs(tir(frame))
     if np.isnan(own).all():
         return np.nan
-    windows = probes(frame, *checks.as_size(np.median(shapes(frame).sizes, axis=0)))
+    windows = probes(frame, checks.as_size(np.median(shapes(frame).sizes, axis=0)))
     box, ring = describe(frame, windows, BOX), describe(frame, windows, RING)
     rivals = abs(ratio(box.mean - ring.mean, ring.std))
     return average(rivals[~np.isnan(rivals)] > np.nanmedian(own))

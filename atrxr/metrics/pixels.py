@@ -13,16 +13,19 @@ Floats = NDArray[np.float64]
 LEVELS = 256
 
 
-def ratio(above: ArrayLike, below: ArrayLike) -> Any:
+def ratio(above: ArrayLike, below: Any) -> Any:
     """A quotient, with NaN for a zero denominator."""
-    return np.divide(above, np.where(np.equal(below, 0), np.nan, below))
+    if not isinstance(below, np.ndarray):
+        return np.divide(above, below or np.nan)
+    return np.divide(above, np.where(below == 0, np.nan, below))
 
 
 def average(values: NDArray[Any], weights: NDArray[Any] | None = None) -> float:
     """The mean of the values other than NaN."""
-    weights = np.ones(values.shape) if weights is None else weights
-    if np.isnan(values).any():
-        values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
+    if np.count_nonzero(missing := np.isnan(values)):
+        values, weights = values[~missing], None if weights is None else weights[~missing]
+    if weights is None:
+        return ratio(values.sum(), values.size)
     return ratio((values * weights).sum(), weights.sum())
 
 
@@ -62,7 +65,11 @@ def values(frame: Frame) -> Floats:
 
 @feature
 def padded(frame: Frame) -> Floats:
-    return np.pad(values(frame), BORDER, "edge")
+    plane = np.empty(np.add(frame.image.shape, 2 * BORDER))
+    plane[BORDER:-BORDER, BORDER:-BORDER] = values(frame)
+    for view in plane, plane.T:  # as np.pad, which takes longer than a small frame's metrics
+        view[:BORDER], view[-BORDER:] = view[BORDER], view[-BORDER - 1]
+    return plane
 
 
 class Histogram(NamedTuple):

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.probes import starts, window_sums
 from ..kernels.zones import BOX, OWN, Moments, Shapes, draw, members, moments, rectangles
 from .frame import Frame, feature
 from .pixels import Floats, ratio, values
 from .targets import outlines
 
+Size = tuple[int, int]
 TIE = 1e-9  # values this near, relatively, count as equal
 
 
@@ -28,7 +30,8 @@ def target_pixels(frame: Frame) -> tuple[NDArray[np.int64], ...]:
 @feature
 def on_target(frame: Frame) -> NDArray[np.bool_]:
     union = np.zeros(frame.image.shape, bool)
-    union.ravel()[target_pixels(frame)[1]] = True
+    if outlines(frame).slots.size:
+        union.ravel()[target_pixels(frame)[1]] = True
     return union
 
 
@@ -50,35 +53,59 @@ def target_moments(frame: Frame, zone: int) -> Moments:
 
 
 @feature
-def probes(frame: Frame, height: int, width: int) -> Shapes:
-    """The windows of one size, half a size apart, that hold nothing but background."""
-    tops, lefts = (
-        np.arange(0, length - side + 1, (side + 1) // 2)
-        for length, side in zip(frame.image.shape, (height, width), strict=True)
-    )
-    before = _blocked_above(frame)
-    blocked = np.zeros((tops.size, before.shape[1] + 1), np.int32)
-    np.cumsum(before[tops + height] != before[tops], axis=1, out=blocked[:, 1:])
-    free = blocked[:, lefts + width] == blocked[:, lefts]
-    return rectangles(tops, lefts, (height, width)).take(free.ravel())
+def backdrop(frame: Frame) -> Floats:
+    """The values, with NaN on all but the background."""
+    return np.where(on_target(frame), np.nan, values(frame))
 
 
 @feature
-def _blocked_above(frame: Frame) -> NDArray[np.int32]:
-    return np.pad(~background(frame), ((1, 0), (0, 0))).cumsum(axis=0, dtype=np.int32)
+def is_probe(frame: Frame, size: Size) -> NDArray[np.bool_]:
+    """Of the windows of one size, half a size apart, those that hold nothing but background."""
+    return window_sums(backdrop(frame), size)[1] == size[0] * size[1]
+
+
+def probes(frame: Frame, size: Size) -> Shapes:
+    tops, lefts = map(starts, frame.image.shape, size)
+    rows, columns = np.nonzero(is_probe(frame, size))
+    return rectangles(tops[rows], lefts[columns], size)
+
+
+def probe_sums(frame: Frame, size: Size, plane: Floats, margin: int = 0) -> list[Floats]:
+    """The sum and the count of a plane's values in each probe, grown by `margin`."""
+    return [each[is_probe(frame, size)] for each in window_sums(plane, size, margin)]
+
+
+@feature
+def by_size(frame: Frame) -> dict[Size, list[int]]:
+    """The numbers of the targets whose boxes have each height and width."""
+    groups: dict[Size, list[int]] = {}
+    for i, (height, width) in enumerate(outlines(frame).boxes[:, 2:].tolist()):
+        groups.setdefault((height, width), []).append(i)
+    return groups
+
+
+@feature
+def _boxes(frame: Frame) -> Shapes:
+    return draw(outlines(frame).boxes)
 
 
 def count_below(ascending: Floats, limits: Floats) -> NDArray[np.intp]:
     return np.searchsorted(ascending, limits - TIE * abs(limits))
 
 
-def prominence(frame: Frame, measure: Callable[[Frame, Shapes], Floats]) -> Floats:
-    """For each target, the fraction of the probes that `measure` less than its box does."""
-    boxes = outlines(frame).boxes
-    own, result = measure(frame, draw(boxes)), np.empty(len(boxes))
-    for size in np.unique(boxes[:, 2:], axis=0):
-        samples = measure(frame, probes(frame, *size.tolist()))
-        samples, alike = np.sort(samples[~np.isnan(samples)]), (boxes[:, 2:] == size).all(axis=1)
+def prominence(
+    frame: Frame,
+    measure: Callable[[Frame, Shapes], Floats],
+    of_probes: Callable[[Frame, Size], Floats] | None = None,
+) -> Floats:
+    """For each target, the fraction of the probes that `measure` less than its box does.
+
+    `of_probes` is a quicker way to measure all probes of a size.
+    """
+    result = np.empty_like(own := measure(frame, _boxes(frame)))
+    for size, alike in by_size(frame).items():
+        samples = of_probes(frame, size) if of_probes else measure(frame, probes(frame, size))
+        samples = np.sort(samples[~np.isnan(samples)])
         result[alike] = ratio(count_below(samples, own[alike]), samples.size)
     return np.where(np.isnan(own), np.nan, result)
 

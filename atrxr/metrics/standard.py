@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.counting import cell_variances
-from ..kernels.zones import OWN, RING, Moments, window_sums
+from ..kernels.probes import squared_similarities
+from ..kernels.zones import OWN, RING, Moments
 from . import checks
 from .contrast import step
 from .frame import Frame, Regions, feature
 from .pixels import Floats, as_floats, average, edges, has_gradient, histogram, ratio, values
 from .registry import family
-from .shapes import describe, probes, shapes, target_moments
-from .targets import targets
+from .shapes import by_size, describe, probes, shapes, target_moments
 
 celled = family("standard", dims=("scale",), accepts=("targets",), checks={"side": checks.count})
 each = family("standard", dims=("target",))
@@ -105,16 +105,16 @@ def target_structure_similarity(frame: Frame) -> Floats:
     8-bit frames, and else the frame's own range.
     """
     span = 255 if frame.image.dtype == np.uint8 else histogram(frame).span or np.nan
-    c1, c2, result = (0.01 * span) ** 2, (0.03 * span) ** 2, []
-    for target in targets(frame):
-        box = values(frame)[target.box]
-        known = box[~np.isnan(box)]
-        own, windows = known.mean(), probes(frame, *box.shape)
-        shift, squares, covariance = (
-            window_sums(values(frame), windows, box - own, own) / known.size
-        )
-        other = own + shift
-        luminance = (2 * own * other + c1) / (own**2 + other**2 + c1)
-        structure = (2 * covariance + c2) / (known.var() + squares - shift**2 + c2)
-        result.append(np.sqrt(average((luminance * structure) ** 2)))
-    return np.array(result)
+    plane, flat = values(frame), [frame.image.shape[1], 1]
+    owns, result = shapes(frame).boxes[:, :2] @ flat, np.empty(len(shapes(frame).boxes))
+    for size, numbers in by_size(frame).items():
+        corners = probes(frame, size).boxes[:, :2] @ flat
+        offsets = flat @ np.indices(size).reshape(2, -1)
+        alike: dict[bytes, list[int]] = {}  # by the pixels of their boxes that have data
+        for i, known in zip(numbers, frame.valid.take(owns[numbers, None] + offsets), strict=True):
+            alike.setdefault(known.tobytes(), []).append(i)
+        for key, same in alike.items():
+            used = offsets[np.frombuffer(key, bool)]
+            sums = squared_similarities(plane, owns[same], corners, used, span)
+            result[same] = np.sqrt(ratio(sums, corners.size))
+    return result

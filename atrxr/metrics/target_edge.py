@@ -12,7 +12,7 @@ from . import checks
 from .frame import Frame, feature
 from .pixels import Floats, average, edges, gradient, has_gradient, padded, ratio, sum_3x3, x_log_x
 from .registry import family, survey
-from .shapes import describe, on_target, prominence, shapes
+from .shapes import describe, on_target, probe_sums, prominence, shapes
 
 each = family("target_edge", dims=("target",))
 pooled = family("target_edge", needs=("targets",))
@@ -60,7 +60,11 @@ def target_edge_std(frame: Frame) -> Floats:
 @each("prominence of the target's edge strength", "easier", BEARD)
 def gtp_edge_strength(frame: Frame) -> Floats:
     """The GTP of the mean of e."""
-    return prominence(frame, lambda _, where: describe(frame, where, OWN, gradient(frame)).mean)
+    return prominence(
+        frame,
+        lambda _, where: describe(frame, where, OWN, gradient(frame)).mean,
+        lambda _, size: ratio(*probe_sums(frame, size, gradient(frame))),
+    )
 
 
 @each("average contour length on the target", "easier", BEARD, "pixels")

@@ -1,0 +1,96 @@
+"""Measurements of the windows of one size that cover a frame."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import kernel
+from .simd import LANES, full_like, load, multiply_add, pointer, store, total, where
+
+Floats = NDArray[np.float64]
+
+
+def starts(length: int, side: int) -> NDArray[np.int64]:
+    """Where the windows begin along one axis: half a side apart."""
+    return np.arange(0, length - side + 1, (side + 1) // 2)
+
+
+def window_sums(plane: Floats, size: tuple[int, int], margin: int = 0) -> Floats:
+    """The sum and the count of the values other than NaN in each window, grown by `margin`."""
+    tops, lefts = map(starts, plane.shape, size)
+    out, lines = np.empty((2, tops.size, lefts.size)), np.zeros((2, plane.shape[1] + 2 * margin))
+    _window_sums(plane, tops, lefts, *size, margin, lines, out)
+    return out
+
+
+@kernel
+def _window_sums(
+    plane: Any, tops: Any, lefts: Any, height: int, width: int, margin: int, lines: Any, out: Any
+) -> None:
+    sums, counts = pointer(lines, margin), pointer(lines, lines.shape[1] + margin)
+    for i, top in enumerate(tops):
+        for x in range(plane.shape[1]):
+            sums[x] = counts[x] = 0
+        for y in range(max(top - margin, 0), min(top + height + margin, len(plane))):
+            row = pointer(plane, y * plane.shape[1])
+            for x in range(plane.shape[1]):
+                known = row[x] == row[x]
+                sums[x] += row[x] if known else 0.0
+                counts[x] += 1.0 if known else 0.0
+        for j, left in enumerate(lefts):
+            amount = count = 0.0
+            for x in range(left - margin, left + width + margin):
+                amount, count = amount + sums[x], count + counts[x]
+            out[0, i, j], out[1, i, j] = amount, count
+
+
+def squared_similarities(
+    plane: Floats, owns: NDArray[Any], corners: NDArray[Any], offsets: NDArray[Any], span: float
+) -> Floats:
+    """For each of the windows at `owns`, the sum of its squared SSIM with those at `corners`.
+
+    A window is the pixels at `offsets` from its flat index. `span` is the range R of the values.
+    """
+    patterns = plane.take(owns[:, None] + offsets) / span
+    means, variances = patterns.mean(axis=1), patterns.var(axis=1)
+    patterns = (patterns - means[:, None]) * (2 / offsets.size)
+    batch, out = np.empty(offsets.size * LANES), np.zeros(len(owns))
+    _compare(plane.ravel(), corners, offsets, 1 / span, patterns, means, variances, batch, out)
+    return out
+
+
+@kernel
+def _compare(
+    plane: Any,
+    corners: Any,
+    offsets: Any,
+    scale: float,
+    patterns: Any,
+    means: Any,
+    variances: Any,
+    batch: Any,
+    out: Any,
+) -> None:
+    """Each lane is one window, gathered once and then compared with every pattern."""
+    area, c1, c2, lanes = len(offsets), 0.01**2, 0.03**2, np.arange(float(LANES))
+    for start in range(0, len(corners), LANES):
+        for lane in range(LANES):
+            window = pointer(plane, corners[min(start + lane, len(corners) - 1)])
+            for k in range(area):
+                batch[k * LANES + lane] = window[offsets[k]]
+        mean = variance = zero = full_like(load(batch, 0), 0)
+        for k in range(area):
+            mean = multiply_add(load(batch, k * LANES), scale / area, mean)
+        for k in range(area):
+            value = load(batch, k * LANES) * scale - mean
+            variance = multiply_add(value * value, 1 / area, variance)
+            store(batch, k * LANES, value)
+        power = where(load(lanes, 0) < len(corners) - start, mean * mean, np.inf)
+        for i in range(len(patterns)):
+            structure, pattern = zero + c2, pointer(patterns, i * area)
+            for k in range(area):
+                structure = multiply_add(load(batch, k * LANES), pattern[k], structure)
+            below = (power + (means[i] ** 2 + c1)) * (variance + (variances[i] + c2))
+            similarity = multiply_add(mean, 2 * means[i], c1) * structure / below
+            out[i] += total(similarity * similarity)
