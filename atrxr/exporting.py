@@ -2,16 +2,19 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from importlib.util import find_spec
+from itertools import chain
 from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from .results import as_results, frames_that_exist, is_unfinished, new_file
 
@@ -19,7 +22,15 @@ MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
 FIRST_COLUMNS = ("sensor", "frame", "file", "source_frame")
 BOOKKEEPING = ("source_size", "source_modified", "native_dtype", "target_masked")
-FORMULA = r"^(?=[=+\-@\t\r\n]|\s+[=+\-@])"
+FORMULA = re.compile(r"[=+\-@\t\r\n]|\s+[=+\-@]")
+QUOTED = re.compile(r'[,"\r\n]')
+
+
+class Column(NamedTuple):
+    """Values, and which of them each row holds. One that repeats is then converted only once."""
+
+    values: pd.Series
+    rows: NDArray[np.intp]
 
 
 def export(
@@ -76,33 +87,43 @@ def _csv(ds: xr.Dataset, file: Path) -> int:
     rows = 0
     with file.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
         for number, table in enumerate(_tables(ds)):
-            for name in table.select_dtypes("string"):
-                codes, texts = pd.factorize(table[name].fillna(""))
-                table[name] = _as_text(texts)[codes]
-            table.to_csv(
-                out,
-                header=number == 0 and list(_as_text(table.columns)),
-                index=False,
-                lineterminator="\r\n",
-            )
-            rows += len(table)
+            lines = [] if number else [",".join(_as_text(str(name)) for name in table)]
+            cells = [np.array(_cells(values), object)[at].tolist() for values, at in table.values()]
+            lines += map(",".join, zip(*cells, strict=True))
+            out.write("\r\n".join([*lines, ""]))
+            rows += len(cells[0])
     return rows
 
 
-def _as_text(texts: pd.Index) -> pd.Index:
-    return texts.astype(str).astype(object).str.replace(FORMULA, "'", regex=True)
+def _cells(values: pd.Series) -> list[str]:
+    """As `to_csv` writes them, but for the guard against formulas."""
+    if values.dtype == "string":
+        return [_as_text(text) for text in values.fillna("").tolist()]
+    plain = values.dtype == float or values.dtype.kind in "iu"
+    cells = list(map(repr, values.tolist())) if plain else values.astype(str).tolist()
+    for missing in np.flatnonzero(values.isna()).tolist():
+        cells[missing] = ""
+    return cells
+
+
+def _as_text(text: str) -> str:
+    text = "'" + text if FORMULA.match(text) else text
+    return '"' + text.replace('"', '""') + '"' if QUOTED.search(text) else text
 
 
 def _parquet(ds: xr.Dataset, file: Path) -> int:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    tables = (pa.Table.from_pandas(table, preserve_index=False) for table in _tables(ds))
+    tables = _tables(ds)
     first = next(tables)
-    with pq.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+    empty = pd.DataFrame({name: values[:0] for name, (values, _) in first.items()})
+    schema = pa.Schema.from_pandas(empty, preserve_index=False)
+    repeating = [str(n) for n, (v, rows) in first.items() if v.dtype != float or v.size < rows.size]
+    with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for table in chain([first], tables):
+            columns = [pa.array(values).take(rows) for values, rows in table.values()]
+            writer.write_table(pa.table(columns, schema=schema))
     return pq.read_metadata(file).num_rows
 
 
@@ -117,7 +138,7 @@ def _netcdf(ds: xr.Dataset, file: Path) -> int:
     return 0
 
 
-def _tables(ds: xr.Dataset) -> Iterator[pd.DataFrame]:
+def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
     """The results as rows, a bounded number at a time."""
     if (rows := math.prod(ds.sizes.values())) > MAX_ROWS:
         raise ValueError(
@@ -130,23 +151,31 @@ def _tables(ds: xr.Dataset) -> Iterator[pd.DataFrame]:
     ds = ds if ds.dims else ds.expand_dims("row")
     dims = sorted(map(str, ds.dims), key=lambda dim: (dim != "sensor", dim != "frame"))
     for slab in _slabs(ds, dims):
-        table = _marked(slab.compute()).to_dataframe(dims).reset_index()
-        table = table[table.pop("_exists")].astype(
-            dict.fromkeys(table.select_dtypes(["object", "string"]), "string")
-        )
+        slab, sizes = slab.compute(), {dim: slab.sizes[dim] for dim in dims}
+        kept = _rows_that_exist(slab).variable.set_dims(sizes).values
+        table = {name: _column(v, sizes, kept) for name, v in slab.variables.items()}
         if "source" in table:
-            codes, sources = pd.factorize(table.source)
-            table["file"] = pd.array([Path(source).name for source in sources], "string")[codes]
+            sources, rows = table["source"]
+            names = [Path(source).name for source in sources.fillna("").tolist()]
+            table["file"] = Column(pd.Series(names, dtype="string"), rows)
         order = [*FIRST_COLUMNS, *dims, *ds.data_vars, *table]
-        yield table[[name for name in dict.fromkeys(order) if name in table]]
+        yield {name: table[name] for name in order if name in table}
 
 
-def _marked(slab: xr.Dataset) -> xr.Dataset:
-    """Add `_exists`: false for missing frames, and for empty target slots but a frame's first."""
+def _column(variable: xr.Variable, sizes: dict[str, int], kept: NDArray[np.bool_]) -> Column:
+    values, places = variable.values.ravel(), np.arange(variable.size)
+    if is_text := values.dtype.kind in "OSTU":
+        places, values = pd.factorize(values.astype(object), use_na_sentinel=False)
+    rows = xr.Variable(variable.dims, places.reshape(variable.shape)).set_dims(sizes).values[kept]
+    return Column(pd.Series(values, dtype="string" if is_text else None, copy=False), rows)
+
+
+def _rows_that_exist(slab: xr.Dataset) -> xr.DataArray:
+    """False for missing frames, and for empty target slots but a frame's first."""
     exists = frames_that_exist(slab)
     if per_target := [v.notnull() for v in slab.values() if "target" in v.dims]:
         exists = exists & reduce(or_, per_target, slab.target == 0)
-    return slab.assign(_exists=exists)
+    return exists
 
 
 def _slabs(ds: xr.Dataset, dims: list[str]) -> Iterator[xr.Dataset]:

@@ -50,7 +50,7 @@ FUNCTIONS: dict[str, Callable[[xr.Dataset], Any]] = {
 
 def stack(frames: Any, boxes: Any = ((20, 20, 32, 40),)) -> xr.Dataset:
     """Frames that all have the targets `boxes`, each a top, left, bottom and right."""
-    ds = atrxr.open_stack(frames, scales=3)
+    ds = atrxr.open_stack(frames, scales=3).load()
     bounds = np.broadcast_to(np.int32(boxes), (*ds.height.shape, len(boxes), 4))
     dims = (*ds.height.dims, "target")
     return ds.assign({name: (dims, bounds[..., i]) for i, name in enumerate(BOUNDS)})
@@ -115,8 +115,9 @@ def sweep(name: str, stacks: dict[str, xr.Dataset]) -> tuple[float, dict[str, fl
     if name == "validate":  # it needs five frames
         stacks = {k: xr.concat([ds] * -(-5 // ds.frame.size), "frame") for k, ds in stacks.items()}
     noise = np.random.default_rng(0).integers(0, 2**16, (5, 64, 64))
-    for dtype in "u1", "u2", "f4", "f8":  # load the kernels
-        seconds(function, stack(noise.astype(dtype)), 1)
+    holed = np.where(noise > 99, noise, np.nan)
+    for frames in noise.astype("u1"), noise.astype("u2"), holed.astype("f4"), holed:
+        seconds(function, stack(frames), 1)  # load the kernels for each type
     times = {case: seconds(function, ds) for case, ds in stacks.items()}
     fixed, pixels = times.pop("one frame"), {k: ds.height * ds.width for k, ds in stacks.items()}
     return fixed, {k: 1e9 * (t - fixed) / int(pixels[k].sum()) for k, t in times.items()}
