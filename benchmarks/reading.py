@@ -86,7 +86,7 @@ def video(path: Path) -> Iterator[Row]:
         return decode
 
     def chunked(image: Any) -> None:
-        corners = image.data.map_blocks(lambda chunk: chunk[..., 0, 0].copy(), drop_axis=(2, 3))
+        corners = image.data.map_blocks(lambda chunk: chunk[..., :1, :1].copy())
         corners.compute(scheduler="synchronous")
 
     best = race(

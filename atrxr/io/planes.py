@@ -6,12 +6,13 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from .model import Array, luma
 
 SLAB_PIXELS = 2**23
-LUMA_FIRST = re.compile(r"yuv[aj]?4\d\dp(\d+le)?|nv\d\d")  # the first plane is plain luma
+FULL_RANGE = int(ColorRange.JPEG)
 
 # From the signs of a display matrix's first four terms to an EXIF orientation.
 ORIENTATIONS = {
@@ -35,6 +36,12 @@ def orientation(frame: Any) -> int:
 
 
 @cache
+def _is_planar(name: str) -> bool:
+    """Say whether the first plane of a pixel format is plain luma."""
+    return bool(re.fullmatch(r"yuv[aj]?4\d\dp(\d+le)?|nv\d\d", name))
+
+
+@cache
 def depth(name: str) -> int:
     """Return the bits of gray that a pixel format gives."""
     layout = av.VideoFormat(name)
@@ -42,6 +49,14 @@ def depth(name: str) -> int:
     if bits > 16 or "f16" in name:
         raise ValueError(f"its pixel format {name} is not supported; save it as TIFF")
     return bits
+
+
+@cache
+def _expander() -> Any:
+    """Opening a video needs no numba, and an import statement would cost each frame its time."""
+    from ..kernels.decoding import expand
+
+    return expand
 
 
 class Converter:
@@ -54,20 +69,18 @@ class Converter:
     def __call__(self, frame: Any) -> Array:
         layout = frame.format
         bits = depth(layout.name)
-        if not LUMA_FIRST.fullmatch(layout.name):
+        if not _is_planar(layout.name):
             colour = layout.is_rgb or layout.has_palette
             name = ("gbrp" if colour else "gray") + (f"{bits}le" if bits > 8 else "")
             pixels = self.reformatter.reformat(frame, format=name, threads=1).to_ndarray()
             return luma(pixels) if colour else pixels
-        plane = frame.planes[0]
+        plane: Any = VideoPlane(frame, 0)
         rows = np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)
         out = self._room((plane.height, plane.width), rows.dtype)
-        if frame.color_range == ColorRange.JPEG or "yuvj" in layout.name:
+        if frame.color_range == FULL_RANGE or "yuvj" in layout.name:
             out[:] = rows[:, : plane.width]
         else:
-            from ..kernels.decoding import expand
-
-            expand(rows, bits, out)
+            _expander()(rows, bits, out)
         return out
 
     def _room(self, shape: tuple[int, int], dtype: Any) -> Array:
