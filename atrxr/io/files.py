@@ -11,11 +11,12 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from stat import S_ISDIR
 from typing import IO, Any, NamedTuple
 
-NUMBER = re.compile(r"\d+")
+NUMBER = re.compile(r"(\d+)")
 URL = re.compile(r"[a-zA-Z][\w+]+(://|::)")
 SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?<=http://)[^/\s]*@|(?<=https://)[^/\s]*@")
 QUERY = re.compile(r"(https?://[^\s?]*)\?(?:(?!::)\S)*")
@@ -23,6 +24,13 @@ ZARR_MARKS = "zarr.json", ".zgroup", ".zarray"
 CHANGE_FIELDS = "LastModified", "mtime", "last_modified", "Last-Modified", "created", "ETag", "CRC"
 ONE_CURSOR = "memory", "tar", "zip"  # readers there would move each other's position
 _cursor = threading.Lock()
+
+
+class _Unshown(str):
+    """A path that may hold a secret. dask logs the arguments of a task that fails."""
+
+    def __repr__(self) -> str:
+        return "..."
 
 
 class File(NamedTuple):
@@ -33,9 +41,6 @@ class File(NamedTuple):
     modified: int  # nanoseconds
     fs: Any = None  # for a URL, its fsspec file system,
     path: str = ""  # and its path there
-
-    def __repr__(self) -> str:
-        return f"File({self.name!r})"  # dask logs the arguments of a task that fails
 
     @property
     def is_store(self) -> bool:
@@ -68,10 +73,11 @@ def redact(text: str) -> str:
     return QUERY.sub(r"\1", SECRET.sub("", text))
 
 
-def natural_key(name: str) -> tuple[str, str]:
+def natural_key(name: str) -> str:
     """Sort 9 before 10, whatever the letter case, and a folder's files together."""
-    padded = NUMBER.sub(lambda number: number[0].zfill(24), name.lower())
-    return padded.replace(os.sep, "\0").replace(".", "\1"), name
+    parts = NUMBER.split(name.lower())
+    parts[1::2] = [number.zfill(24) for number in parts[1::2]]
+    return "".join(parts).replace(os.sep, "\1").replace(".", "\2") + "\0" + name
 
 
 def find(
@@ -79,7 +85,7 @@ def find(
     suffixes: Container[str],
     what: str,
     storage_options: Mapping[str, Any] | None = None,
-) -> list[File]:
+) -> Iterator[File]:
     """List a file, or those with one of `suffixes` below a folder or matching a glob."""
     given = str(source).removeprefix("file://")
     if (asked := re.search(r"\*\.(\w+)$", given)) and asked[1].lower() not in suffixes:
@@ -90,18 +96,18 @@ def find(
         files = _find_local(os.path.expanduser(given), suffixes)
     if files is None:
         raise FileNotFoundError(f"{redact(given)}: no such file or folder, and no file matches it")
-    if not files:
+    if not (first := next(files, None)):
         raise FileNotFoundError(f"{redact(given)}: holds no {what}")
-    return sorted(files, key=lambda file: natural_key(file.name))
+    return chain([first], files)
 
 
-def _find_local(given: str, suffixes: Container[str]) -> list[File] | None:
+def _find_local(given: str, suffixes: Container[str]) -> Iterator[File] | None:
     if os.path.isfile(given) or any(os.path.isfile(os.path.join(given, m)) for m in ZARR_MARKS):
-        return [_stat(os.path.abspath(given))]
+        return map(_stat, [os.path.abspath(given)])
     matches = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
-    names = {name for match in matches for name in _walk(os.path.abspath(match))}
-    files = [_stat(name) for name in names if suffix(name) in suffixes]
-    return _without_results(files) if matches else None
+    found = (name for match in matches for name in _walk(os.path.abspath(match)))
+    names = sorted({name for name in found if suffix(name) in suffixes}, key=natural_key)
+    return _without_results(map(_stat, names)) if matches else None
 
 
 def _walk(path: str) -> Iterator[str]:
@@ -109,12 +115,13 @@ def _walk(path: str) -> Iterator[str]:
         yield path
         return
     with os.scandir(path) as listing:
-        entries = [entry for entry in listing if not _is_hidden(entry.name)]
-    for entry in entries:
-        if not entry.is_dir():
-            yield entry.path
-        elif not (entry.is_symlink() and _leads_back(entry.path)):
-            yield from _walk(entry.path)
+        for entry in listing:
+            if _is_hidden(entry.name):
+                continue
+            if not entry.is_dir():
+                yield entry.path
+            elif not (entry.is_symlink() and _leads_back(entry.path)):
+                yield from _walk(entry.path)
 
 
 def _is_hidden(name: str) -> bool:
@@ -144,7 +151,7 @@ def _store(root: File, parts: Iterable[File]) -> File:
     return root._replace(size=size, modified=modified)
 
 
-def _without_results(files: list[File]) -> list[File]:
+def _without_results(files: Iterable[File]) -> Iterator[File]:
     """Pass over atrxr's own output, which may well lie among the frames."""
 
     def is_result(store: File) -> bool:
@@ -158,12 +165,12 @@ def _without_results(files: list[File]) -> list[File]:
             return b'"atrxr_format"' in stream.read()
         return False
 
-    return [file for file in files if ".zarr" not in file.name or not is_result(file)]
+    return (file for file in files if ".zarr" not in file.name or not is_result(file))
 
 
 def _find_remote(
     url: str, suffixes: Container[str], options: Mapping[str, Any]
-) -> list[File] | None:
+) -> Iterator[File] | None:
     import fsspec
 
     try:
@@ -185,10 +192,11 @@ def _find_remote(
     )
 
     def file(path: str, info: Mapping[str, Any]) -> File:
-        return File(redact(head + path + tail), info.get("size") or -1, _changed(info), fs, path)
+        name = redact(head + path + tail)
+        return File(name, info.get("size") or -1, _changed(info), fs, _Unshown(path))
 
     if root in found:
-        return [file(root, found[root])]
+        return iter([file(root, found[root])])
     files, stores = [], defaultdict(list)
     is_store = any(f"{root}/{mark}" in found for mark in ZARR_MARKS)
     top = posixpath.dirname(re.split(r"[*?[]", root + "/")[0])
@@ -200,8 +208,9 @@ def _find_remote(
             files.append(file(path, info))
     whole = [_store(file(path, {}), parts) for path, parts in stores.items()]
     if is_store:
-        return whole
-    return _without_results(files + whole * ("zarr" in suffixes)) if found else None
+        return iter(whole)
+    files = sorted(files + whole * ("zarr" in suffixes), key=lambda file: natural_key(file.name))
+    return _without_results(files) if found else None
 
 
 def _changed(info: Mapping[str, Any]) -> int:

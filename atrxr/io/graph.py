@@ -4,7 +4,7 @@ import hashlib
 import operator
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import dask.array as da
@@ -13,9 +13,9 @@ from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 from dask.task_spec import Task
 from dask.tokenize import tokenize
 
-from .files import File
 from .model import Clip, Options
 from .sensors import Sensor
+from .table import batches
 from .tasks import Finish, Plan
 
 CHUNK_PIXELS = 2**23
@@ -115,17 +115,24 @@ def _step(sensors: Sequence[Sensor], shape: tuple[int, ...], dtype: np.dtype[Any
     """Return the frames per chunk, which depend on the archive alone."""
     length, pixels = shape[0], shape[1] * shape[2]
     step = CHUNK_PIXELS // pixels
-    if any(isinstance(sensor.clips[0].source, File) for sensor in sensors):
-        step = min(step, MOST_FILES * max(length // max(len(s.clips) for s in sensors), 1))
+    if any(sensor.files["name"][0] for sensor in sensors):
+        step = min(step, MOST_FILES * max(length // max(len(s.files) for s in sensors), 1))
     largest = LARGE_CHUNK_BYTES // (pixels * dtype.itemsize)
     return min(max(step, min(length * len(sensors) // MANY_CHUNKS, largest), 1), length)
 
 
 def _fingerprint(sensor: Sensor) -> str:
+    """Resuming depends on the names that come of this, so its text must stay as it is."""
+    tokens = cache(lambda kind: ascii(tokenize(*sensor.models[kind])))
+    ends = [f", {header.channel!a}, {bool(header.error)})" for header in sensor.headers]
     digest = hashlib.sha256()
-    for source, header in sensor.clips:
-        known = source[:3] if isinstance(source, File) else tokenize(source, header)
-        digest.update(ascii((known, header.channel, bool(header.error))).encode())
+    for files, kinds in zip(batches(sensor.files), batches(sensor.kinds), strict=True):
+        columns = (c.tolist() for c in (files["name"], files["size"], files["modified"], kinds))
+        texts = [
+            f"(({name!a}, {size}, {time}){ends[kind]}" if name else f"({tokens(kind)}{ends[kind]}"
+            for name, size, time, kind in zip(*columns, strict=True)
+        ]
+        digest.update("".join(texts).encode())
     return digest.hexdigest()
 
 
@@ -134,12 +141,12 @@ def _aligned(sensor: Sensor, step: int) -> Sensor:
     if not sensor.dask_arrays:
         return sensor
     clips = []
-    for (source, header), start in zip(sensor.clips, sensor.starts.tolist(), strict=False):
+    for (source, header), start in zip(sensor.clips(), sensor.starts.tolist(), strict=False):
         if isinstance(source, da.Array):
             edges = [0, *range(step - start % step, header.length, step), header.length]
             source = source.rechunk((tuple(np.diff(edges).tolist()), -1, -1))
         clips.append(Clip(source, header))
-    return Sensor(clips)
+    return Sensor.of(clips)
 
 
 def _arrays(plan: Plan) -> tuple[Frames, Frames]:

@@ -59,7 +59,7 @@ def _mask(given: Any, stack: xr.Dataset, sensors: list[Sensor], options: Options
             or masks.length not in (1, sensor.length, shape[0])
         ):
             raise ValueError(
-                f"ignore: {describe(masks.clips[0].source)} has the shape {(masks.length, *size)}; "
+                f"ignore: {describe(masks.clip(0).source)} has the shape {(masks.length, *size)}; "
                 f"give one mask of {wanted}, or one for each of {sensor.length} frames"
             )
     finish = [partial(foreground, lossy=masks.is_lossy())]

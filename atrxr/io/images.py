@@ -7,7 +7,7 @@ formats that can be deeper than 8 bits either, since it cuts or rescales them.
 import re
 import struct
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from io import BytesIO
 from typing import IO, NamedTuple
 
@@ -51,7 +51,7 @@ class Picture(NamedTuple):
 def probe(file: File, options: Options) -> tuple[Header, ...]:
     with file.open() as stream:
         height, width, dtype, gray_range, orientation, _ = _parse(stream)
-    return _headers(*upright_size(height, width, orientation), dtype, gray_range)
+    return (Header(1, *upright_size(height, width, orientation), dtype, gray_range),)
 
 
 def read(file: File, header: Header, frames: Array, options: Options) -> Iterator[Array]:
@@ -62,14 +62,7 @@ def read(file: File, header: Header, frames: Array, options: Options) -> Iterato
     yield upright(luma(pixels) if pixels.ndim == 3 else pixels, picture.orientation)
 
 
-@lru_cache(1024)
-def _headers(height: int, width: int, dtype: str, gray_range: float) -> tuple[Header, ...]:
-    """Files that are alike share one header, which keeps a large index small."""
-    return (Header(1, height, width, dtype, gray_range),)
-
-
 def _parse(stream: IO[bytes]) -> Picture:
-
     try:
         return PARSERS.get(stream.read(2), _other)(stream)
     except struct.error:

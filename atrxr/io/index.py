@@ -2,23 +2,27 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import __version__
 from ..progress import progress
 from . import readers
 from .files import File
-from .model import Header, Options
+from .model import Array, Header, Options, unreadable
+from .table import NO_FILE, batches, files_in, tabulate
 
 THREADS = 8
-BATCH = 2000
+SAVED = "name", "size", "modified"
 Headers = tuple[Header, ...]
+UNKNOWN = (unreadable("not probed"),)
 
 
 class Index:
@@ -34,43 +38,56 @@ class Index:
     """
 
     def __init__(self) -> None:
-        self.entries: dict[str, tuple[int, int, Headers]] = {}
-        self.order: dict[str, list[File]] = {}
+        self.files = tabulate([])
+        self.rows: dict[str, int] = {}  # of each file, by its name
+        self.kinds = np.zeros(0, int)  # the place of each file's headers; alike files share one
+        self.headers: list[Headers] = [UNKNOWN]
+        self.order: dict[str, Array] = {}  # the rows of each sensor's files
         self.settings = ""
         self.growing = False
 
-    def arrange(self, group: str, files: list[File]) -> list[File]:
-        """Return a sensor's files, those already known first and in their old order."""
-        listed = {file.name: file for file in files}
-        if len(listed) == len(files):  # a file that is listed twice has no one place
-            known = [f for f in self.order.get(group, []) if self.growing or f.name in listed]
-            files = [listed.pop(file.name, file) for file in known] + [*listed.values()]
-        self.order[group] = files
-        return files
+    def enter(self, files: Array) -> Array:
+        """Return the rows of a table's files, and forget the headers of any that have changed."""
+        known = self.rows
+        rows = np.fromiter((known.setdefault(name, len(known)) for name in files["name"]), int)
+        if new := len(known) - len(self.files):
+            self.files = np.concatenate([self.files, tabulate([NO_FILE]).repeat(new)])
+            self.kinds = np.pad(self.kinds, (0, new))
+        for column in "size", "modified":
+            self.kinds[rows[self.files[column][rows] != files[column]]] = 0
+        self.files[rows] = files
+        return rows
 
-    def scan(self, files: Sequence[File], options: Options) -> list[Headers]:
-        """Return the headers of each file, probing those that are new or have changed."""
+    def arrange(self, group: str, rows: Array) -> Array:
+        """Return a sensor's rows, those already known first and in their old order."""
+        if group in self.order and pd.Index(rows).is_unique:  # else a file has no one place
+            known = self.order[group]
+            known = known if self.growing else known[np.isin(known, rows)]
+            rows = np.concatenate([known, rows[~np.isin(rows, known)]])
+        self.order[group] = rows
+        return rows
+
+    def scan(self, rows: Array, options: Options) -> tuple[Array, list[Headers]]:
+        """Return the kind of each file, and the headers of each kind. Probe those not known."""
         if self.settings != (settings := f"{__version__} {options.layout}"):
-            self.entries, self.settings = {}, settings
-        new = [f for f in files if self.entries.get(f.name, ())[:2] != (f.size, f.modified)]
-        # Threads only slow the parsing of small local headers, which holds the interpreter's lock.
-        quick: list[File] = []
-        slow: list[File] = []
-        for file in new:
-            (quick if readers.is_quick(file) else slow).append(file)
-        probe, failed = partial(readers.probe, options=options), {}
-        with (
-            progress("Indexing", len(new), "files") as advance,
-            ThreadPoolExecutor(THREADS) as pool,
-        ):
-            for group, mapper in (quick, map), (slow, pool.map):
-                for file, headers in zip(group, mapper(probe, group), strict=True):
-                    if headers[0].error:  # it may be readable next time
-                        failed[file.name] = headers
-                    else:
-                        self.entries[file.name] = file.size, file.modified, headers
-                    advance(1)
-        return [failed.get(file.name) or self.entries[file.name][2] for file in files]
+            self.kinds[:], self.headers, self.settings = 0, [UNKNOWN], settings
+        failed = np.array([bool(headers[0].error) for headers in self.headers])
+        new = pd.unique(rows[failed[self.kinds[rows]]])  # what was unreadable may be no longer
+        seen: dict[Headers, int] = {}
+        with progress("Indexing", len(new), "files") as advance:
+            for file, headers in _probed(self.files, new, options):
+                kind = len(self.headers)
+                with suppress(TypeError):  # headers with arrays have no hash, and are rarely alike
+                    kind = seen.setdefault(headers, kind)
+                if kind == len(self.headers):
+                    self.headers.append(headers)
+                self.kinds[self.rows[file.name]] = kind
+                advance(1)
+        return self._kinds_of(rows)
+
+    def _kinds_of(self, rows: Array | slice) -> tuple[Array, list[Headers]]:
+        kinds, used = pd.factorize(self.kinds[rows])
+        return kinds, [self.headers[kind] for kind in used]
 
     def to_bytes(self) -> bytes:
         """Return the index as compressed lines of JSON."""
@@ -79,37 +96,62 @@ class Index:
         return b"".join([*(packer.compress(line.encode()) for line in lines), packer.flush()])
 
     def _parts(self) -> Iterator[dict[str, Any]]:
-        """Yield the index a few files at a time, so that saving it takes little memory."""
-        yield {"settings": self.settings, "order": {group: [] for group in self.order}}
-        entries = iter(self.entries.items())
-        while batch := list(islice(entries, BATCH)):
-            distinct = {id(headers): headers for _, (_, _, headers) in batch}
-            numbers = {key: number for number, key in enumerate(distinct)}
-            yield {
-                "headers": list(distinct.values()),
-                "entries": {name: (*stat, numbers[id(h)]) for name, (*stat, h) in batch},
-            }
-        for group, files in self.order.items():
-            for start in range(0, len(files), BATCH):
-                yield {"order": {group: [file[:3] for file in files[start : start + BATCH]]}}
+        """Yield the index a piece of a column at a time, so that saving it takes little memory."""
+        kinds, headers = self._kinds_of(slice(None))
+        yield {"settings": self.settings}
+        yield from ({"headers": [each]} for each in headers)
+        for name, column in ({name: self.files[name] for name in SAVED} | {"kind": kinds}).items():
+            yield from ({name: batch} for batch in batches(column))
+        for group, rows in self.order.items():
+            yield from ({"rows": {group: batch}} for batch in batches(rows))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Index":
         """Return the index that `to_bytes` saved."""
         index = cls()
         try:
-            for part in map(json.loads, zlib.decompress(data).splitlines()):
-                index.settings = part.get("settings", index.settings)
-                headers = [tuple(map(_header, group)) for group in part.get("headers", [])]
-                for name, (size, modified, number) in part.get("entries", {}).items():
-                    index.entries[name] = size, modified, headers[number]
-                for group, files in part.get("order", {}).items():
-                    index.order.setdefault(group, []).extend(File(*file) for file in files)
+            index._load(map(json.loads, zlib.decompress(data).splitlines()))
         except (zlib.error, ValueError, LookupError, TypeError, AttributeError):
             raise ValueError(
                 "the saved index is damaged; start again from an empty Index"
             ) from None
         return index
+
+    def _load(self, parts: Iterator[dict[str, Any]]) -> None:
+        columns, rows, listed = (defaultdict[str, list[Any]](list) for _ in range(3))
+        for part in parts:
+            self.settings = part.pop("settings", self.settings)
+            for group, batch in part.pop("rows", {}).items():
+                rows[group] += batch
+            # A store of format 1 may also have an entry for each file, and list sensors' files.
+            for name, (size, modified, kind) in part.pop("entries", {}).items():
+                entry = name, size, modified, len(columns["headers"]) + kind
+                for column, value in zip((*SAVED, "kind"), entry, strict=True):
+                    columns[column].append(value)
+            for group, batch in part.pop("order", {}).items():
+                listed[group] += batch
+            for column, batch in part.items():
+                columns[column] += batch
+        self.enter(tabulate(map(File, *(columns[name] for name in SAVED))))
+        self.headers += [tuple(map(_header, headers)) for headers in columns["headers"]]
+        self.kinds[:] = np.arange(1, len(self.headers))[columns["kind"]]
+        self.order = {group: np.arange(len(self.files))[batch] for group, batch in rows.items()}
+        for group, files in listed.items():
+            self.order[group] = self.enter(tabulate(File(*file) for file in files))
+
+
+def _probed(table: Array, rows: Array, options: Options) -> Iterator[tuple[File, Headers]]:
+    """Threads only slow the parsing of small local headers, which holds the interpreter's lock."""
+    probe = partial(readers.probe, options=options)
+    with ThreadPoolExecutor(THREADS) as pool:
+        for batch in batches(rows):
+            slow = []
+            for file in files_in(table[batch]):
+                if readers.is_quick(file):
+                    yield file, probe(file)
+                else:
+                    slow.append(file)
+            yield from zip(slow, pool.map(probe, slow), strict=True)
 
 
 def _header(fields: list[Any]) -> Header:

@@ -83,6 +83,11 @@ class Header(NamedTuple):
         return self._replace(height=height, width=width)
 
 
+def unreadable(error: str, length: int = 1) -> Header:
+    """Return the header that stands for frames which are skipped."""
+    return Header(length, 0, 0, "uint8", 255, error=error)
+
+
 class Clip(NamedTuple):
     """Consecutive frames of one sensor: a file, an array of (frame, y, x), or None for blanks."""
 
@@ -116,6 +121,8 @@ def luma(pixels: Array) -> Array:
 
 def upright(pixels: Array, orientation: int) -> Array:
     """Turn and mirror a frame as its EXIF or TIFF orientation, 1 to 8, asks."""
+    if orientation == 1:
+        return pixels
     if orientation in (5, 6, 7, 8):
         pixels = pixels.T
     down = -1 if orientation in (3, 4, 7, 8) else 1

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Container, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from .files import File, redact, suffix
-from .model import Array, Header, Options, native_type
+from .model import Array, Header, Options, native_type, unreadable
+from .table import files_in
 
 FORMATS = {
     "images": "png jpg jpeg jpe jfif rjpg bmp pgm ppm pnm webp",
@@ -51,45 +52,45 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
         for header in headers:
             _check_size(header, options)
     except Exception as error:
-        return (Header(1, 0, 0, "uint8", 255, error=_skipped(file, error, options)),)
+        return (unreadable(_skipped(file, error, options)),)
     return headers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Read:
-    """Frames of one file. Iterating yields each as promised, or None if it is to be skipped."""
+    """The same frames of each of a table's files, which share a header.
 
-    file: File
+    Iterating yields each frame as promised, or None if it is to be skipped.
+    """
+
+    files: Array
     header: Header
     frames: Array
     options: Options
 
     def __iter__(self) -> Iterator[Array | None]:
-        rest, done = self, 0
-        while len(rest.frames):
-            try:
-                for image in rest._images():
-                    done += 1
-                    yield image
-                return
-            except Exception as error:
-                logging.getLogger("atrxr").warning(_skipped(self.file, error, self.options))
-            # Frames that build on a damaged one are lost too, up to the next keyframe.
-            entries = self.header.entry_of(self.frames) if self.header.sequential else self.frames
-            lost = int(np.count_nonzero(entries[done:] == entries[done]))
-            yield from [None] * lost
-            done += lost
-            rest = replace(
-                self, header=self.header.sized(slice(done, None)), frames=self.frames[done:]
-            )
-
-    def _images(self) -> Iterator[Array]:
-        file, header, frames = self.file, self.header, self.frames
-        with closing(
-            _reader(file, self.options).read(file, header, frames, self.options)
-        ) as images:
-            for frame, *size in np.broadcast(frames, header.height, header.width):
-                yield _checked(next(images, None), frame, tuple(size), header.dtype)
+        header, frames = self.header, self.frames
+        sizes = np.broadcast(frames, header.height, header.width)
+        promises = [(frame, (int(height), int(width))) for frame, height, width in sizes]
+        for file in files_in(self.files):
+            done = 0
+            while done < len(frames):
+                rest = (
+                    (header.sized(slice(done, None)), frames[done:]) if done else (header, frames)
+                )
+                try:
+                    reader = _reader(file, self.options)
+                    with closing(reader.read(file, *rest, self.options)) as images:
+                        for frame, size in promises[done:]:
+                            yield _checked(next(images, None), frame, size, header.dtype)
+                            done += 1
+                except Exception as error:
+                    logging.getLogger("atrxr").warning(_skipped(file, error, self.options))
+                    # Frames that build on a damaged one are lost too, up to the next keyframe.
+                    entries = header.entry_of(frames) if header.sequential else frames
+                    lost = int(np.count_nonzero(entries[done:] == entries[done : done + 1]))
+                    yield from [None] * lost
+                    done += lost
 
 
 def named_error(file: File, error: Exception) -> Exception:
@@ -107,7 +108,7 @@ def _skipped(file: File, error: Exception, options: Options) -> str:
     return str(named_error(file, error))
 
 
-def _checked(image: Array | None, frame: Any, size: tuple[Any, ...], dtype: str) -> Array:
+def _checked(image: Array | None, frame: Any, size: tuple[int, int], dtype: str) -> Array:
     if image is None:
         raise ValueError(f"it ends before frame {frame}; the file is truncated or damaged")
     if image.shape != size or native_type(image.dtype) != dtype:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import dask.array as da
@@ -12,28 +12,57 @@ import xarray as xr
 from . import arrays, readers
 from .files import File, find, suffix
 from .index import Index
-from .model import Array, Clip, Header, Options
+from .model import Array, Clip, Options, unreadable
+from .table import NO_FILE, files_in, tabulate
 
 DEFAULT_SENSOR = "sensor0"
 LOSSY = {"jpg", "jpeg", "mp4", "mov", "webm"}
 
 
 class Sensor:
-    """The clips of one sensor, end to end."""
+    """The clips of one sensor, end to end.
 
-    def __init__(self, clips: Sequence[Clip]) -> None:
-        self.clips = clips
-        self.lengths = np.array([clip.header.length for clip in clips])
-        self.starts = np.concatenate([[0], np.cumsum(self.lengths)])
+    Each clip has a row in the table `files`, without a name if it is no file, and its kind in
+    `kinds`. That is a place in `models`, which holds the rest: one `Clip` for all that are alike.
+    """
+
+    def __init__(self, files: Array, kinds: Array, models: Sequence[Clip]) -> None:
+        self.files, self.kinds, self.models = files, kinds, models
+        self.headers = [model.header for model in models]
+        self.starts = np.cumsum(np.append(0, self.per_clip(h.length for h in self.headers)))
         self.length = int(self.starts[-1])
-        self.dask_arrays = [clip.source for clip in clips if isinstance(clip.source, da.Array)]
+        self.dask_arrays = [model.source for model in models if isinstance(model.source, da.Array)]
 
-    def per_frame(self, values: Sequence[Any], dtype: Any) -> Array:
-        """Spread over the frames a value for each clip, which may be an array over its frames."""
-        if np.ndarray not in set(map(type, values)):
-            return np.repeat(np.array(values, dtype), self.lengths)
-        pairs = zip(values, self.lengths, strict=True)
-        return np.concatenate([np.full(length, value, dtype) for value, length in pairs])
+    @classmethod
+    def of(cls, clips: Iterable[Clip]) -> "Sensor":
+        files, kinds = [], []
+        models: list[Clip] = []
+        seen: dict[tuple[int, int], int] = {}
+        for source, header in clips:
+            file, array = (source, None) if isinstance(source, File) else (NO_FILE, source)
+            files.append(file)
+            kinds.append(seen.setdefault((id(array), id(header)), len(models)))
+            if kinds[-1] == len(models):
+                models.append(Clip(array, header))
+        return cls(tabulate(files), np.array(kinds), models)
+
+    def clips(self, which: slice = slice(None)) -> Iterator[Clip]:
+        for file, kind in zip(files_in(self.files[which]), self.kinds[which], strict=True):
+            yield Clip(file, self.headers[kind]) if file.name else self.models[kind]
+
+    def clip(self, number: int) -> Clip:
+        return next(self.clips(slice(number, number + 1)))
+
+    def per_clip(self, values: Iterable[Any]) -> Array:
+        """Spread over the clips a value for each kind."""
+        return np.array(list(values))[self.kinds]
+
+    def per_frame(self, values: Iterable[Any], dtype: Any) -> Array:
+        """Spread over the frames a value for each kind, which may be an array over its frames."""
+        lengths = [header.length for header in self.headers]
+        rows = [np.full(*pair, dtype) for pair in zip(lengths, values, strict=True)]
+        shifts = (np.cumsum(lengths) - lengths)[self.kinds] - self.starts[:-1]
+        return np.concatenate(rows)[np.arange(self.length) + shifts.repeat(np.diff(self.starts))]
 
     def locate(self, frames: Array) -> tuple[Array, Array]:
         """Return the number of each frame's clip, and the frame's place in it."""
@@ -42,28 +71,40 @@ class Sensor:
 
     def sizes(self) -> Array:
         """Return the frames' heights and widths, as two rows."""
-        return np.array([self.per_frame([c.header[i] for c in self.clips], "i4") for i in (1, 2)])
+        return np.array([self.per_frame((h[i] for h in self.headers), "i4") for i in (1, 2)])
 
     def is_lossy(self) -> bool:
-        files = (clip.source for clip in self.clips if isinstance(clip.source, File))
-        return any(suffix(file.name) in LOSSY for file in files)
+        return any(suffix(name) in LOSSY for name in self.files["name"])
 
     def of_one_depth(self, any_range: bool, skip: bool) -> tuple["Sensor", str, float]:
         """Return the sensor with its type and G_max. Clips of another depth are refused or lost."""
-
-        def depth(clip: Clip) -> tuple[str, float]:
-            return clip.header.dtype, 0 if any_range else clip.header.gray_range
-
-        counts = Counter(depth(clip) for clip in self.clips if not clip.header.error)
+        depths = [not h.error and (h.dtype, any_range or h.gray_range) for h in self.headers]
+        counts: Counter[Any] = Counter()
+        for depth, count in zip(depths, np.bincount(self.kinds), strict=True):
+            counts[depth] += count if depth else 0
         ((common, _),) = counts.most_common(1)
-        usual = next(c for c in self.clips if depth(c) == common and not c.header.error)
-        clips = list(self.clips)
-        for place, clip in enumerate(clips if len(counts) > 1 else []):
-            if depth(clip) != common and not clip.header.error:
-                fault = f"mixed bit depth in one sensor: {_depth(clip)}, but {_depth(usual)}"
-                clips[place] = _lost(clip, f"{fault}; open them as separate sensors", skip)
-        sensor = Sensor(clips) if len(counts) > 1 else self
+        usual = self.first(depths.index(common))
+
+        def fault(clip: Clip) -> str:
+            mixed = f"mixed bit depth in one sensor: {_depth(clip)}, but {_depth(usual)}"
+            return f"{mixed}; open them as separate sensors"
+
+        sensor = self.without([depth not in (common, False) for depth in depths], fault, skip)
         return sensor, usual.header.dtype, usual.header.gray_range
+
+    def first(self, kind: int) -> Clip:
+        return self.clip(int(np.argmax(self.kinds == kind)))
+
+    def without(self, wrong: list[bool], fault: Callable[[Clip], str], skip: bool) -> "Sensor":
+        """Refuse the clips of the `wrong` kinds, or with `skip` mark them as unreadable."""
+
+        def lost(clip: Clip) -> Clip:
+            if not skip:
+                raise ValueError(fault(clip))
+            return Clip(clip.source, unreadable(fault(clip), clip.header.length))
+
+        pairs = zip(self.clips(), self.kinds, strict=True)
+        return Sensor.of(lost(c) if wrong[kind] else c for c, kind in pairs) if any(wrong) else self
 
 
 def gather(source: Any, options: Options, index: Index) -> dict[str, Sensor]:
@@ -73,16 +114,13 @@ def gather(source: Any, options: Options, index: Index) -> dict[str, Sensor]:
         raise ValueError("source is an empty mapping; give each sensor's name and its frames")
     sensors = {}
     for group, given in groups.items():
-        parts = list(_parts(given, options))
-        if all(isinstance(part, File) for part in parts):
-            parts = index.arrange(str(group), parts)
-        channels = _channels(parts, options, index)
-        for channel, clips in channels.items():
+        channels = _channels(*_survey(str(group), given, options, index), options.skip)
+        for channel, sensor in channels.items():
             names = [str(group), channel if len(channels) > 1 or group == "" else ""]
             name = "_".join(filter(None, names)) or DEFAULT_SENSOR
             if name in sensors:
                 raise ValueError(f"two sensors are called {name!r}; give each its own name")
-            sensors[name] = Sensor(clips)
+            sensors[name] = sensor
     return sensors
 
 
@@ -132,37 +170,54 @@ def _parts(source: Any, options: Options) -> Iterator[Any]:
         )
 
 
-def _channels(parts: list[Any], options: Options, index: Index) -> dict[str, list[Clip]]:
-    """Return the clips of each channel, which all parts must have."""
-    if not parts:
+def _survey(
+    group: str, source: Any, options: Options, index: Index
+) -> tuple[Array, Array, list[dict[str, Clip]]]:
+    """Return the files and kinds of a source's clips, and each kind's model for each channel."""
+    found: list[dict[str, Clip]] = []
+    places: list[int] = []  # for each array, the number of files before it
+
+    def files() -> Iterator[File]:
+        for number, part in enumerate(_parts(source, options)):
+            if isinstance(part, File):
+                yield part
+            else:
+                places.append(number - len(found))
+                found.append(arrays.clips(part, options.dims))
+
+    rows = index.enter(tabulate(files()))
+    rows = rows if found else index.arrange(group, rows)
+    kinds, headers = index.scan(rows, options)
+    table = index.files[rows]
+    if found:
+        table = np.insert(table, places, tabulate([NO_FILE]))
+        kinds = np.insert(kinds, places, len(headers) + np.arange(len(found)))
+    return table, kinds, [{h.channel: Clip(None, h) for h in each} for each in headers] + found
+
+
+def _channels(
+    files: Array, kinds: Array, found: list[dict[str, Clip]], skip: bool
+) -> dict[str, Sensor]:
+    """Return a sensor for each channel, which all clips must have."""
+    if not found:
         raise ValueError("source is an empty list; give at least one path or array")
-    indexed = iter(index.scan([part for part in parts if isinstance(part, File)], options))
-    channels: dict[str, list[Clip]] = {}
-    early: list[Clip] = []  # unreadable files, before any has told the channels
-    for part in parts:
-        if isinstance(part, File):
-            found = {header.channel: Clip(part, header) for header in next(indexed)}
-        else:
-            found = arrays.clips(part, options.dims)
-        clip = next(iter(found.values()))
-        if not channels and not clip.header.error:
-            channels, first = {name: list(early) for name in found}, part
-        elif found.keys() != channels.keys() and not clip.header.error:
-            fault = f"{describe(part)} has other channels than {describe(first)}"
-            clip = _lost(clip, f"{fault}; open them separately", options.skip)
-        if not channels:
-            early.append(clip)
-        for name, clips in channels.items():
-            clips.append(clip if clip.header.error else found[name])
-    if not channels:
-        raise ValueError(early[0].header.error + "; no other file is readable" * (len(early) > 1))
-    return channels
+    whole = Sensor(files, kinds, [next(iter(channels.values())) for channels in found])
+    readable = np.array([not header.error for header in whole.headers])
+    if not readable.any():
+        others = "; no other file is readable" * (len(kinds) > 1)
+        raise ValueError(whole.clip(0).header.error + others)
+    usual = kinds[readable[kinds].argmax()]
+    names, first = found[usual].keys(), describe(whole.first(usual).source)
 
+    def fault(clip: Clip) -> str:
+        return f"{describe(clip.source)} has other channels than {first}; open them separately"
 
-def _lost(clip: Clip, fault: str, skip: bool) -> Clip:
-    if not skip:
-        raise ValueError(fault)
-    return Clip(clip.source, Header(clip.header.length, 0, 0, "uint8", 255, error=fault))
+    wrong = list(readable & [channels.keys() != names for channels in found])
+    sensors = {}
+    for name in names:
+        models = [each.get(name, model) for each, model in zip(found, whole.models, strict=True)]
+        sensors[name] = Sensor(files, kinds, models).without(wrong, fault, skip)
+    return sensors
 
 
 def _depth(clip: Clip) -> str:

@@ -13,7 +13,6 @@ import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..scales import DEFAULT_SCALES, check_scales
-from .files import File
 from .graph import lazy_frames
 from .ignore import ignore_mask
 from .index import Index
@@ -23,7 +22,6 @@ from .sensors import Sensor, gather, per_sensor
 
 FRAMES = "sensor", "frame"
 REPORTED = 10  # skipped files whose cause is logged on opening
-NO_FILE = File("", 0, 0)
 FRAME_COORDS: dict[str, tuple[Any, Any]] = {  # their types, and values where there is no frame
     "source": (object, ""),
     "source_frame": ("i8", 0),
@@ -197,7 +195,7 @@ def _black_hot(given: Any, names: list[str]) -> dict[str, Any]:
 
 
 def _report_skipped(sensors: Iterable[Sensor]) -> None:
-    errors = list(dict.fromkeys(c.header.error for s in sensors for c in s.clips if c.header.error))
+    errors = list(dict.fromkeys(h.error for sensor in sensors for h in sensor.headers if h.error))
     for error in errors[:REPORTED]:
         logging.getLogger("atrxr").warning(error)
     if len(errors) > REPORTED:
@@ -210,17 +208,12 @@ def _frame_coords(sensors: list[Sensor]) -> dict[str, Array]:
 
     coords = {name: np.full(shape, fill, dtype) for name, (dtype, fill) in FRAME_COORDS.items()}
     for row, sensor in enumerate(sensors):
-        files = [c.source if isinstance(c.source, File) else NO_FILE for c in sensor.clips]
-        headers = [clip.header for clip in sensor.clips]
-        by_clip: dict[str, list[Any]] = {
-            "source": [file.name for file in files],
-            "source_size": [file.size for file in files],
-            "source_modified": [file.modified for file in files],
-            "time": [np.nan if header.times is None else header.times for header in headers],
-            "height": [header.height for header in headers],
-            "width": [header.width for header in headers],
-        }
-        for name, values in by_clip.items():
-            coords[name][row, : sensor.length] = sensor.per_frame(values, coords[name].dtype)
-        coords["source_frame"][row, : sensor.length] = sensor.locate(np.arange(sensor.length))[1]
+        clips, places = sensor.locate(np.arange(sensor.length))
+        times = (np.nan if header.times is None else header.times for header in sensor.headers)
+        own = {name: values[row, : sensor.length] for name, values in coords.items()}
+        own["source"][:], own["source_frame"][:] = sensor.files["name"][clips], places
+        own["source_size"][:] = sensor.files["size"][clips]
+        own["source_modified"][:] = sensor.files["modified"][clips]
+        own["time"][:] = sensor.per_frame(times, float)
+        own["height"][:], own["width"][:] = sensor.sizes()
     return coords

@@ -16,8 +16,7 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
-from .files import File
-from .model import Array, Clip, Options
+from .model import Array, Options
 from .readers import Read
 from .sensors import Sensor
 
@@ -77,39 +76,46 @@ class Plan:
         sensor = self.sensors[number]
         clips, places = sensor.locate(frames)
         chunks = frames // self.step
-        for run in _groups(clips, self._runs(sensor, clips, places, chunks)):
-            clip, first = sensor.clips[clips[run.start]], chunks[run.start]
+        # Files of one frame are read together with those next to them that are alike.
+        kinds = sensor.kinds[clips]
+        single = np.array([h.length == 1 and not (h.sequential or h.error) for h in sensor.headers])
+        sources = np.where(single[kinds] & (sensor.files["name"][clips] != ""), ~kinds, clips)
+        for run in _groups(sources, self._runs(sensor, sources, kinds, places, chunks)):
+            piece, first = self._piece(sensor, clips[run], places[run]), chunks[run.start]
             if first == chunks[run.stop - 1]:
-                yield first, self._piece(clip, places[run], sensor.starts[clips[run.start]])
+                yield first, piece
                 continue
             key = f"decode-{tokenize(self.token, number, frames[run])}"
-            runs[key] = Task(key, list, self._piece(clip, places[run], 0))
+            runs[key] = Task(key, list, piece)
             for part in _groups(chunks[run]):
                 yield chunks[run][part.start], Task(None, operator.getitem, TaskRef(key), part)
 
-    def _runs(self, sensor: Sensor, clips: Array, places: Array, chunks: Array) -> Array:
+    def _runs(
+        self, sensor: Sensor, sources: Array, kinds: Array, places: Array, chunks: Array
+    ) -> Array:
         """Label the frames that are read together: the keyframe intervals that start in a chunk."""
         labels = chunks.copy()
         most = max(RUN_BYTES // (self.shape[1] * self.shape[2] * self.dtype.itemsize), 1)
-        for span in _groups(clips):
-            if (header := sensor.clips[clips[span.start]].header).sequential:
+        for span in _groups(sources):
+            if (header := sensor.headers[kinds[span.start]]).sequential:
                 entries = header.entry_of(places[span])
                 key = entries.searchsorted(entries)
                 labels[span] = chunks[span][key + (np.arange(len(key)) - key) // most * most]
         return labels
 
-    def _piece(self, clip: Clip, places: Array, start: int) -> Any:
-        """Return what iterates over frames of a clip, whose first is the stack's frame `start`."""
-        source, header = clip
+    def _piece(self, sensor: Sensor, clips: Array, places: Array) -> Any:
+        """Return what iterates over frames of one clip, or over files of one kind and one frame."""
+        source, header = sensor.models[sensor.kinds[clips[0]]]
+        if sensor.files["name"][clips[0]] and not header.error:
+            clips, places = (clips[:1], places) if clips[0] == clips[-1] else (clips, places[:1])
+            return Read(sensor.files[clips], header.part(places), places, self.options)
         if header.error or source is None:
             return [None if header.error else np.empty((0, 0), header.dtype)] * len(places)
-        if isinstance(source, File):
-            return Read(source, header.part(places), places, self.options)
         sizes = header.sized(places)[1:3]
         if not isinstance(source, da.Array):
             return Task(None, _crop, source[places[0] : places[-1] + 1], places - places[0], *sizes)
         # A dask array is cut on the edges of the stack's chunks, so its first block may be short.
-        shifted = places + start % self.step
+        shifted = places + sensor.starts[clips[0]] % self.step
         block = int(shifted[0] // self.step)
         within = shifted % self.step if block else places
         return Task(None, _crop, TaskRef((source.name, block, 0, 0)), within, *sizes)

@@ -12,6 +12,8 @@ import xarray as xr
 import zarr
 
 from ..io.files import File
+from ..io.readers import Read
+from ..io.table import files_in
 from ..progress import progress
 from . import graph, layout, run
 from .grid import Region
@@ -130,7 +132,9 @@ def _some_files(batches: list[Batch]) -> set[File]:
         ends = (range(n) if dim == "sensor" else {0, n - 1} for dim, n in counts)
         keys = {(variable.data.name, *index) for index in itertools.product(*ends)}
         for task in variable.data.dask.cull(keys).to_dict().values():
-            files.update(itertools.islice((i for i in held_by(task) if isinstance(i, File)), 2))
+            reads = (item for item in held_by(task) if isinstance(item, Read))
+            for read in itertools.islice(reads, 2):
+                files.update(files_in(read.files[[0, -1]]))
     return files
 
 

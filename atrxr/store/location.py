@@ -12,6 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import fsspec
+import numpy as np
 import zarr
 from zarr.abc.store import Store
 from zarr.core.buffer.cpu import Buffer, buffer_prototype
@@ -140,6 +141,9 @@ def held_by(root: object) -> Iterator[object]:
             yield item
             if isinstance(item, FunctionType):
                 stack += item.__closure__, item.__defaults__, item.__kwdefaults__
+            elif isinstance(item, np.ndarray):  # whose objects the collector does not follow
+                columns = [item[name] for name in item.dtype.names] if item.dtype.names else [item]
+                stack += (held for c in columns if c.dtype == object for held in c.flat)
             else:
                 stack += gc.get_referents(item)
 

@@ -115,7 +115,7 @@ def test_a_window_of_a_large_archive_is_a_small_graph():
     header = model.Header(1, 512, 640, "uint8", 255)
     clips = [model.Clip(files.File(f"/{i}.png", 1, 1), header) for i in range(100_000)]
     shape = len(clips), 512, 640
-    sensor = sensors.Sensor(clips)
+    sensor = sensors.Sensor.of(clips)
     image, _ = graph.lazy_frames([sensor], shape, np.dtype("u1"), model.Options(), [None])
     (window,) = dask.optimize((image + 1)[:, 5000:5050])
     assert len(pickle.dumps(dict(window.dask))) < 20_000

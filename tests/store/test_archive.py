@@ -258,7 +258,7 @@ def test_the_saved_index_is_used(monkeypatch):
     score_archive("a", "s", append=True)
     assert probed == new
     with open("s/_atrxr/index", "rb") as file:
-        assert len(Index.from_bytes(file.read()).entries) == 4
+        assert len(Index.from_bytes(file.read()).files) == 4
 
 
 def test_an_append_that_is_cut_short_at_any_write_carries_on(tmp_path):

@@ -2,15 +2,17 @@ import io
 import json
 import shutil
 import warnings
+from datetime import UTC, datetime
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 import xarray as xr
 
 import atrxr
-from atrxr.io import Index
-from atrxr.store import describe
+from atrxr.io import Index, readers
+from atrxr.store import describe, score_archive
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.zarr"
 
@@ -24,6 +26,37 @@ def test_a_store_of_format_1_is_still_read():
     summary = describe(FIXTURE)
     assert (summary.finished, summary.blocks_done, summary.blocks) == (True, 2, 2)
     assert list(Index.from_bytes((FIXTURE / "_atrxr/index").read_bytes()).order) == ["mwir", "lwir"]
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    """The store of a run that an earlier atrxr began, and its sources."""
+    shutil.unpack_archive(FIXTURE.with_name("format-1-stopped.zip"), tmp_path)
+    memory = fsspec.filesystem("memory")
+    memory.put(str(tmp_path / "sources"), "/stopped", recursive=True)
+    for path in memory.find("/stopped"):
+        memory.store[path].created = datetime.fromtimestamp(0, UTC)
+    yield tmp_path / "store", {name: f"memory://stopped/{name}" for name in ("stills", "video")}
+    memory.rm("/stopped", recursive=True)
+
+
+def test_an_earlier_store_resumes_and_grows_by_its_index(stopped, monkeypatch):
+    store, sources = stopped
+    probed, probe = [], readers.probe
+    monkeypatch.setattr(readers, "probe", lambda f, **k: probed.append(f.name) or probe(f, **k))
+    options = {"metrics": "m2", "reading": {"scales": 3}}
+    assert score_archive(sources, store, **options) == 4
+    stills = [f"memory://stopped/stills/{number}.png" for number in (1, 2, 3, 0)]
+    fsspec.filesystem("memory").copy(stills[0], stills[-1])
+    assert score_archive({"stills": stills[-1]}, store, append=True, **options) == 1
+    assert score_archive(sources, store, append=True, **options) == 0
+    assert [Path(name).name for name in probed] == ["0.png"]
+    expected = atrxr.score(atrxr.open_stack(sources | {"stills": stills}, scales=3), "m2")
+    np.testing.assert_allclose(xr.open_zarr(store).m2, expected.m2, atol=0.02)
+
+
+def test_files_keep_the_dask_name_by_which_write_resumes(stopped):
+    assert atrxr.open_stack(stopped[1]).image.data.name == "frames-62280c4713358b6a33026116a6f09563"
 
 
 @pytest.mark.parametrize("fault", ["damaged", "newer"])

@@ -216,6 +216,14 @@ def test_overwrite_loses_nothing_when_it_cannot_succeed(tmp_path):
     assert_holds(path, results())
 
 
+def test_a_store_is_not_overwritten_by_the_scores_of_its_own_frames(tmp_path):
+    frames = xr.DataArray(np.ones((2, 9, 9)), dims=("frame", "y", "x"), name="image")
+    atrxr.write(frames, path := tmp_path / "s")
+    with pytest.raises(ValueError, match="read by the computation"):
+        atrxr.write(atrxr.score(atrxr.open_stack(path)), path, overwrite=True)
+    xr.testing.assert_equal(xr.open_zarr(path).image, frames)
+
+
 @pytest.mark.parametrize(
     ("obj", "message"),
     [

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import dask.array as da
@@ -16,6 +16,7 @@ from ..graph import lazy_frames
 from ..index import Index
 from ..model import Array, Clip, Header, Options, foreground
 from ..sensors import DEFAULT_SENSOR, Sensor, describe, gather
+from ..table import tabulate
 from . import names
 from .boxes import Listing
 from .placing import EDGES
@@ -37,23 +38,20 @@ def align(
             elif given.ndim == 4 and len(given) == len(sensors) and given.shape[-1] > 4:
                 given = xr.DataArray(given, dims=("sensor", "frame", "y", "x"))
         return _by_position(gather(given, plain, Index()), sensors), 0
-    sources = {
-        name: [clip.source.name for clip in sensor.clips if isinstance(clip.source, File)]
-        for name, sensor in sensors.items()
-    }
+    sources = {name: [*filter(None, sensor.files["name"])] for name, sensor in sensors.items()}
     own = {source for group in sources.values() for source in group}
     files = {f.name: f for f in given.files if suffix(f.name) in SUFFIXES and f.name not in own}
     links = names.match(files, sources, files=True)
     if not links:
         return _one_stack(given.files, files, sensors, plain), 0
     used = [files[label] for label in dict.fromkeys(label for label, _, _ in links)]
-    found = {f.name: Clip(f, h[0]) for f, h in zip(used, Index().scan(used, plain), strict=True)}
+    found = {clip.source.name: clip for clip in _clips(used, plain)}
     masks: dict[str, dict[str, Clip]] = {}
     for label, sensor, source in links:
         masks.setdefault(sensor, {})[source] = found[label]
     names.report_unmatched(len(files) - len(used))
     aligned = {
-        name: Sensor([_for_clip(clip, by_source) for clip in sensors[name].clips])
+        name: Sensor.of(_for_clip(clip, by_source) for clip in sensors[name].clips())
         for name, by_source in masks.items()
     }
     return {n: _checked(m, sensors[n]) for n, m in aligned.items()}, len(files) - len(used)
@@ -63,7 +61,7 @@ def label(
     stack: xr.Dataset, masks: Mapping[str, Sensor], options: Options
 ) -> tuple[pd.DataFrame, da.Array]:
     """Read all masks for the table of their targets' boxes, and return their lazy labels too."""
-    nothing = Sensor([_blank(1)])
+    nothing = Sensor.of([_blank(1)])
     sensors = [masks.get(name, nothing) for name in stack.sensor.values]
     finish = [partial(targets_of, lossy=sensor.is_lossy()) for sensor in sensors]
     shape, step = stack.image.shape[1:], stack.image.data.chunksize[1]
@@ -116,6 +114,14 @@ def _measure(block: Array) -> Array:
     return found
 
 
+def _clips(files: list[File], options: Options) -> list[Clip]:
+    """Return the first channel of each file."""
+    index = Index()
+    kinds, headers = index.scan(index.enter(tabulate(files)), options)
+    return [Clip(file, headers[kind][0]) for file, kind in zip(files, kinds, strict=True)]
+
+
+@cache
 def _blank(length: int) -> Clip:
     return Clip(None, Header(length, 0, 0, "uint8", 1))
 
@@ -138,10 +144,10 @@ def _one_stack(
     """A single file of masks, one for each frame, needs no matching name."""
     if len(given) > 1 or not masks:
         return {}
-    (headers,) = Index().scan(given, options)
-    if headers[0].length == 1 and any(sensor.length > 1 for sensor in sensors.values()):
+    (clip,) = _clips(given, options)
+    if clip.header.length == 1 and any(sensor.length > 1 for sensor in sensors.values()):
         return {}
-    return _by_position({DEFAULT_SENSOR: Sensor([Clip(given[0], headers[0])])}, sensors)
+    return _by_position({DEFAULT_SENSOR: Sensor.of([clip])}, sensors)
 
 
 def _by_position(masks: dict[str, Sensor], sensors: Mapping[str, Sensor]) -> dict[str, Sensor]:
@@ -158,10 +164,10 @@ def _by_position(masks: dict[str, Sensor], sensors: Mapping[str, Sensor]) -> dic
     aligned = {}
     for name, found in masks.items():
         if found.length == 1:  # one mask for every frame
-            found = Sensor([found.clips[0]] * sensors[name].length)
+            found = Sensor.of([found.clip(0)] * sensors[name].length)
         if found.length != sensors[name].length:
             raise ValueError(
-                f"targets: {describe(found.clips[0].source)} gives {found.length} masks, "
+                f"targets: {describe(found.clip(0).source)} gives {found.length} masks, "
                 f"but the sensor {name!r} has {sensors[name].length} frames"
             )
         aligned[name] = _checked(found, sensors[name])
@@ -171,16 +177,16 @@ def _by_position(masks: dict[str, Sensor], sensors: Mapping[str, Sensor]) -> dic
 def _checked(masks: Sensor, frames: Sensor) -> Sensor:
     """Refuse a mask of another size than its frame; an array may be padded as the stack is."""
     given, wanted = masks.sizes(), frames.sizes()
-    if len(masks.clips) == 1 and not isinstance(masks.clips[0].source, File):
-        source, header = masks.clips[0]
-        if (given[:, 0] == wanted.max(axis=1)).all():
-            return Sensor([Clip(source, header._replace(height=wanted[0], width=wanted[1]))])
+    source, header = masks.clip(0)
+    is_array = len(masks.files) == 1 and not isinstance(source, File)
+    if is_array and (given[:, 0] == wanted.max(axis=1)).all():
+        return Sensor.of([Clip(source, header._replace(height=wanted[0], width=wanted[1]))])
     wrong = np.flatnonzero((given != wanted).any(axis=0) & (given[0] > 0) & (wanted[0] > 0))
     if wrong.size:
         (mask,), (frame,) = masks.locate(wrong[:1])[0], frames.locate(wrong[:1])[0]
         (h, w), (height, width) = given[:, wrong[0]], wanted[:, wrong[0]]
         raise ValueError(
-            f"targets: {describe(masks.clips[mask].source)} has a mask of {w}×{h}, but its frame "
-            f"in {describe(frames.clips[frame].source)} is {width}×{height}"
+            f"targets: {describe(masks.clip(mask).source)} has a mask of {w}×{h}, but its frame "
+            f"in {describe(frames.clip(frame).source)} is {width}×{height}"
         )
     return masks
