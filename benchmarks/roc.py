@@ -1,11 +1,11 @@
 """The analytic ROC.
 
 Grids over range, noise, contrast and P_F, the call to `sweep` included, on one thread. The peer is
-`norm.sf(norm.isf(p_f) - l)` of `scipy.stats` over xarray. The billion cells of `p_d` are written to
-a temporary folder, which needs 6 GB, by a fresh process with its threads or with a cluster of two
-workers; memory is the highest sum over its processes, sampled ten times a second. The search runs a
-5×5 template over 640×512 frames of noise; its peer is SciPy's `correlate`, `label` and
-`maximum_position`.
+`norm.sf(norm.isf(p_f) - l)` of `scipy.stats` over xarray, with `norm.logcdf` for `log_p_miss`. The
+billion cells of `p_d` are written to a temporary folder, which needs 6 GB, by a fresh process with
+its threads or with a cluster of two workers; memory is the highest sum over its processes, sampled
+ten times a second. The search runs a 5×5 template over 640×512 frames of noise; its peer is SciPy's
+`correlate`, `label` and `maximum_position`.
 """
 
 import subprocess
@@ -40,9 +40,10 @@ def axes(side: int, rates: int = 10) -> dict[str, np.ndarray]:
     }
 
 
-def peer(inputs: dict[str, np.ndarray]) -> xr.DataArray:
+def peer(inputs: dict[str, np.ndarray], *tails: Any) -> list[xr.DataArray]:
     r, sigma, contrast, p_f = (xr.DataArray(v, {name: v}) for name, v in inputs.items())
-    return xr.apply_ufunc(norm.sf, xr.apply_ufunc(norm.isf, p_f) - 8 * contrast / (r * sigma))
+    z = xr.apply_ufunc(norm.isf, p_f) - 8 * contrast / (r * sigma)
+    return [xr.apply_ufunc(tail, z) for tail in (norm.sf, *tails)]
 
 
 def billion() -> xr.DataArray:
@@ -72,26 +73,25 @@ def plain_search(frame: np.ndarray, template: np.ndarray, threshold: float) -> A
     return ndimage.maximum_position(response, labels, range(1, count + 1))
 
 
-def speed(what: str, ours: Any, theirs: Any, at_least: float | None = None) -> Row:
+def speed(what: str, ours: Any, theirs: Any) -> Row:
     with dask.config.set(scheduler="sync"):
         seconds = race({"ours": ours, "peer": theirs})
     measured = f"{1e3 * seconds['ours']:,.0f} ms against {1e3 * seconds['peer']:,.0f} ms"
-    return Row(what, seconds["peer"] / seconds["ours"], measured=measured, at_least=at_least)
+    return Row(what, seconds["peer"] / seconds["ours"], measured=measured, at_least=2)
 
 
 def run() -> Iterator[Row]:
     grid = axes(100)
-    np.testing.assert_allclose(roc.sweep(**grid, k=64).p_d, peer(grid).transpose(*grid), 1e-11)
+    np.testing.assert_allclose(roc.sweep(**grid, k=64).p_d, peer(grid)[0].transpose(*grid), 1e-11)
     yield speed(
         "Speed of `p_d` on 10 million cells",
         lambda: roc.sweep(**grid, k=64).p_d.values,
         lambda: peer(grid),
-        2,
     )
     yield speed(
-        "The same with `log_p_miss`, against the peer's `p_d` alone",
+        "The same with `log_p_miss`",
         lambda: roc.sweep(**grid, k=64).compute(),
-        lambda: peer(grid),
+        lambda: peer(grid, norm.logcdf),
     )
     frames, box = (
         np.random.default_rng(0).normal(99, 2, (20, 512, 640)).astype("u1"),
@@ -101,7 +101,6 @@ def run() -> Iterator[Row]:
         "Speed of the search on 20 frames",
         lambda: matched_search(frames, box, threshold=2494).compute(),
         lambda: [plain_search(frame, box, 2494) for frame in frames],
-        2,
     )
     seconds = race({"slice": lambda: billion().isel(p_f=500).values})["slice"]
     yield Row("A slice of a million cells from a billion", 1e3 * seconds, "ms")

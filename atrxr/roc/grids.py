@@ -11,7 +11,7 @@ import xarray as xr
 from dask.tokenize import tokenize
 
 EAGER_CELLS = 2**18
-CHUNK_CELLS = 2**20
+CHUNK_CELLS = 2**21  # at most; from a quarter of it on, NumPy asks Linux for large pages
 
 
 @dataclass(frozen=True)
