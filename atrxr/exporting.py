@@ -155,9 +155,9 @@ def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
         kept = _rows_that_exist(slab).variable.set_dims(sizes).values
         table = {name: _column(v, sizes, kept) for name, v in slab.variables.items()}
         if "source" in table:
-            sources, rows = table["source"]
+            sources, at = table["source"]
             names = [Path(source).name for source in sources.fillna("").tolist()]
-            table["file"] = Column(pd.Series(names, dtype="string"), rows)
+            table["file"] = Column(pd.Series(names, dtype="string"), at)
         order = [*FIRST_COLUMNS, *dims, *ds.data_vars, *table]
         yield {name: table[name] for name in order if name in table}
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .results import as_results
 
 PREFERRED = ("difficulty", "m2")
+FIRST = 10_000  # frames that are sorted before the rest
 
 
 def hardest(
@@ -48,7 +49,7 @@ def hardest(
         The scores of the chosen frames along `pick`, with their `sensor`, `frame` and `source`.
     """
     pool = _Pool(scores, k, by, gap, clip, labels)
-    return pool.take(pool.spaced(np.argsort(-pool.hardness, kind="stable")))
+    return pool.take(pool.spaced(_ascending(-pool.hardness)))
 
 
 def easiest(
@@ -62,7 +63,7 @@ def easiest(
 ) -> xr.Dataset:
     """The `k` easiest frames, easiest first. See `hardest`."""
     pool = _Pool(scores, k, by, gap, clip, labels)
-    return pool.take(pool.spaced(np.argsort(pool.hardness, kind="stable")))
+    return pool.take(pool.spaced(_ascending(pool.hardness)))
 
 
 def balanced(
@@ -88,7 +89,7 @@ def balanced(
     level = np.digitize(pool.hardness, edges[1:-1])
     shuffled = np.random.default_rng(seed).permutation(level.size)
     groups = sorted((shuffled[level[shuffled] == each] for each in range(levels)), key=len)
-    turns = chain.from_iterable(zip_longest(*map(pool.spaced, groups)))
+    turns = chain.from_iterable(zip_longest(*(pool.spaced(map(int, group)) for group in groups)))
     chosen = sorted(islice((i for i in turns if i is not None), k), key=pool.hardness.__getitem__)
     return pool.take(chosen).assign_coords(level=("pick", level[chosen]))
 
@@ -122,15 +123,17 @@ class _Pool:
         _check_count("gap", self.gap)
         if clip not in values.coords and clip != "source":
             raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")
-        names = values[clip if clip in values.coords else "sensor"].broadcast_like(values).values
-        clips = pd.factorize(names[self.sensor, self.position])[0] * len(values) + self.sensor
+        names = values[clip if clip in values.coords else "sensor"].variable.set_dims(values.sizes)
+        clips = _numbered(names.values.ravel())[self.sensor * values.shape[1] + self.position]
+        clips = clips * len(values) + self.sensor
         frames = values.frame.values[self.position]
         self.place = clips * (frames.max(initial=0) + self.gap) + frames  # clips are a gap apart
         self.taken: dict[int, int] = {}  # places by the stretch of one gap that they lie in
 
-    def spaced(self, order: NDArray[np.intp]) -> Iterator[int]:
+    def spaced(self, order: Iterable[int]) -> Iterator[int]:
         """Go through frames in order, and choose each that is a gap away from all chosen so far."""
-        for index, place in zip(order.tolist(), self.place[order].tolist(), strict=True):
+        for index in order:
+            place = self.place.item(index)
             stretch = place // self.gap
             near = (self.taken[s] for s in (stretch - 1, stretch, stretch + 1) if s in self.taken)
             if stretch not in self.taken and all(abs(place - other) >= self.gap for other in near):
@@ -141,6 +144,20 @@ class _Pool:
         chosen = list(islice(indices, self.k))
         sensor, frame = (xr.Variable("pick", each[chosen]) for each in (self.sensor, self.position))
         return self.scores.isel(sensor=sensor, frame=frame)
+
+
+def _ascending(values: NDArray[Any]) -> Iterator[int]:
+    """A stable `argsort` that sorts all values only if the lowest do not suffice."""
+    cut = np.partition(values, FIRST)[FIRST] if values.size > FIRST else np.inf
+    for side in np.less, np.greater_equal:
+        part = np.flatnonzero(side(values, cut))
+        yield from part[np.argsort(values[part], kind="stable")].tolist()
+
+
+def _numbered(names: NDArray[Any]) -> NDArray[np.intp]:
+    """A number for each name. Only the first of a run of equal ones is looked up."""
+    starts = np.flatnonzero(np.r_[names.size > 0, names[1:] != names[:-1]])
+    return pd.factorize(names[starts])[0].repeat(np.diff(starts, append=names.size))
 
 
 def _check_count(name: str, value: Any) -> None:
@@ -181,4 +198,5 @@ def _hardness(scores: xr.Dataset, name: str | None) -> xr.DataArray:
             f"{name} has the dimensions {values.dims}, and ranking needs just sensor and frame; "
             "give a label for each other one, such as p=95, or reduce over it"
         )
-    return (values if direction == "harder" else -values).transpose("sensor", "frame")
+    values = values.transpose("sensor", "frame")
+    return values.copy(deep=False, data=values.values if direction == "harder" else -values.values)

@@ -49,7 +49,7 @@ def run() -> Iterator[Row]:
                 "peer": lambda k=kind, p=path: getattr(part.to_dataframe(), f"to_{k}")(p),
             }
             seconds = race(runners, 1)
-            measured = f"{seconds['ours']:.1f} s against {seconds['peer']:.1f} s"
+            measured = f"{seconds['ours']:.2f} s against {seconds['peer']:.2f} s"
             yield Row(
-                f"Speed of export to {kind}", seconds["peer"] / seconds["ours"], "×", measured
+                f"Speed of export to {kind}", seconds["peer"] / seconds["ours"], "×", measured, 2
             )

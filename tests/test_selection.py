@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import atrxr
+from atrxr import selection
 
 
 def scores_of(values, clip_length=1):
@@ -107,3 +108,9 @@ def test_the_accessor_is_there_in_either_order_of_imports(imports, tmp_path):
     atrxr.write(scores_of([1, 3, 2]), tmp_path / "s.zarr")
     code = f"{imports}; print(xarray.open_zarr(r'{tmp_path}/s.zarr').atr.hardest(1).frame.item())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+
+
+def test_ties_keep_their_order_on_both_sides_of_the_first_sort():
+    values = np.random.default_rng(0).integers(0, 9, 2 * selection.FIRST)
+    picks = atrxr.easiest(scores_of(values), values.size)
+    np.testing.assert_array_equal(picks.frame, np.argsort(values, kind="stable"))

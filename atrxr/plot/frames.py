@@ -1,21 +1,38 @@
 """Figures of one frame: what the segmentation saw in it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
-from ..blocks import Output, as_stack, frame_sizes, map_frames
-from ..metrics import Frame
-from ..metrics.targets import target_inputs, targets
-from ..scoring import MAX_TOP, regions, segment
+from ..blocks import as_stack, frame_sizes
+from ..evaluation import evaluate
+from ..metrics import Metric, Regions
+from ..metrics.similarity import ascending, ranked, similarity
+from ..metrics.targets import targets
+from ..supplied import supplied
 from .axes import new_axes
 
 BEST, OTHERS, TARGETS = "#ff3b30", "#ffcc00", "#00e5ff"
+
+
+class View(NamedTuple):
+    """One frame at one scale. All that is drawn from it shares one segmentation."""
+
+    y: NDArray[np.float64]
+    """The edges of its rows; `x` is the same for columns."""
+    x: NDArray[np.float64]
+    regions: Regions | None
+    """None if no pixel has data."""
+    edge_sigma: float
+
+    @property
+    def ranked_similarities(self) -> NDArray[np.float64]:
+        return ascending(self.regions, self.edge_sigma)[::-1] if self.regions else np.empty(0)
 
 
 def frame(
@@ -33,43 +50,9 @@ def frame(
     stretched over the frame's own counts, so a narrow band of 16 bits shows well. `scale` defaults
     to the stack's smallest.
     """
-    ds, ax = _one_frame(ds), ax or new_axes()
-    sizes = {dim: ds.sizes[dim] for dim in ("y", "x")}
-    outputs = {"gray": Output(sizes), "slots": Output(sizes, "int32")}
-    shown = map_frames(ds, _gray_and_targets, outputs, target_inputs(ds)).compute()
-    gray, slots = shown.gray.values[0, 0], shown.slots.values[0, 0]
-    low, high = _limits(gray[np.isfinite(gray)])
-    _show(ax, ds, gray, cmap=colormaps["gray"].with_extremes(bad="#335"), vmin=low, vmax=high)
-    _outline(ax, ds, slots, TARGETS)
-    if top:
-        labels, table = _labels_and_regions(ds, scale, top, nested, edge_sigma)
-        _outline(ax, ds, labels * np.isin(labels, table.label[1:]), OTHERS)
-        _outline(ax, ds, labels * np.isin(labels, table.label[:1]), BEST)
-        halo = [patheffects.withStroke(linewidth=1.6, foreground="black")]
-        for rank, row, col in zip(
-            table["rank"].values, table.row.values, table.col.values, strict=True
-        ):
-            colour = BEST if rank == 1 else OTHERS
-            ax.plot(
-                col,
-                row,
-                "o",
-                markersize=16,
-                markerfacecolor="none",
-                color=colour,
-                scalex=False,
-                scaley=False,
-            )
-            ax.annotate(
-                str(rank),
-                (col, row),
-                (8, 5),
-                textcoords="offset points",
-                color=colour,
-                weight="bold",
-                path_effects=halo,
-            )
-    return ax
+    if not (isinstance(top, int | np.integer) and top >= 0):
+        raise ValueError(f"top must be a whole number from 0; got {top!r}")
+    return draw_frame(view_of(ds, scale, nested, edge_sigma), top, ax or new_axes())
 
 
 def similarity_map(
@@ -81,11 +64,11 @@ def similarity_map(
     ax: Axes | None = None,
 ) -> Axes:
     """Colour each region of one frame by its target similarity. See `frame` for the arguments."""
-    ds, ax = _one_frame(ds), ax or new_axes()
-    labels, table = _labels_and_regions(ds, scale, None, nested, edge_sigma)
-    values = np.full(labels.max() + 1, np.nan)
-    values[table.label.values.astype(int)] = table.similarity
-    ax.figure.colorbar(_show(ax, ds, values[labels], cmap="inferno"), ax=ax, label="similarity v")
+    view, ax = view_of(ds, scale, nested, edge_sigma), ax or new_axes()
+    values = _no_data(view)
+    if view.regions:
+        values = np.append(np.nan, similarity(view.regions, edge_sigma))[view.regions.labels]
+    ax.figure.colorbar(_show(ax, view, values, cmap="inferno"), ax=ax, label="similarity v")
     return ax
 
 
@@ -99,19 +82,46 @@ def similarity_tail(
     ax: Axes | None = None,
 ) -> Axes:
     """Plot one frame's similarities by rank, and their `p`-th percentile."""
-    ax = ax or new_axes()
-    v = _labels_and_regions(_one_frame(ds), scale, None, nested, edge_sigma)[1].similarity
-    ax.plot(v["rank"], v, color="#333", marker=".", markevery=slice(10))
+    return draw_tail(view_of(ds, scale, nested, edge_sigma), p, ax or new_axes())
+
+
+def draw_frame(view: View, top: int, ax: Axes) -> Axes:
+    gray, regions = _no_data(view), view.regions
+    slots = np.zeros(gray.shape, np.int32)
+    if regions:
+        np.copyto(gray, regions.frame.image, where=regions.frame.valid)
+        for target in targets(regions.frame):
+            slots[target.box][target.mask] = target.slot + 1
+    low, high = _limits(gray[np.isfinite(gray)])
+    _show(ax, view, gray, cmap=colormaps["gray"].with_extremes(bad="#335"), vmin=low, vmax=high)
+    _outline(ax, view, slots, TARGETS)
+    if top and regions:
+        table, labels = ranked(regions, min(top, regions.count), view.edge_sigma), regions.labels
+        for chosen, colour in (table["label"][1:], OTHERS), (table["label"][:1], BEST):
+            _outline(ax, view, labels * np.isin(labels, chosen.astype(int)), colour)
+        halo = [patheffects.withStroke(linewidth=1.6, foreground="black")]
+        text: Any = {"textcoords": "offset points", "weight": "bold", "path_effects": halo}
+        for rank, centre in enumerate(zip(table["col"], table["row"], strict=True), 1):
+            colour = BEST if rank == 1 else OTHERS
+            ax.plot(*centre, "o", ms=16, mfc="none", color=colour, scalex=False, scaley=False)
+            ax.annotate(str(rank), centre, (8, 5), color=colour, **text)
+    return ax
+
+
+def draw_tail(view: View, p: float, ax: Axes) -> Axes:
+    v = view.ranked_similarities
+    ax.plot(np.arange(1, v.size + 1), v, color="#333", marker=".", markevery=slice(10))
     if v.size:
         ax.axhline(np.percentile(v, p), color="#888", linestyle="--", label=f"percentile {p:g}")
-        ax.legend(frameon=False, fontsize="small")
-        ax.set_xscale("log")
+        ax.legend(frameon=False, fontsize="small", loc="upper right")
+        ax.set_xscale("log", subs=[])
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set(xlabel="rank", ylabel="similarity v", ylim=(0, None))
     return ax
 
 
-def _one_frame(source: Any) -> xr.Dataset:
-    """The frame, loaded and without its padding."""
+def view_of(source: Any, scale: int | None, nested: bool, edge_sigma: float) -> View:
+    """Read a stack's one frame, without its padding."""
     ds = as_stack(source)
     if ds.image.shape[:2] != (1, 1):
         raise ValueError(
@@ -120,26 +130,21 @@ def _one_frame(source: Any) -> xr.Dataset:
         )
     if not all(size.item() for size in frame_sizes(ds)):
         raise ValueError("this frame has no pixels: its sensor is shorter, or it could not be read")
-    return ds.isel(y=ds.y.values < ds.height.item(), x=ds.x.values < ds.width.item()).compute()
-
-
-def _labels_and_regions(
-    ds: xr.Dataset, scale: int | None, top: int | None, nested: bool, edge_sigma: float
-) -> tuple[NDArray[Any], xr.Dataset]:
+    ds = ds.compute().isel(y=ds.y.values < ds.height.item(), x=ds.x.values < ds.width.item())
     scale = scale or ds.scale.min().item()
     ds = ds.assign_coords(scale=np.union1d(ds.scale, scale) if nested else [scale])
-    at = {"sensor": ds.sensor.item(), "frame": ds.frame.item(), "scale": scale}
-    labels = segment(ds, nested=nested).sel(at).values
-    top = top or int(np.clip(labels.max(), 1, MAX_TOP))
-    table = regions(ds, top, nested=nested, edge_sigma=edge_sigma).sel(at).compute()
-    return labels, table.dropna("rank", subset=["label"])
+    itself = Metric("it", _itself, "", dims=("scale",), dtype="object", accepts=("targets",))
+    found = evaluate(ds, [itself], {"edge_sigma": edge_sigma}, nested, inputs=supplied(ds, {}))
+    regions = found.it.compute(scheduler="sync").sel(scale=scale).item()
+    return View(_borders(ds.y.values), _borders(ds.x.values), regions or None, edge_sigma)
 
 
-def _gray_and_targets(frame: Frame) -> dict[str, NDArray[Any]]:
-    slots = np.zeros(frame.image.shape, np.int32)
-    for target in targets(frame):
-        slots[target.box][target.mask] = target.slot + 1
-    return {"gray": np.where(frame.valid, frame.image, np.nan), "slots": slots}
+def _itself(regions: Regions, edge_sigma: float) -> Regions:
+    return regions
+
+
+def _no_data(view: View) -> NDArray[np.float64]:
+    return np.full((view.y.size - 1, view.x.size - 1), np.nan)
 
 
 def _limits(values: NDArray[Any]) -> tuple[float, float]:
@@ -150,23 +155,20 @@ def _limits(values: NDArray[Any]) -> tuple[float, float]:
     return low, min(values.max(), high + (high - low) / 2) if high > low else values.max()
 
 
-def _borders(positions: xr.DataArray) -> NDArray[np.float64]:
+def _borders(positions: NDArray[Any]) -> NDArray[np.float64]:
     """The edges of pixels at evenly spaced positions."""
-    first, step = (
-        float(positions[0]),
-        float(positions[1] - positions[0]) if positions.size > 1 else 1,
-    )
-    return first + step * (np.arange(positions.size + 1) - 0.5)
+    step = float(positions[1] - positions[0]) if positions.size > 1 else 1
+    return positions[0] + step * (np.arange(positions.size + 1) - 0.5)
 
 
-def _show(ax: Axes, ds: xr.Dataset, values: NDArray[Any], **style: Any) -> Any:
-    y, x = _borders(ds.y), _borders(ds.x)
+def _show(ax: Axes, view: View, values: NDArray[Any], **style: Any) -> Any:
+    y, x = view.y, view.x
     return ax.imshow(values, extent=(x[0], x[-1], y[-1], y[0]), **style)
 
 
-def _outline(ax: Axes, ds: xr.Dataset, labels: NDArray[Any], colour: str) -> None:
+def _outline(ax: Axes, view: View, labels: NDArray[Any], colour: str) -> None:
     """Draw the pixel edges at which `labels` change."""
-    y, x, padded = _borders(ds.y), _borders(ds.x), np.pad(labels, 1)
+    y, x, padded = view.y, view.x, np.pad(labels, 1)
     i, j = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
     level = np.stack([x[j], y[i], x[j + 1], y[i]], axis=1)
     i, j = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])

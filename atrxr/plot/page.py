@@ -68,9 +68,10 @@ def report(
         style = Markup(files(__package__).joinpath("report.css").read_text())
         body = [tag("title", title), tag("style", style), tag("h1", title), *_overview(ds)]
         shown = ds.sensor.values[:MAX_SENSORS]
-        for sensor in shown:
-            one = ds.sel(sensor=[sensor])
-            one = one.isel(frame=np.flatnonzero(frames_that_exist(one).broadcast_like(one.frame)))
+        for number, sensor in enumerate(shown):
+            one = ds.isel(sensor=slice(number, number + 1))
+            if not (exists := frames_that_exist(one)).all():
+                one = one.isel(frame=np.flatnonzero(exists.broadcast_like(one.frame)))
             body += [tag("h2", f"Sensor {sensor}"), *_charts(one, by)]
             for choose in (hardest, easiest) if by else ():
                 labels: dict[str, Any] = {} if scale is None else {"scale": scale}
@@ -150,7 +151,7 @@ def _quartiles(ds: xr.Dataset) -> Iterator[list[Any]]:
     for name, variable in ds.items():
         values = variable.compute()
         for part in values.transpose("scale", ...) if "scale" in values.dims else [values]:
-            known = part.values[np.isfinite(part.values)]
+            known = np.sort(part.values[np.isfinite(part.values)])  # quicker than five selections
             figures = np.percentile(known, [0, 25, 50, 75, 100]) if known.size else [np.nan] * 5
             scale = part.scale.item() if "scale" in values.dims else ""
             about = variable.attrs["higher_is"], variable.attrs.get("long_name", "")

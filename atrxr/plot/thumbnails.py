@@ -9,8 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..io import open_stack
-from ..scoring import score
-from .frames import frame, similarity_tail
+from .frames import draw_frame, draw_tail, view_of
 
 READING = (
     "black_hot",
@@ -30,27 +29,24 @@ def thumbnail(pick: xr.Dataset, stack: xr.Dataset | None, storage_options: Any) 
     Raises ValueError or OSError, with the reason, if the frame cannot be shown as it was scored.
     """
     parameters = json.loads(pick.attrs.get("parameters", "{}"))
-    how = {
-        "nested": parameters.get("nested", False),
-        "edge_sigma": _setting(pick, parameters, "edge_sigma", 1.0),
-    }
     if stack is None:
-        ds = _reopen(pick, parameters.get("scales", 3), storage_options).compute()
+        ds = _reopen(pick, parameters.get("scales", 3), storage_options)
     else:
-        ds = stack.sel(sensor=pick.sensor.item(), frame=pick.frame.item()).compute()
-    scale = pick.scale.item() if "scale" in pick.coords else ds.scale.min().item()
-    if checks := [
-        name for name in ("v_max", "n_regions") if name in pick and not parameters.get("window")
-    ]:
-        again = score(ds, checks, **how).sel(scale=scale).compute()
-        if not all(np.isclose(again[name].item(), pick[name], rtol=1e-4) for name in checks):
-            raise ValueError(
-                "the source no longer gives these scores; it has changed, or was read another way"
-            )
-    figure = Figure(figsize=(7, 3.7), layout="constrained")
-    left, right = figure.subplots(1, 2, width_ratios=(2.5, 1))
-    frame(ds, scale, top=5, ax=left, **how).set_axis_off()
-    similarity_tail(ds, scale, _setting(pick, parameters, "p", 95), ax=right, **how)
+        ds = stack.sel(sensor=pick.sensor.item(), frame=pick.frame.item())
+    scale = pick.scale.item() if "scale" in pick.coords else None
+    edge_sigma = _setting(pick, parameters, "edge_sigma", 1.0)
+    view = view_of(ds, scale, parameters.get("nested", False), edge_sigma)
+    v = view.ranked_similarities
+    again = {"v_max": v[0] if v.size else np.nan, "n_regions": v.size}
+    if not parameters.get("window") and not all(
+        np.isclose(value, pick[name], rtol=1e-4) for name, value in again.items() if name in pick
+    ):
+        raise ValueError(
+            "the source no longer gives these scores; it has changed, or was read another way"
+        )
+    figure = Figure(figsize=(7, 3.7))  # placed by hand, since a layout engine draws it all twice
+    draw_frame(view, 5, figure.add_axes((0.005, 0.01, 0.645, 0.98))).set_axis_off()
+    draw_tail(view, _setting(pick, parameters, "p", 95), figure.add_axes((0.77, 0.13, 0.21, 0.84)))
     return figure
 
 
