@@ -52,7 +52,13 @@ class File(NamedTuple):
         if self.fs and self.fs.protocol in ONE_CURSOR:
             with _cursor:
                 return io.BytesIO(self.fs.cat_file(self.path))
-        return self.fs.open(self.path, "rb") if self.fs else open(self.name, "rb")
+        if self.fs:
+            return self.fs.open(self.path, "rb")
+        return open(self.name, "rb", io.DEFAULT_BUFFER_SIZE)  # given a size, it asks the system less
+
+    def read(self) -> bytes:
+        with self.open() if self.fs else io.FileIO(self.name) as stream:
+            return stream.read()
 
     def near(self, name: str, up: int) -> "File":
         """Return the file called `name` in this one's folder, or `up` folders above it."""
@@ -161,8 +167,8 @@ def _without_results(files: Iterable[File]) -> Iterator[File]:
         if not store.size or exists(f"{store.path or store.name}/_atrxr"):
             return True
         mark = store._replace(name=f"{store.name}/zarr.json", path=f"{store.path}/zarr.json")
-        with suppress(OSError), mark.open() as stream:
-            return b'"atrxr_format"' in stream.read()
+        with suppress(OSError):
+            return b'"atrxr_format"' in mark.read()
         return False
 
     return (file for file in files if ".zarr" not in file.name or not is_result(file))

@@ -55,10 +55,8 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
 
 
 def read(file: File, header: Header, frames: Array, options: Options) -> Iterator[Array]:
-    with file.open() as stream:
-        picture = _parse(stream)
-        stream.seek(0)
-        pixels = picture.decode(stream.read())
+    picture = _parse(BytesIO(data := file.read()))
+    pixels = picture.decode(data)
     yield upright(luma(pixels) if pixels.ndim == 3 else pixels, picture.orientation)
 
 

@@ -152,7 +152,8 @@ def open_stack(
             "sensor": np.array(list(sensors), object),
             **{dim: np.arange(size) for dim, size in zip(("frame", "y", "x"), shape, strict=True)},
             "scale": scales,
-            **{name: (FRAMES, values) for name, values in coords.items()},
+            # Off the fast path, xarray has pandas copy every name.
+            **{name: xr.Variable(FRAMES, v, fastpath=True) for name, v in coords.items()},
             "gray_range": ("sensor", np.array([ranges[name] for name in sensors], float)),
             "native_dtype": ("sensor", np.array(dtypes, object)),
         },

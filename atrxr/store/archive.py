@@ -4,11 +4,9 @@
 These functions make the graph themselves, so they know that the rest of it has not changed.
 """
 
-import gc
 import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -175,25 +173,12 @@ def _open(
     source: Any, reading: Mapping[str, Any], stored: Location | None, append: bool
 ) -> tuple[xr.Dataset, dict[str, Callable[[], bytes]]]:
     """Open a stack by the index of an archive's store, if there is one, and keep the new index."""
-    with _few_collections():
-        saved = stored and stored.get(INDEX)
-        index = Index.from_bytes(saved) if saved else Index()
-        if stored and saved and append:
-            index.growing = True
-            source = _with_stored_sensors(source, list(index.order), stored)
-        stack = open_stack(source, index=index, **reading)
-    return stack, {INDEX: _few_collections()(index.to_bytes)}
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """Spare the collector from going again and again over the objects of a million files."""
-    threshold = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*threshold)
+    saved = stored and stored.get(INDEX)
+    index = Index.from_bytes(saved) if saved else Index()
+    if stored and saved and append:
+        index.growing = True
+        source = _with_stored_sensors(source, list(index.order), stored)
+    return open_stack(source, index=index, **reading), {INDEX: index.to_bytes}
 
 
 def _with_stored_sensors(source: Any, stored: list[str], location: Location) -> Any:

@@ -105,8 +105,7 @@ def read_boxes(
 @contextmanager
 def _parsing(file: File) -> Iterator[bytes]:
     try:
-        with file.open() as stream:
-            yield stream.read()
+        yield file.read()
     except KeyError as error:
         raise named_error(file, ValueError(f"an entry lacks {error}")) from None
     except UnicodeError:
