@@ -1,10 +1,11 @@
 """The command line.
 
 Start-up is the wall time of a whole process. The first run has an empty cache of kernels, and
-scores one 640×512 JPEG with the defaults. For the overhead, `score_archive` takes a drone clip
-from its file to a store, and the peer is the bare function of one frame that it maps, run over
-the same frames in memory; both are in processor time, on one thread. The gain from a second core
-is in wall time, from the HIT-UAV files, listed twice, to a store.
+scores one 640×512 JPEG with the defaults. For the overhead, `score_archive` takes video from its
+files to a store, and the peer is the part of that run which is spent in the bare function of one
+frame; both are in processor time, on one thread, and the figure is the median of three runs. The
+320×256 clips are of drones, and the 640×512 video is four of them side by side, in H.264. The gain
+from a second core is in wall time, from the HIT-UAV files, listed twice, to a store.
 """
 
 import os
@@ -18,11 +19,13 @@ from pathlib import Path
 from unittest import mock
 
 import dask
+import numpy as np
 
 import atrxr
 from atrxr import blocks
 from atrxr.store import score_archive
 
+from ._video import encode
 from .harness import Row, data_folder, race
 
 
@@ -42,8 +45,8 @@ def start_up(folder: Path) -> Iterator[Row]:
     yield Row("The same in a first run, compiling", time.perf_counter() - start, "s", at_most=30)
 
 
-def kernel_seconds(clips: list[Path]) -> float:
-    """Return the processor time inside the function that scores each frame."""
+def whole_and_kernels(source: object, store: Path) -> tuple[float, float]:
+    """Return the processor time of a run, and that inside the function which scores each frame."""
     spent, map_block = [], blocks._map_block
 
     def timed_block(function: blocks.FrameFunction, *arguments: object) -> object:
@@ -55,22 +58,24 @@ def kernel_seconds(clips: list[Path]) -> float:
 
         return map_block(timed, *arguments)
 
-    with mock.patch.object(blocks, "_map_block", timed_block):
-        atrxr.score(atrxr.open_stack(clips).compute()).compute()
-    return sum(spent)
+    with mock.patch.object(blocks, "_map_block", timed_block), dask.config.set(scheduler="sync"):
+        start = time.process_time()
+        score_archive(source, store, overwrite=True)
+        return time.process_time() - start, sum(spent)
 
 
 def overhead(folder: Path) -> Iterator[Row]:
-    clips = sorted((data_folder() / "drone-ir/videos").iterdir())[:1]
-    with dask.config.set(scheduler="sync"):
-        whole = race(
-            {0: partial(score_archive, clips, folder / "clips.zarr", overwrite=True)},
-            rounds=2,
-            clock=time.process_time,
-        )[0]
-        kernels = min(kernel_seconds(clips) for _ in range(2))
-    added, measured = 100 * (whole / kernels - 1), f"{whole:.2f} s against {kernels:.2f} s"
-    yield Row("Added to the kernels by reading, dask and Zarr", added, "%", measured, at_most=20)
+    clips = sorted((data_folder() / "drone-ir/videos").iterdir())
+    quarters = [atrxr.open_stack(clip).image[0, :200].values for clip in clips[:4]]
+    large = encode(np.block([quarters[:2], quarters[2:]]), folder / "large.mp4")
+    whole_and_kernels(clips[0], folder / "clips.zarr")  # loads the kernels
+    sources = {"one clip": clips[0], "five clips": clips[::34], "640×512 video": large}
+    for name, source in sources.items():
+        runs = [whole_and_kernels(source, folder / "clips.zarr") for _ in range(3)]
+        whole, kernels = sorted(runs, key=lambda run: run[0] / run[1])[1]
+        added, measured = 100 * (whole / kernels - 1), f"{whole:.2f} s against {kernels:.2f} s"
+        what = f"Added to the kernels by reading, dask and Zarr: {name}"
+        yield Row(what, added, "%", measured, at_most=20)
 
 
 def cores(folder: Path) -> Iterator[Row]:

@@ -21,12 +21,12 @@ from PIL import Image
 
 import atrxr
 
+from ._video import KEYFRAME_INTERVAL, encode
 from .harness import Row, aerial_frames, data_folder, race
 
 FILES = 100_000
 DISTINCT_FILES = 1000
 VIDEO_FRAMES = 3000
-KEYFRAME_INTERVAL = 250
 
 
 def run() -> Iterator[Row]:
@@ -69,12 +69,7 @@ def folder(kind: str, files: Path) -> Row:
 
 def video(path: Path) -> Iterator[Row]:
     clips = atrxr.open_stack(sorted(data_folder().glob("drone-ir/videos/*.mp4"))[:12])
-    with av.open(path, "w") as container:
-        options = {"x264-params": f"keyint={KEYFRAME_INTERVAL}:scenecut=0", "preset": "veryfast"}
-        stream = container.add_stream("libx264", 30, options, width=320, height=256)
-        for image in clips.image[0, :VIDEO_FRAMES].values:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gray")))
-        container.mux(stream.encode())
+    encode(clips.image[0, :VIDEO_FRAMES].values, path)
 
     def sequential(count: int) -> Callable[[], None]:
         def decode() -> None:
