@@ -4,6 +4,7 @@ import click
 
 from ._options import storage_option
 from ._printing import count, frame_count, print_skipped
+from ._startup import importing
 
 
 @click.command("info")
@@ -11,7 +12,8 @@ from ._printing import count, frame_count, print_skipped
 @storage_option
 def command(store: str, storage_options: dict[str, Any] | None) -> None:
     """Show what a store holds and how far it is."""
-    from ..store import describe
+    with importing():
+        from ..store import describe
 
     summary = describe(store, storage_options)
     ds = summary.dataset

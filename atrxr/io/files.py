@@ -54,7 +54,9 @@ class File(NamedTuple):
                 return io.BytesIO(self.fs.cat_file(self.path))
         if self.fs:
             return self.fs.open(self.path, "rb")
-        return open(self.name, "rb", io.DEFAULT_BUFFER_SIZE)  # given a size, it asks the system less
+        return open(
+            self.name, "rb", io.DEFAULT_BUFFER_SIZE
+        )  # given a size, it asks the system less
 
     def read(self) -> bytes:
         with self.open() if self.fs else io.FileIO(self.name) as stream:

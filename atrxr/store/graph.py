@@ -200,8 +200,12 @@ class _Block:
         chunks = {key: value for piece in pieces for key, value in piece.items()}
         parts: Parts = []
         for (name, spans, dtype), pastes in self.pastes.items():
-            values = np.empty([len(span) for span in spans], dtype)
-            for chunk, source, target in pastes:
-                values[target] = np.asarray(chunks[chunk])[source]
+            cuts = [(target, np.asarray(chunks[key])[source]) for key, source, target in pastes]
+            if len(cuts) == 1:
+                values = cuts[0][1]
+            else:
+                values = np.empty([len(span) for span in spans], dtype)
+                for target, cut in cuts:
+                    values[target] = cut
             parts.append((name, tuple(slice(span.start, span.stop) for span in spans), values))
         self.save(parts)

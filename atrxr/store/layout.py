@@ -25,7 +25,7 @@ from .location import Location
 from .record import FOLDER, FORMAT
 
 METADATA = "zarr.json"
-BLOSC = {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": 0}
+BLOSC = {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": 2**20}
 LOADED_CELLS = 2**14  # in a chunk of a loaded variable that has frames, so that it has room to grow
 
 

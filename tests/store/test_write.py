@@ -57,7 +57,7 @@ def test_metadata_is_what_xarray_would_write(tmp_path, dtype):
     values = np.array(["a", "é"], dtype) if dtype == "O" else np.arange(2).astype(dtype)
     ds = xr.Dataset({"v": ("a", values, {"limits": np.arange(2)})}, {"c": ("a", [5, 6])})
     atrxr.write(ds, tmp_path / "ours")
-    codec = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+    codec = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle", blocksize=2**20)
     encoding = {"compressors": codec} | ({"fill_value": np.nan} if dtype == "c16" else {})
     ds.to_zarr(tmp_path / "theirs", encoding={"v": encoding}, consolidated=False)
     ours, theirs = (zarr.open_group(tmp_path / name)["v"] for name in ("ours", "theirs"))
