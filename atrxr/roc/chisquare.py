@@ -5,6 +5,7 @@ oscillates nor cancels. The methods of Imhof and Davies control only the absolut
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,15 +49,18 @@ class Form(NamedTuple):
         return math.log1p(-math.exp(lower)), lower
 
     def _cumulant(self, s: Any) -> Any:
-        s = np.asarray(s)[..., None]
-        q = 1 - 2 * self.a * s
-        shift = np.where(self.centred, self.c * s / q, s * (self.c + self.b**2 * s / (2 * q)))
-        return np.sum(shift - (np.log(abs(q)) + 1j * np.angle(q)) / 2, axis=-1)  # np.log(q) is slow
+        """The conjugate of q = 1 − 2as is kept as two real arrays, which is many times faster."""
+        real, imaginary = 1 - s.real[..., None] * (2 * self.a), s.imag[..., None] * (2 * self.a)
+        norm = real**2 + imaginary**2
+        over_q = np.column_stack([self.c * self.centred, self.b**2 / 2 * ~self.centred])
+        squares, others = ((real / norm) @ over_q + 1j * ((imaginary / norm) @ over_q)).T
+        log_q = np.log(norm).sum(axis=-1) / 2 - 1j * np.arctan2(imaginary, real).sum(axis=-1)
+        return s * (self.c @ ~self.centred + squares + s * others) - log_q / 2
 
     def _slope(self, s: float) -> float:
         q = 1 - 2 * self.a * s
         plain = self.c + self.b**2 * (s / q) * ((1 - self.a * s) / q)
-        return np.sum(np.where(self.centred, self.c / q / q, plain) + self.a / q)
+        return (np.where(self.centred, self.c / q / q, plain) + self.a / q).sum()
 
     @np.errstate(all="ignore")
     def _log_upper(self, t: float) -> float:
@@ -71,24 +75,31 @@ class Form(NamedTuple):
             return -math.inf
         lowest = -math.log(1e3 * (self.deviation + abs(t - self.mean)))
         saddle = math.exp(optimize.brentq(excess, lowest, highest, xtol=1e-14, maxiter=500))
-        peak = self._cumulant(saddle).real - saddle * t
+        peak = self._cumulant(np.array(saddle)).real - saddle * t
         if peak < -1e13:  # the rest is below the last digits of the logarithm
             return peak
         q = 1 - 2 * self.a * saddle
         curvature = np.sum(2 * (self.a * saddle / q) ** 2 + (self.b * saddle / q) ** 2 / q) + 1
-        rays = (self._terms(t, saddle, peak, ray * saddle / math.sqrt(curvature)) for ray in RAYS)
-        terms = min(rays, key=lambda v: np.nan_to_num(abs(v).sum(), nan=np.inf))
-        return peak + math.log(terms.imag.sum() / math.pi)
+        rays = [self._terms(t, saddle, peak, ray * saddle / math.sqrt(curvature)) for ray in RAYS]
+        terms = [np.empty(0, complex) for _ in rays]
+        while True:  # follow whichever ray is smaller so far, since it will cancel less
+            best = int(np.fmin([abs(each).sum() for each in terms], np.inf).argmin())
+            if (more := next(rays[best], None)) is None:
+                return peak + math.log(terms[best].imag.sum() / math.pi)
+            terms[best] = more
 
-    def _terms(self, t: float, saddle: float, peak: float, direction: complex) -> Any:
-        """The integrand along a ray, until it is negligible."""
+    def _terms(self, t: float, saddle: float, peak: float, direction: complex) -> Iterator[Any]:
+        """Ever more of the integrand along a ray, until it is negligible."""
         terms = np.empty(0, complex)
         for start in range(0, RADII.size, STRIDE):
             part = slice(start, start + STRIDE)
             z = direction * RADII[part]
             s = saddle + z
-            terms = np.r_[terms, np.exp(self._cumulant(s) - s * t - peak) * z / s * WIDTHS[part]]
+            terms = np.append(
+                terms, np.exp(self._cumulant(s) - s * t - peak) * z / s * WIDTHS[part]
+            )
             small = abs(terms) < NEGLIGIBLE * np.maximum.accumulate(abs(terms))
             if small.any():
-                return terms[: small.argmax()]
-        return terms
+                yield terms[: small.argmax()]
+                return
+            yield terms

@@ -1,6 +1,7 @@
 """The exact ROC of the likelihood-ratio test between two Gaussians, which is quadratic."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -60,18 +61,23 @@ def _operating_point(d: Any, variance: Any, excess: Any, p_f: float) -> tuple[fl
     h0, h1, offset = _log_ratio(d[used], variance[used], excess[used])
     tiny = RESOLUTION * h0.deviation
 
+    @cache
     def surplus(t: float) -> float:
         """Positive where t gives too many false alarms."""
-        return max(np.subtract(*h0.log_tails(t)), -1e9) - math.log(p_f) + math.log1p(-p_f)
+        odds = min(max(np.subtract(*h0.log_tails(t)), -1e9), 1e9)
+        return odds - math.log(p_f) + math.log1p(-p_f)
 
     if h0.centred.all() and (h0.a < 0).all() and surplus(-tiny) > 0:
         p_d = math.exp(math.log(p_f) + offset)  # the ROC's slope is the ratio, here at its maximum
         return p_d, math.log1p(-p_d), offset
-    # First the order of magnitude of t, which may be next to 0, and then its digits.
-    ends = (math.asinh((h0.mean + far * h0.deviation) / tiny) for far in (-100, 1200))
-    rough = optimize.bisect(lambda u: surplus(tiny * math.sinh(u)), *ends, xtol=0.05)
-    low, high = (tiny * math.sinh(rough + margin) for margin in (-0.11, 0.11))
-    t = optimize.brentq(lambda t: min(surplus(t), 1e9), low, high, xtol=tiny * 1e-16, maxiter=500)
+    step = h0.deviation / 100
+    rough = optimize.brentq(surplus, h0.mean - 10**4 * step, h0.mean + 12 * 10**4 * step, xtol=step)
+    low, high = rough - 2 * step, rough + 2 * step
+    if abs(rough) < 4 * step:  # next to 0, the order of magnitude of t comes before its digits
+        far = math.asinh(6 * step / tiny)
+        power = optimize.bisect(lambda u: surplus(tiny * math.sinh(u)), -far, far, xtol=0.05)
+        low, high = (tiny * math.sinh(power + margin) for margin in (-0.11, 0.11))
+    t = optimize.brentq(surplus, low, high, xtol=tiny * 1e-16, maxiter=500)
     log_p_d, log_p_miss = h1.log_tails(t)
     return math.exp(log_p_d), log_p_miss, t + offset
 

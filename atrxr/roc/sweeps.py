@@ -129,6 +129,5 @@ def _reach(p_d: Any, p_f: Any, sigma: Any, contrast: Any, k: Any, extinction: An
     if not np.any(extinction):
         return clear
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(
-            extinction == 0, clear, special.lambertw(extinction * clear).real / extinction
-        )
+        depth = special.wrightomega(np.log(extinction * clear))  # Lambert's W, in real numbers
+        return np.where(extinction == 0, clear, depth / extinction)

@@ -52,6 +52,16 @@ def test_one_pixel_has_two_thresholds(s, p_f):
     close(roc.quadratic(0, [2], 1, s**2, p_f=p_f).p_d, outside(t, 2, s))
 
 
+def test_a_pixel_of_equal_variances_beside_one_of_unequal():
+    """Given the second pixel u, the ratio is Gaussian."""
+    result = roc.quadratic(0, [0.13, 0], 1, [1, 2], p_f=[1e-12, 1e-3, 0.5, 0.9999])
+    u, step = np.linspace(-20, 20, 8001, retstep=True)
+    rest = u**2 / 4 - np.log(2) / 2 - result.threshold.values[:, None]
+    for rate, side, deviation in (result.p_f, -1, 1), (result.p_d, 1, 2**0.5):
+        passing = special.ndtr(rest / 0.13 + side * 0.13 / 2)
+        close(rate, passing @ stats.norm.pdf(u, 0, deviation) * step)
+
+
 def test_identical_hypotheses_give_chance():
     close(roc.quadratic([1, 2], [1, 2], M["cov0"], p_f=P_F).p_d, P_F)
 
