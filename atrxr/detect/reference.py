@@ -87,12 +87,11 @@ def contrast_box(frame: Frame, k: float) -> Plane:
 def cfar(frame: Frame, k: float) -> Plane:
     """(The mean of a box of 3k − that of the ring) / (the ring's deviation + 2 gray levels)."""
     size, inner, outer = odd(3 * k), odd(9 * k), odd(17 * k)
-    gray, area, ring, reach = _gray(frame), size**2, outer**2 - inner**2, outer // 2
-    sums, squares = box_sums(gray, reach, area * ring), box_sums(gray, reach, ring, power=2)
-    real = _precision(gray)
-    excess = sums(reach, (size, ring), (inner, area), (outer, -area), scale=real(1 / area))
-    total, power = (each(reach, (outer, 1), (inner, -1)) for each in (sums, squares))
-    return standardised(excess, total, power, float(ring), real(2 * gray_level(frame) * ring))
+    gray, count, reach = _gray(frame), outer**2 - inner**2, outer // 2
+    sums, squares = (box_sums(gray, reach, count, power) for power in (1, 2))
+    ring = (each(reach, (outer, 1), (inner, -1)) for each in (sums, squares))
+    floor = _precision(gray)(2 * gray_level(frame))
+    return standardised(sums(reach, (size, 1)), *ring, float(size**2), float(count), floor)
 
 
 def max_median(frame: Frame, k: float) -> Plane:

@@ -42,18 +42,22 @@ def match_blobs(
 @kernel
 def first_of_each(positions: Any, width: int) -> Any:
     """Of ascending flat positions in rows of `width`, the first of each 8-connected group."""
-    parent, above = np.arange(len(positions)), 0
-    for i, position in enumerate(positions):
-        column = position % width
-        if column and i and positions[i - 1] == position - 1:
-            _join(parent, i, i - 1)
-        while positions[above] < position - width - (column > 0):
+    (firsts, starts, stops), count, row = np.empty((3, len(positions)), np.int64), 0, 0
+    for position in positions:  # as runs, in rows that are one longer so that none wraps
+        while position >= (row + 1) * width:
+            row += 1
+        if not count or stops[count - 1] != position + row:
+            firsts[count], starts[count], count = position, position + row, count + 1
+        stops[count - 1] = position + row + 1
+    parent, above = np.arange(count), 0
+    for i in range(count):
+        while stops[above] < starts[i] - width - 1:
             above += 1
         other = above
-        while positions[other] <= position - width + (column < width - 1):
+        while other < i and starts[other] <= stops[i] - width - 1:
             _join(parent, i, other)
             other += 1
-    return positions[parent == np.arange(len(positions))]
+    return firsts[:count][parent == np.arange(count)]
 
 
 @helper

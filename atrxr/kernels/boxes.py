@@ -85,11 +85,17 @@ def _square(middle: Any, stride: int, size: int) -> Any:
 
 
 @kernel
-def standardised(excess: Any, mean: Any, power: Any, factor: float, floor: Any) -> Any:
-    """`excess` over `floor` plus √(`factor`·`power` − `mean`²), in place, in `floor`'s type."""
+def standardised(box: Any, ring: Any, squares: Any, area: float, count: float, floor: Any) -> Any:
+    """(A box's mean − a ring's) / (the ring's deviation + `floor`), in `floor`'s type.
+
+    The planes are sums over `area` and `count` pixels. Differences come first, and so are exact.
+    """
     real = type(floor)
-    for y in range(len(excess)):
-        for x in range(excess.shape[1]):
-            variance = real(factor * power[y, x] - np.float64(mean[y, x]) ** 2)
-            excess[y, x] /= np.sqrt(max(variance, real(0))) + floor
-    return excess
+    out = np.empty(box.shape, real)
+    for y in range(len(box)):
+        for x in range(box.shape[1]):
+            excess = real(count * box[y, x] - area * ring[y, x])
+            variance = real(count * squares[y, x] - np.float64(ring[y, x]) ** 2)
+            deviation = np.sqrt(max(variance, real(0))) + floor * real(count)
+            out[y, x] = excess / (deviation * real(area))
+    return out

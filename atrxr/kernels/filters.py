@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .jit import helper, inlined, kernel
+from .planes import scratch
 from .simd import LANES, convert, full_like, load, multiply_add, pointer, store
 
 Term = tuple[NDArray[Any], NDArray[Any]]
@@ -33,13 +34,11 @@ def mirrored(image: NDArray[Any], reach: int, dtype: DTypeLike | None = None) ->
 
 def correlate(plane: NDArray[Any], reach: int, *terms: Term) -> NDArray[Any]:
     """The sum of the filters `terms`, at least `reach` pixels inside a plane of floats."""
-    taps = np.zeros((len(terms), 2, reach + 1), plane.dtype)
-    for both, term in zip(taps, terms, strict=True):
+    taps = np.zeros((len(terms) + 1, 2, reach + 1), plane.dtype)  # a spare, as they go in twos
+    for both, term in zip(taps, terms, strict=False):
         both[:, : len(term[0])] = term
-    radii = np.array([len(down) - 1 for down, _ in terms])
-    lines = np.zeros((len(terms), plane.shape[1] + 2 * LANES), plane.dtype)
-    out = inside(plane, reach)
-    _correlate(plane, taps, radii, lines, out)
+    radii, out = np.array([*(len(down) - 1 for down, _ in terms), 0]), inside(plane, reach)
+    _correlate(plane, taps, radii, scratch(len(taps) * len(plane) * LANES, plane.dtype), out)
     return out
 
 
@@ -96,29 +95,37 @@ def _reflect(plane: Any, reach: int) -> None:
 
 
 @kernel
-def _correlate(plane: Any, taps: Any, radii: Any, lines: Any, out: Any) -> None:
-    """All terms go down a few columns in turn, while those are in the nearest cache."""
-    (height, width), stride, count = out.shape, plane.shape[1], taps.shape[2]
-    for y in range(height):
-        for x in range(0, stride, LANES):
-            middle = pointer(plane, (y + count - 1) * stride + x)
-            for term, radius in enumerate(radii):
+def _correlate(plane: Any, taps: Any, radii: Any, strips: Any, out: Any) -> None:
+    """A strip of columns at a time, which stays in the cache between the two passes.
+
+    Strips go from right to left, so that what spills past a row's end is overwritten.
+    """
+    (height, width), (rows, stride), count = out.shape, plane.shape, taps.shape[2]
+    for x in range((width - 1) // LANES * LANES, -1, -LANES):
+        for term in range(0, len(radii) - 1, 2):
+            radius, one = max(radii[term], radii[term + 1]), pointer(taps, (2 * term + 1) * count)
+            for y in range(rows):
+                middle = pointer(plane, y * stride + count - 1 + x)
+                first, second = _weighted(middle, 1, one, pointer(one, 2 * count), radius)
+                store(strips, (term * rows + y) * LANES, first)
+                store(strips, (term * rows + rows + y) * LANES, second)
+        for y in range(height):
+            value = full_like(load(strips, 0), 0)
+            for term in range(len(radii) - 1):
+                middle = pointer(strips, (term * rows + count - 1 + y) * LANES)
                 down = pointer(taps, 2 * term * count)
-                store(lines, term * lines.shape[1] + x, _weighted(middle, stride, down, radius))
-        for x in range(0, width, LANES):
-            value = full_like(load(lines, 0), 0)
-            for term, radius in enumerate(radii):
-                middle = pointer(lines, term * lines.shape[1] + count - 1 + x)
-                value = value + _weighted(middle, 1, pointer(taps, (2 * term + 1) * count), radius)
+                value = value + _weighted(middle, LANES, down, down, radii[term])[0]
             store(out, y * width + x, value)
 
 
 @inlined
-def _weighted(middle: Any, step: int, taps: Any, radius: int) -> Any:
-    value = load(middle, 0) * taps[0]
+def _weighted(middle: Any, step: int, taps: Any, others: Any, radius: int) -> Any:
+    """Two filters at once, since the loads cost more than the arithmetic."""
+    first, second = load(middle, 0) * taps[0], load(middle, 0) * others[0]
     for k in range(1, radius + 1):
-        value = multiply_add(load(middle, -k * step) + load(middle, k * step), taps[k], value)
-    return value
+        pair = load(middle, -k * step) + load(middle, k * step)
+        first, second = multiply_add(pair, taps[k], first), multiply_add(pair, others[k], second)
+    return first, second
 
 
 @kernel

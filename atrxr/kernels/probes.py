@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel
+from .planes import scratch
 from .simd import LANES, full_like, load, multiply_add, pointer, store, total, where
 
 Floats = NDArray[np.float64]
@@ -55,7 +56,7 @@ def squared_similarities(
     patterns = plane.take(owns[:, None] + offsets) / span
     means, variances = patterns.mean(axis=1), patterns.var(axis=1)
     patterns = (patterns - means[:, None]) * (2 / offsets.size)
-    batch, out = np.empty(offsets.size * LANES), np.zeros(len(owns))
+    batch, out = scratch(offsets.size * LANES, float), np.zeros(len(owns))
     _compare(plane.ravel(), corners, offsets, 1 / span, patterns, means, variances, batch, out)
     return out
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .filters import blank
 from .jit import inlined, kernel
+from .planes import scratch
 from .simd import LANES, full_like, load, load4, multiply_add, pointer, store, total
 
 BATCH = 5 * LANES  # windows that are multiplied together while they are in the cache
@@ -33,7 +34,7 @@ def window_covariance(
     """
     rows, columns = step * np.indices((size, size)).reshape(2, -1)
     sums, products = np.zeros(size**2), np.zeros((size**2, size**2))
-    offsets, batch = rows * plane.shape[1] + columns, np.empty((size**2, BATCH))
+    offsets, batch = rows * plane.shape[1] + columns, scratch(size**2 * BATCH, float)
     _moments(plane.ravel(), corners, offsets, batch, sums, products)
     products = np.where(np.tri(size**2, dtype=bool), products, products.T)
     return (products - np.outer(sums, sums) / len(corners)) / (len(corners) - 1)

@@ -71,6 +71,16 @@ def test_ragged_masks(dtype):
     assert_same(scores(ds, expected, **options), expected)
 
 
+def test_targets_of_one_size_with_and_without_holes():
+    image, boxes = (
+        clutter(shape=(30, 41), dtype="f4"),
+        [(y, x, 4, 5) for y in (1, 20) for x in (2, 9, 30)],
+    )
+    image[2, 4] = image[21, 11] = image[22, 33] = image[12, 20] = np.nan
+    names = ["target_structure_similarity", "gtp_contrast", "gtp_edge_strength", "gtp_acl"]
+    agree(image, stack(image, boxes), box_masks(image.shape, boxes), names)
+
+
 def test_a_real_frame(data):
     image = atrxr.open_stack(data / "hit-uav/JPEGImages").image[0, 0].values
     names = [name for name in PLAIN if hasattr(Plain, name)]
