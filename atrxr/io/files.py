@@ -50,8 +50,7 @@ class File(NamedTuple):
 
     def open(self) -> IO[bytes]:
         if self.fs and self.fs.protocol in ONE_CURSOR:
-            with _cursor:
-                return io.BytesIO(self.fs.cat_file(self.path))
+            return io.BytesIO(_whole(self.fs, self.path))
         if self.fs:
             return self.fs.open(self.path, "rb")
         return open(
@@ -69,6 +68,16 @@ class File(NamedTuple):
         )
         path = posixpath.join(folder[0] if folder else "", name)
         return File(path, 0, 0, self.fs, path)
+
+
+def _whole(fs: Any, path: str) -> bytes:
+    """Return a file's bytes. An archive keeps the member last read, as many tasks may need it."""
+    with _cursor:
+        if fs.protocol == "memory":
+            return fs.cat_file(path)
+        if path not in getattr(fs, "last_member", ()):
+            fs.last_member = {path: fs.cat_file(path)}
+        return fs.last_member[path]
 
 
 def suffix(name: str) -> str:

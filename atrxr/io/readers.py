@@ -40,7 +40,8 @@ def suffixes(options: Options) -> Container[str]:
 
 def is_quick(file: File) -> bool:
     """Say whether probing a file takes little but the interpreter's time."""
-    return not file.fs and READERS.get(suffix(file.name)) in ("images", "tiff")
+    extension = suffix(file.name)
+    return not file.fs and (extension == "npy" or READERS.get(extension) in ("images", "tiff"))
 
 
 def probe(file: File, options: Options) -> tuple[Header, ...]:

@@ -6,6 +6,7 @@ array would take a dozen requests to the store, one after another.
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -71,8 +72,17 @@ def _ready(variable: xr.Variable) -> xr.Variable:
         variable = variable.compute()
         if is_text and (missing := np.asarray(pd.isna(variable.values))).any():
             variable = variable.copy(data=np.where(missing, "", variable.values))
+    if is_text:
+        _check_text(variable.values)
     variable = xr.coders.CFDatetimeCoder().encode(variable)
     return xr.coders.CFTimedeltaCoder().encode(variable)
+
+
+def _check_text(values: np.ndarray) -> None:
+    """A file's name may be any bytes, which Python keeps as surrogates, but Zarr needs UTF-8."""
+    for text in values.flat:
+        if isinstance(text, str) and not text.isascii() and re.search("[\ud800-\udfff]", text):
+            raise ValueError(f"{text!r} is not UTF-8, so a store cannot hold it; rename it")
 
 
 def lazy_variables(ds: xr.Dataset) -> dict[str, xr.Variable]:

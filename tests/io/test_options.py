@@ -201,6 +201,17 @@ def test_urls(archive, tmp_path, small_chunks):
         atrxr.open_stack("memory://nothing")
 
 
+def test_a_member_of_a_zip_is_unpacked_once_for_all_its_chunks(tmp_path, small_chunks, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as packed:
+        packed.write(clip := write_video(tmp_path / "a.mp4", frames(40)), "a.mp4")
+    opened, unpack = [], zipfile.ZipFile.open
+    monkeypatch.setattr(
+        zipfile.ZipFile, "open", lambda *a, **k: opened.append(a) or unpack(*a, **k)
+    )
+    assert_array_equal(pixels(f"zip://a.mp4::{tmp_path}/a.zip"), decode(clip))
+    assert len(opened) == 1
+
+
 def test_two_readers_of_a_file_in_memory_keep_their_own_places():
     (memory := fsspec.filesystem("memory")).pipe_file("/two-readers", b"abcd")
     file = File("memory:///two-readers", 4, 0, memory, "/two-readers")

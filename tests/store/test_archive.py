@@ -249,6 +249,15 @@ def test_a_run_is_not_lost_to_a_bad_file(scored, remedy):
         assert_holds("s", fresh("a"))
 
 
+def test_a_name_that_is_not_utf8_is_refused_before_anything_is_lost():
+    (first,) = add("a", [0])
+    score_archive("a", "s")
+    shutil.copy(first, b"a/caf\xe9.png")
+    with pytest.raises(ValueError, match=r"caf.*not UTF-8"):
+        score_archive("a", "s", overwrite=True)
+    assert_holds("s", fresh(first))
+
+
 def test_the_saved_index_is_used(monkeypatch):
     add("a", range(3))
     score_archive("a", "s")
