@@ -25,12 +25,12 @@ def as_dimension(name: str, value: Any) -> xr.DataArray:
 def for_stack(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
     """Check a metric's parameter, and line it up with the stack along the dimensions they share."""
     array = as_dimension(name, value).compute()
-    low, high = LIMITS.get(name, (-np.inf, np.inf))
+    values, (low, high) = array.values, LIMITS.get(name, (-np.inf, np.inf))
     if name in LIMITS and not (
-        array.dtype.kind in "iuf" and ((low <= array) & (array <= high)).all()
+        values.dtype.kind in "iuf" and ((low <= values) & (values <= high)).all()
     ):
-        raise ValueError(f"{name} must lie between {low} and {high}; got {array.values.tolist()!r}")
-    return lined_up(name, array, ds)
+        raise ValueError(f"{name} must lie between {low} and {high}; got {values.tolist()!r}")
+    return lined_up(name, array, ds) if array.ndim else array
 
 
 def lined_up(name: str, array: xr.DataArray, ds: xr.Dataset) -> xr.DataArray:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .components import append_bits
 from .jit import helper, kernel
 from .planes import bordered
+from .runs import append_bits
 from .simd import LANES, bits, choose, load, pointer
 
 

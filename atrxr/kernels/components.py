@@ -9,22 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import helper
+from .runs import append_bits
 from .simd import (
-    LANES,
     bits,
     bits_from,
     choose,
     count_bits,
     load,
-    load8,
     lowest_bit,
     pointer,
-    store,
 )
 
-TABLES = 9
+TABLES = 10
 WINDOW = 56  # bits that one look at a bitmap is sure to see
-SET_BITS = np.argsort(1 - (np.arange(256)[:, None] >> np.arange(8) & 1), kind="stable").astype("i4")
 
 
 class Tables(NamedTuple):
@@ -39,6 +36,7 @@ class Tables(NamedTuple):
     ends: Any  # where one ends,
     links: Any  # and where one first touches each of the runs above it
     before: Any  # for each word of `begins`, the last run before it
+    later: Any  # the runs that are long or touch several above
 
 
 @helper
@@ -46,33 +44,21 @@ def carve(scratch: Any, n: int) -> Tables:
     return Tables(
         pointer(scratch, 0), pointer(scratch, n), pointer(scratch, 2 * n), pointer(scratch, 3 * n),
         pointer(scratch, 4 * n), pointer(scratch, 5 * n), pointer(scratch, 6 * n),
-        pointer(scratch, 7 * n), pointer(scratch, 8 * n),
+        pointer(scratch, 7 * n), pointer(scratch, 8 * n), pointer(scratch, 9 * n),
     )  # fmt: skip
-
-
-@helper
-def append_bits(positions: Any, count: int, word: int, base: int) -> int:
-    """Append `base` plus the position of each of 32 bits that is set; scribble on up to 8 more."""
-    for shift in range(0, LANES, 8):
-        byte = (word >> shift) & 255
-        store(positions, count, load8(SET_BITS, 8 * byte) + base + shift)
-        count += count_bits(byte)
-    return count
 
 
 @helper
 def find_runs(state: Any, vectors: int, stride: int, work: Tables) -> int:
     """Fill in the bitmaps and each run's first position, and return the number of runs."""
-    runs = joined = 0
+    runs = 0
     for k in range(vectors):
         i = work.vectors[k]
         here, word = load(state, i), i >> 5
-        inside = bits(here != 0)
-        begins = inside & bits(here != load(state, i - 1))
-        carry, joined = joined >> 31, inside & bits(here == load(state, i - stride))
-        work.begins[word], work.before[word] = begins, runs - 1
-        work.ends[word] = inside & bits(here != load(state, i + 1))
-        work.links[word] = joined & (begins | ~(joined << 1 | carry))
+        fresh, joined = here != load(state, i - 1), here == load(state, i - stride)
+        work.begins[word] = begins = bits(fresh & (here != 0))
+        work.before[word], work.ends[word] = runs - 1, bits(here != load(state, i + 1))
+        work.links[word] = bits(joined & (fresh | (here != load(state, i - stride - 1))))
         runs = append_bits(work.first, runs, begins, i)
     return runs
 
@@ -80,7 +66,7 @@ def find_runs(state: Any, vectors: int, stride: int, work: Tables) -> int:
 @helper
 def join_runs(runs: int, stride: int, work: Tables) -> int:
     """Give each run its length and tree, and each tree its piece; return the number of pieces."""
-    trees = 0
+    trees = unfinished = 0
     for run in range(runs):
         start = np.int64(work.first[run])
         ends = bits_from(work.ends, start)
@@ -90,8 +76,10 @@ def join_runs(runs: int, stride: int, work: Tables) -> int:
         work.tree[run] = work.tree[above]
         work.length[run] = lowest_bit(ends) + 1
         trees += links == 0
-        if (links & (links - 1)) | (ends == 0):
-            _join_all(work, run, stride)
+        work.later[unfinished] = run
+        unfinished += ((links & (links - 1)) != 0) | (ends == 0)
+    for i in range(unfinished):
+        _join_all(work, work.later[i], stride)
     pieces = 0
     for tree in range(trees):  # no parent comes after its child
         parent = work.piece[tree]

@@ -10,30 +10,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
-from .planes import bordered, interior, reflect
-from .simd import LANES, bits, invert, load, load16, multiply_add, pointer, sqrt, store, where
+from .jit import helper, inlined, kernel
+from .planes import bordered, interior, rescaled, ring, turn
+from .simd import (
+    LANES,
+    bits,
+    full_like,
+    invert,
+    load,
+    load8,
+    load16,
+    multiply_add,
+    pointer,
+    sqrt,
+    store,
+    where,
+)
 
 NONE = -1.0  # the strength of a pixel that is no edge
 
 
 def edge_strength(gray: NDArray[Any], valid: NDArray[np.bool_], sigma: float) -> NDArray[Any]:
-    """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1."""
-    taps = _taps(sigma)
+    """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1.
+
+    The result is a view of rows that are padded to whole vectors.
+    """
+    taps, unit = _taps(sigma), 1.0
     reach = len(taps) - 1
-    plane, unit = _centred(gray, valid, reach)
+    sample = np.sort(gray.ravel()[:: 1 + gray.size // 61])
+    if gray.dtype.kind == "f":  # spend single precision on the frame's variation
+        unit = 2.0 ** np.frexp(gray.max() / 2 - gray.min() / 2)[1].item()
     if not valid.all():
-        interior(plane, reach, gray.shape)[~valid] = np.nan
-        plane = _fill_from_nearest(plane, _offsets(reach) @ (plane.shape[1], 1), reach, len(gray))
-    reflect(plane, reach, gray.shape)
-    scratch, rows = (
-        np.empty((2, *plane.shape), np.float32),
-        np.zeros((3, plane.shape[1] + 2 * LANES), np.float32),
-    )
-    _edge_strength(
-        plane, bordered(valid.view(np.uint8), reach), len(gray), taps, unit, scratch, rows
-    )
-    return interior(scratch[0], reach, gray.shape)
+        holes = bordered(np.where(valid, gray, np.float32("nan")), reach, np.nan)
+        filled = _fill_from_nearest(holes, _offsets(reach) @ (holes.shape[1], 1), reach, len(gray))
+        gray = interior(filled, reach, gray.shape)
+    plane = rescaled(gray, reach, sample[sample.size // 2], 1 / unit)
+    strength = _edge_strength(plane, bordered(valid.view(np.uint8), 0), len(gray), taps, unit)
+    return strength[:, : gray.shape[1]]
 
 
 @lru_cache
@@ -55,20 +68,6 @@ def _offsets(reach: int) -> NDArray[np.int64]:
     return np.array(sorted(steps, key=lambda step: step[0] ** 2 + step[1] ** 2))
 
 
-def _centred(
-    gray: NDArray[Any], valid: NDArray[np.bool_], reach: int
-) -> tuple[NDArray[Any], float]:
-    """A float32 plane that spends its precision on the frame's variation, and its unit."""
-    sample = np.sort(gray.ravel()[:: 1 + gray.size // 61])
-    typical, unit = sample[sample.size // 2], 1.0
-    if gray.dtype.kind == "f":
-        unit = 2.0 ** np.frexp(gray.max() / 2 - gray.min() / 2)[1].item()
-        gray, typical = (gray - typical) / unit, 0
-    plane = bordered(gray, reach, np.nan, np.float32)
-    plane -= typical
-    return plane, unit
-
-
 @kernel
 def _fill_from_nearest(plane: Any, offsets: Any, reach: int, height: int) -> Any:
     filled, stride = plane.copy(), plane.shape[1]
@@ -83,42 +82,51 @@ def _fill_from_nearest(plane: Any, offsets: Any, reach: int, height: int) -> Any
 
 
 @kernel
-def _edge_strength(
-    plane: Any, valid: Any, height: int, taps: Any, unit: float, scratch: Any, rows: Any
-) -> None:
-    stride, reach = plane.shape[1], len(taps) - 1
-    gray, log, slope = pointer(plane, 0), pointer(scratch, 0), pointer(scratch, plane.size)
-    start, stop = reach * stride + reach, (reach + height) * stride
-    _blank(log, start, stop, stride, 0)
-    _blank(slope, start, stop, stride, NONE)
-    for row in range(start - reach, stop, stride):
-        _filter_row(gray, pointer(valid, 0), row, stride, taps, rows, log, slope)
-    _blank(gray, start, stop, stride, NONE)
-    for i in range(start, stop, LANES):
-        store(gray, i, where(_crosses(log, i, stride), load(slope, i), NONE))
-    for i in range(start, stop, LANES):
-        store(log, i, _nearest(gray, i, stride) * unit)
+def _edge_strength(plane: Any, valid: Any, height: int, taps: Any, unit: float) -> Any:
+    """Each step follows a few rows behind the last, while those are in the nearest cache."""
+    width, stride, reach = valid.shape[1], plane.shape[1], len(taps) - 1
+    lines, logs = ring(3, stride, np.float32(0)), ring(3, width, np.float32(0))
+    slopes, edges = ring(2, width, np.float32(NONE)), ring(5, width, np.float32(NONE))
+    strength = np.empty((height, (width + 7) // 8 * 8), np.float32)
+    for y in range(height + 3):
+        log, slope = turn(logs, y), turn(slopes, y)
+        if y < height:
+            row, real = pointer(plane, (y + reach) * stride), pointer(valid, y * width)
+            if reach == 4:  # the default, worth unrolling
+                _filter_row(row, real, stride, width, pointer(taps, 0), 4, lines, log, slope)
+            else:
+                _filter_row(row, real, stride, width, pointer(taps, 0), reach, lines, log, slope)
+        for x in range(width * (y < height), width + 1):
+            log[x], slope[x] = 0, NONE
+        slope[width + 1] = NONE
+        around = turn(logs, y - 2), turn(logs, y - 1), log
+        slope, edge = turn(slopes, y - 1), turn(edges, y - 1)
+        for x in range(0, width, 8):
+            store(edge, x, where(_crosses(around, x), load8(slope, x), NONE))
+        if y >= 3:
+            _nearest(edges, y - 3, width, unit, pointer(strength[y - 3], 0))
+    return strength
 
 
-@helper
-def _blank(plane: Any, start: int, stop: int, stride: int, value: float) -> None:
-    """Write `value` over the two rows before `start` and after `stop`."""
-    for i in range(2 * stride + LANES):
-        plane[max(start - 1 - i, 0)] = plane[stop + i] = value
-
-
-@helper
+@inlined
 def _filter_row(
-    gray: Any, valid: Any, row: int, stride: int, taps: Any, rows: Any, log: Any, slope: Any
+    gray: Any,
+    valid: Any,
+    stride: int,
+    width: int,
+    weights: Any,
+    reach: int,
+    lines: Any,
+    log: Any,
+    slope: Any,
 ) -> None:
     """The Laplacian and the gradient's length along one row: first down, then across."""
-    reach, n, weights = len(taps) - 1, rows.shape[1], pointer(taps, 0)
-    smooth, dy, dyy = pointer(rows, 0), pointer(rows, n), pointer(rows, 2 * n)
+    smooth, dy, dyy = turn(lines, 0), turn(lines, 1), turn(lines, 2)
     for x in range(0, stride, 16):
-        here = load16(gray, row + x)
-        blur = rise = bend = here - here
+        here = load16(gray, x)
+        blur = rise = bend = full_like(here, 0)
         for k in range(1, reach + 1):
-            up, down = load16(gray, row + x - k * stride), load16(gray, row + x + k * stride)
+            up, down = load16(gray, x - k * stride), load16(gray, x + k * stride)
             second = up + down - (here + here)
             blur = multiply_add(second, weights[3 * k], blur)
             rise = multiply_add(down - up, weights[3 * k + 1], rise)
@@ -126,25 +134,27 @@ def _filter_row(
         store(smooth, x, here + blur)
         store(dy, x, rise)
         store(dyy, x, bend)
-    for x in range(reach, stride + reach, 16):
+    smooth, dy, dyy = pointer(smooth, reach), pointer(dy, reach), pointer(dyy, reach)
+    for x in range(0, width, 16):
         here = load16(smooth, x)
-        across, rise, bend = here - here, load16(dy, x) * weights[0], load16(dyy, x) * weights[0]
+        across = full_like(here, 0)
+        rise, bend = load16(dy, x) * weights[0], load16(dyy, x) * weights[0]
         for k in range(1, reach + 1):
             left, right = load16(smooth, x - k), load16(smooth, x + k)
             across = multiply_add(right - left, weights[3 * k + 1], across)
             rise = multiply_add(load16(dy, x - k) + load16(dy, x + k), weights[3 * k], rise)
             bend = multiply_add(load16(dyy, x - k) + load16(dyy, x + k), weights[3 * k], bend)
             bend = multiply_add(left + right - (here + here), weights[3 * k + 2], bend)
-        real = load16(valid, row + x) != 0
-        store(log, row + x, where(real, bend, 0))
-        store(slope, row + x, where(real, sqrt(across * across + rise * rise), NONE))
+        real = load16(valid, x) != 0
+        store(log, x, where(real, bend, 0))
+        store(slope, x, where(real, sqrt(across * across + rise * rise), NONE))
 
 
 @helper
-def _crosses(log: Any, i: int, stride: int) -> Any:
+def _crosses(logs: Any, x: int) -> Any:
     """Whether a 4-neighbour differs in sign and is no nearer to zero; one at 0 never is."""
-    here, left, right = load(log, i), load(log, i - 1), load(log, i + 1)
-    up, down = load(log, i - stride), load(log, i + stride)
+    here, left, right = load8(logs[1], x), load8(logs[1], x - 1), load8(logs[1], x + 1)
+    up, down = load8(logs[0], x), load8(logs[2], x)
     low, high = min(min(left, right), min(up, down)), max(max(left, right), max(up, down))
     return ((here >= 0) & (low < 0) & (low <= invert(here))) | (
         (here <= 0) & (high > 0) & (high >= invert(here))
@@ -152,16 +162,19 @@ def _crosses(log: Any, i: int, stride: int) -> Any:
 
 
 @helper
-def _nearest(edges: Any, i: int, stride: int) -> Any:
-    """The strongest edge of the nearest ring that has one: distance 0, 1, √2, then 2."""
-    value = max(_ring(edges, i, 2, 2 * stride), 0)
-    for ring in _ring(edges, i, stride - 1, stride + 1), _ring(edges, i, 1, stride), load(edges, i):
-        value = where(ring >= 0, ring, value)
-    return value
+def _nearest(edges: Any, y: int, width: int, unit: float, out: Any) -> None:
+    """Along a row, the strongest edge at the least distance that has one: 0, 1, √2, then 2."""
+    above, row, below = turn(edges, y - 1), turn(edges, y), turn(edges, y + 1)
+    higher, lower = turn(edges, y - 2), turn(edges, y + 2)
+    for x in range(0, width, 8):
+        value = max(max(_across(row, x, 2), max(load8(higher, x), load8(lower, x))), 0)
+        corners = max(_across(above, x, 1), _across(below, x, 1))
+        sides = max(_across(row, x, 1), max(load8(above, x), load8(below, x)))
+        for nearer in corners, sides, load8(row, x):
+            value = where(nearer >= 0, nearer, value)
+        store(out, x, value * unit)
 
 
 @helper
-def _ring(edges: Any, i: int, a: int, b: int) -> Any:
-    return max(
-        max(load(edges, i - a), load(edges, i + a)), max(load(edges, i - b), load(edges, i + b))
-    )
+def _across(row: Any, x: int, distance: int) -> Any:
+    return max(load8(row, x - distance), load8(row, x + distance))

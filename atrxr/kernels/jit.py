@@ -27,7 +27,10 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, and keep its machine code on disk."""
+    """Compile a function that Python calls, and keep its machine code on disk.
+
+    A kernel may call helpers but no other kernel, which would wait for the first one's lock.
+    """
     dispatcher: Any = numba.njit(function, **OPTIONS)
     try:
         dispatcher._cache = _Cache(function)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, inlined
-from .simd import LANES, invert, load, lowest, max_beside, store, where
+from .simd import LANES, invert, load, lowest, max_beside, pointer, store, where
 
 
 class Box(NamedTuple):
@@ -66,7 +66,9 @@ def _dilate(box: Box, gray: Any, out: Any, disk: Any, radius: int, flip: bool) -
     for dx in range(radius, 0, -1):
         high, left, here = disk[dx], load(gray, -LANES), load(gray, -LANES)
         for k in range(box.n_vectors + 1):
-            tall = _taller(load(box.column, k * LANES), gray, box.vectors[k], box.stride, low, high)
+            tall = load(box.column, k * LANES)
+            for dy in range(low + 1, high + 1):
+                tall = _with_rows(tall, gray, box.vectors[k], dy * box.stride)
             store(box.column, k * LANES, tall)
             right = max(tall, load(box.spread, k * LANES))
             store(box.spread, (k - 1) * LANES, max(here, max_beside(left, here, right, 1)))
@@ -97,18 +99,17 @@ def _dilate_small(box: Box, gray: Any, out: Any, radius: int, flip: bool) -> Non
 @inlined
 def _columns(gray: Any, i: int, stride: int, radius: int) -> Any:
     """The maxima over `radius` rows up and down, over one row less, and over two rows less."""
-    short = _taller(load(gray, i), gray, i, stride, 0, radius - 2)
-    middle = _taller(short, gray, i, stride, max(radius - 2, 0), radius - 1)
-    return _taller(middle, gray, i, stride, radius - 1, radius), middle, short
+    short = middle = load(gray, i)
+    if radius == 4:
+        short = _with_rows(_with_rows(short, gray, i, stride), gray, i, 2 * stride)
+    if radius > 1:
+        middle = _with_rows(short, gray, i, (radius - 1) * stride)
+    return _with_rows(middle, gray, i, radius * stride), middle, short
 
 
 @inlined
-def _taller(value: Any, gray: Any, i: int, stride: int, low: int, high: int) -> Any:
-    """Extend a maximum over `low` rows up and down to `high` rows."""
-    while low < high:
-        low += 1
-        value = max(value, max(load(gray, i - low * stride), load(gray, i + low * stride)))
-    return value
+def _with_rows(value: Any, gray: Any, i: int, step: int) -> Any:
+    return max(value, max(load(pointer(gray, -step), i), load(pointer(gray, step), i)))
 
 
 @inlined

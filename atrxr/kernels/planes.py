@@ -1,13 +1,13 @@
 """The pixel types and the padded layout that kernels are compiled for."""
 
 import threading
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .simd import LANES
+from .jit import helper, kernel
+from .simd import LANES, full_like, load16, pointer, store
 
 KEEP_BYTES = 2**28
 _kept = threading.local()
@@ -55,17 +55,51 @@ def interior(plane: NDArray[Any], border: int, shape: tuple[int, ...]) -> NDArra
     return plane[border : border + shape[0], border : border + shape[1]]
 
 
-def reflect(plane: NDArray[Any], border: int, shape: tuple[int, ...]) -> None:
-    """Mirror the frame into the plane's borders, as `np.pad` does in its "symmetric" mode."""
-    for view, length in zip((plane, plane.T), shape, strict=True):
-        outside, source = _mirror(border, length)
-        view[outside] = view[source]
+def rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> NDArray[np.float32]:
+    """(image − offset)·gain, mirrored into a border. Rows are padded to 16, and one is added."""
+    return _rescaled(np.require(image, requirements="CW"), border, float(offset), float(gain))
 
 
-@lru_cache
-def _mirror(border: int, length: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    outside = np.r_[:border, border + length : length + 2 * border]
-    return outside, border + np.pad(np.arange(length), border, "symmetric")[outside]
+@kernel
+def _rescaled(image: Any, border: int, offset: float, gain: float) -> Any:
+    height, width = image.shape
+    plane = np.empty((height + 2 * border + 1, (width + 2 * border + 15) // 16 * 16), np.float32)
+    for y in range(height):
+        source, row = pointer(image, y * width), pointer(plane[border + y], 0)
+        store(row, plane.shape[1] - 16, full_like(load16(row, 0), 0))
+        for x in range(width):
+            row[border + x] = (source[x] - offset) * gain
+    reflect(plane, border, height, width)
+    plane[-1] = 0
+    return plane
+
+
+@helper
+def reflect(plane: Any, border: int, height: int, width: int) -> None:
+    """Fill the borders outwards, so that a frame narrower than they are is reflected again."""
+    stride = plane.shape[1]
+    for y in range(border, border + height):
+        row = pointer(plane, y * stride + border)
+        for k in range(border):
+            row[-1 - k], row[width + k] = row[k], row[width - 1 - k]
+    for k in range(border):
+        for edge, step in (border - 1, -stride), (border + height, stride):
+            new = pointer(plane, edge * stride + step * k)
+            old = pointer(new, -step * (2 * k + 1))
+            for x in range(stride):
+                new[x] = old[x]
+
+
+@helper
+def ring(count: int, width: int, value: Any) -> Any:
+    """Rows that are used in turn as a filter moves down a frame, with a vector to each side."""
+    return np.full((count, (width // LANES + 3) * LANES), value)
+
+
+@helper
+def turn(rows: Any, y: int) -> Any:
+    """The row of a `ring` that stands for row `y` of the frame."""
+    return pointer(rows, y % len(rows) * rows.shape[1] + LANES)
 
 
 def scratch(count: int, dtype: DTypeLike) -> NDArray[Any]:

@@ -1,8 +1,7 @@
 """Peters & Strickland's split-and-merge segmentation.
 
 Regions that are still too large wait on a stack as linked lists of runs. Each is painted into its
-box, filtered, and cut into pieces. Every piece marks the start of each of its runs in the frame,
-later pieces over earlier ones, and one last pass turns the marks into labels.
+box, filtered, and cut into pieces.
 """
 
 from typing import Any
@@ -10,16 +9,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .components import TABLES, Tables, append_bits, carve, find_runs, join_runs
+from .components import TABLES, carve, find_runs, join_runs
 from .jit import helper, kernel
 from .morphology import Box, close_open, disk_columns
+from .pieces import (
+    HEAD,
+    LEFT,
+    NEXT,
+    NO_RUNS,
+    PIECE,
+    RIGHT,
+    RUN,
+    TOP,
+    USED,
+    collect,
+    extent,
+    file_runs,
+    keep_large,
+    record_runs,
+)
 from .planes import bordered, scratch
+from .runs import MAX_SIZE, Runs
 from .simd import (
     LANES,
     bits,
+    convert,
     count_bits,
     first,
-    highest_bit,
     load,
     load8,
     lowest,
@@ -29,20 +45,14 @@ from .simd import (
     where,
 )
 
-# Records of int32. A piece has its box, its first run, and the end of the runs that it needs kept.
-TOP, LEFT, BOTTOM, RIGHT, HEAD, USED = range(6)
-ROW, COLUMN, LENGTH, NEXT = range(4)
-PIECE, RUN = 8, 4  # their sizes
-MAX_SIZE = 2**30  # positions, padding included, that the int32 tables can tell apart
 FIRST_ROOM = RUN  # for runs, per pixel; too little only for very deep, very noisy splits
-NO_RUNS = np.array([0, 2**30, 0, 0, -1, 0, 0, 0], np.int32)
 STEPS = LANES * np.arange(8, dtype=np.int32)
 
 
-def split(gray: NDArray[Any], seeds: NDArray[Any], scale: int) -> tuple[NDArray[np.int32], int]:
-    """Segment a frame from the 4-connected pieces of equal, non-zero `seeds`.
+def split(gray: NDArray[Any], seeds: Runs, scale: int, connected: bool = True) -> Runs:
+    """Segment a frame from the regions of `seeds`, and label the result in raster order.
 
-    Returns labels in raster order, which mean nothing where `seeds` is 0, and their count.
+    If the seeds are not `connected`, there is only one, and the start is its 4-connected pieces.
     """
     height, width = gray.shape
     radius = scale // 2
@@ -52,117 +62,123 @@ def split(gray: NDArray[Any], seeds: NDArray[Any], scale: int) -> tuple[NDArray[
         raise ValueError(
             f"a frame of {width}×{height} is too large to segment; crop it or use window="
         )
-    count, room = -1, FIRST_ROOM
-    while count < 0:
+    found, room = None, FIRST_ROOM
+    while found is None:
         planes = scratch(5 * (size + 2 * margin), gray.dtype).reshape(5, -1)
         planes[:2], planes[4] = -np.inf if gray.dtype.kind == "f" else 0, 0
-        tables = scratch((TABLES + PIECE + room) * size, np.int32).reshape(-1, size)
-        labels = np.zeros(gray.size + LANES, np.int32)
-        count = _split(
-            bordered(gray, 0), bordered(seeds, 1), height, disk_columns(scale),
-            planes, planes[4].view(np.uint8), margin, tables, labels,
+        tables = scratch((TABLES + 1 + PIECE + room) * size, np.int32).reshape(-1, size)
+        found = _split(
+            bordered(gray, 0), height, seeds.starts, seeds.labels, seeds.regions, connected,
+            disk_columns(scale), planes, planes[4].view(np.uint8), margin, tables,
         )  # fmt: skip
         room *= 2
-    return labels[: gray.size].reshape(gray.shape), count
+    return Runs(found[0], found[1], found[2], height, width)
 
 
 @kernel
 def _split(
     image: Any,
-    seeds: Any,
     height: int,
+    starts: Any,
+    seeds: Any,
+    count: int,
+    connected: bool,
     disk: Any,
     planes: Any,
     state: Any,
     margin: int,
     tables: Any,
-    marks: Any,
-) -> int:
-    n = tables.shape[1]
-    work, waiting = carve(tables, n), pointer(tables, TABLES * n)
-    pool, room = pointer(waiting, PIECE * n), min(tables.size - (TABLES + PIECE) * n, 2**31 - 1)
+) -> Any:
+    """Returns None if the runs outgrow their room."""
+    n, tables[TABLES] = tables.shape[1], 0
+    work, marks = carve(tables, n), pointer(tables, TABLES * n)
+    waiting, pool = pointer(marks, n), pointer(marks, (1 + PIECE) * n)
+    room = min(tables.size - (TABLES + 1 + PIECE) * n, 2**31 - 1) - 8 * RUN
     gray, n = pointer(planes, margin), planes.shape[1]
     other, column, spread = pointer(gray, n), pointer(gray, 2 * n), pointer(gray, 3 * n)
     inside, width, radius = pointer(state, margin), image.shape[1], len(disk) - 1
     pitch = 3 * (2 * radius + 1)
 
     top = left = depth = used = marked = 0
-    stride, n = width + 2, (height * (width + 2) - 1) // LANES + 1
-    for k in range(n):
-        work.vectors[k] = k * LANES
-    runs = find_runs(pointer(seeds, stride + 1), n, stride, work)
+    stride, runs, count = width, len(seeds), count + 1
+    for i in range(runs):
+        work.first[i], work.length[i] = starts[i], pointer(starts, 1)[i] - starts[i]
+        work.tree[i] = seeds[i]
+    for i in range(count):
+        work.piece[i] = i
     while used + RUN * runs <= room:
-        count, pieces = join_runs(runs, stride, work), pointer(waiting, PIECE * depth)
-        for i in range(count):
-            store(pieces, PIECE * i, load8(NO_RUNS, 0))
-        _file_runs(
-            work, runs, stride, top, left, pieces, pool, used, pointer(marks, 0), width, marked
-        )
-        depth += _keep_large(pieces, count, pitch, used + RUN * runs) - 1
+        pieces = pointer(waiting, PIECE * depth)
+        record_runs(work, runs, stride, top, left, width, pointer(pool, used))
+        file_runs(work, runs, pieces, count, pool, used, marks, marked)
+        if not marked:
+            store(pieces, 0, load8(NO_RUNS, 0))  # what lies outside the seeds is no region
+        depth += keep_large(pieces, count, pitch * connected, used + RUN * runs) - 1
         marked += count
         if depth < 0:
-            return _label(pointer(marks, 0), height * width, marked, work)
+            return collect(marks, height * width, marked, work)
 
         region = pointer(waiting, PIECE * depth)
         top, left, used = region[TOP], region[LEFT], region[USED]
-        stride = region[RIGHT] - left + radius
-        area, n = _paint(
-            region, pool, pointer(image, 0), width, gray, inside, stride, radius, work.vectors
-        )
+        stride = extent(region)[1] + radius
+        area = _paint(region, pool, pointer(image, 0), width, gray, inside, stride)
+        n = _list_vectors(region, pool, stride, radius, work.vectors)
         box = Box(gray, other, column, spread, inside, stride, work.vectors, n)
-        close_open(box, pointer(disk, 0), radius)
-        if not _threshold(box, area):
-            _chequer(region, pool, box, pitch, work.piece)
-        runs = find_runs(inside, n, stride, work)
+        if connected:
+            close_open(box, pointer(disk, 0), radius)
+            if not _threshold(box, area):
+                _chequer(region, pool, box, pitch)
+        runs, connected = find_runs(inside, n, stride, work), True
         _wipe(box)
-    return -1
-
-
-@helper
-def _fill(memory: Any, size: int, value: Any) -> None:
-    """Write `size` copies of a value, rounded up to whole vectors."""
-    i = 0
-    while i < size:
-        store(memory, i, value)
-        i += LANES
+        count = join_runs(runs, stride, work)
+    return None
 
 
 @helper
 def _paint(
-    region: Any,
-    pool: Any,
-    image: Any,
-    width: int,
-    gray: Any,
-    inside: Any,
-    stride: int,
-    radius: int,
-    vectors: Any,
-) -> tuple[int, int]:
-    """Copy a region into its blank box, and list its vectors. Returns the area and their number."""
-    area = listed = reached = 0
-    at, corner, blank = region[HEAD], region[TOP] * stride + region[LEFT], load(inside, -LANES)
+    region: Any, pool: Any, image: Any, width: int, gray: Any, inside: Any, stride: int
+) -> int:
+    """Copy a region into its blank box, and return its area."""
+    area, at, corner = 0, region[HEAD], region[TOP] * stride + region[LEFT]
+    gray, inside, blank = pointer(gray, -corner), pointer(inside, -corner), load(inside, -LANES)
     while at >= 0:
         run = pointer(pool, at)
-        y, x, length, at = run[ROW], run[COLUMN], run[LENGTH], run[NEXT]
-        source, target = y * width + x, y * stride + x - corner
+        y, x, length, at = run[TOP], run[LEFT], -run[RIGHT] - run[LEFT], run[NEXT]
+        source, target = y * width + x, y * stride + x
         area += length
-        start = max((target - radius) & -LANES, reached)
-        reached = (target + length + radius + LANES - 1) & -LANES
-        while True:
-            store(vectors, listed, load8(STEPS, 0) + start)
-            listed += min(reached - start, 8 * LANES) >> 5
-            start += 8 * LANES
-            if start >= reached:
-                break
         while length > LANES:
             store(gray, target, load(image, source))
             store(inside, target, 1)
             source, target, length = source + LANES, target + LANES, length - LANES
         store(gray, target, where(first(length), load(image, source), lowest(gray)))
         store(inside, target, where(first(length), 1, blank))
+    return area
+
+
+@helper
+def _list_vectors(region: Any, pool: Any, stride: int, radius: int, vectors: Any) -> int:
+    """List the vectors within a radius of the region's runs, or all those of a narrow box."""
+    if stride <= 2 * LANES:
+        listed = _list_span(vectors, 0, 0, stride * extent(region)[0])
+    else:
+        listed, reached, at = 0, 0, region[HEAD]
+        while at >= 0:
+            run = pointer(pool, at)
+            row = (run[TOP] - region[TOP]) * stride - region[LEFT]
+            start = max((row + run[LEFT] - radius) & -LANES, reached)
+            reached, at = (row - run[RIGHT] + radius + LANES - 1) & -LANES, run[NEXT]
+            listed = _list_span(vectors, listed, start, reached)
     vectors[listed] = 0
-    return area, listed
+    return listed
+
+
+@helper
+def _list_span(vectors: Any, listed: int, start: int, stop: int) -> int:
+    end = listed + ((stop - start + LANES - 1) >> 5)
+    while True:
+        store(vectors, listed, load8(STEPS, 0) + start)
+        listed, start = listed + 8, start + 8 * LANES
+        if listed >= end:
+            return end
 
 
 @helper
@@ -172,29 +188,31 @@ def _threshold(box: Box, area: int) -> bool:
     amount = high = 0
     for k in range(box.n_vectors):
         i = box.vectors[k]
-        amount += total(where(load(inside, i) != 0, load(gray, i), 0))
+        amount += total(where(load(gray, i) != lowest(gray), load(gray, i), 0))
     box.spread[0] = mean = amount / area
     level = box.spread[0]  # as a pixel: rounded down for integers, either way for float32
     for k in range(box.n_vectors):
         i = box.vectors[k]
         above = load(gray, i) >= level if level > mean else load(gray, i) > level
-        store(inside, i, where(above, 2, load(inside, i)))
+        store(inside, i, load(inside, i) + convert(above, np.uint8))
         high += count_bits(bits(above))
     return 0 < high < area
 
 
 @helper
-def _chequer(region: Any, pool: Any, box: Box, pitch: int, cells: Any) -> None:
+def _chequer(region: Any, pool: Any, box: Box, pitch: int) -> None:
     """Set `inside` to 1 and 2 like a chessboard, whose pieces are those of the frame's grid."""
     at, corner = region[HEAD], region[TOP] * box.stride + region[LEFT]
-    for x in range(region[LEFT], region[RIGHT]):
-        cells[x] = np.uint32(x) // np.uint32(pitch)
     while at >= 0:
         run = pointer(pool, at)
-        row, cell = pointer(box.inside, run[ROW] * box.stride - corner), run[ROW] // pitch
-        for x in range(run[COLUMN], run[COLUMN] + run[LENGTH]):
-            row[x] = 1 + ((cell + cells[x]) & 1)
-        at = run[NEXT]
+        row, x, at = pointer(box.inside, run[TOP] * box.stride - corner), run[LEFT], run[NEXT]
+        cell = np.uint32(x) // np.uint32(pitch)
+        colour = (cell + np.uint32(run[TOP]) // np.uint32(pitch)) & 1
+        while x < -run[RIGHT]:
+            end = min(np.int64(cell + 1) * pitch, -run[RIGHT], x + LANES)
+            store(row, x, where(first(end - x), 1 + colour, load(box.inside, -LANES)))
+            x, step = end, end == (cell + 1) * pitch
+            cell, colour = np.uint32(cell + step), colour ^ step
 
 
 @helper
@@ -204,63 +222,3 @@ def _wipe(box: Box) -> None:
         store(box.gray, i, lowest(box.gray))
         store(box.other, i, lowest(box.gray))
         store(box.inside, i, 0)
-
-
-@helper
-def _file_runs(
-    work: Tables,
-    runs: int,
-    stride: int,
-    top: int,
-    left: int,
-    pieces: Any,
-    pool: Any,
-    used: int,
-    marks: Any,
-    width: int,
-    marked: int,
-) -> None:
-    """Add each run to its piece's list and box, from the last so that lists are in raster order."""
-    shift = 32 + highest_bit(stride)
-    per_row = (1 << shift) // stride + 1  # multiplying by it and shifting divides exactly
-    for i in range(runs - 1, -1, -1):
-        row = (work.first[i] * per_row) >> shift
-        y, x, length = top + row, left + work.first[i] - row * stride, work.length[i]
-        number = work.piece[work.tree[i]]
-        piece, run = pointer(pieces, PIECE * number), pointer(pool, used + RUN * i)
-        run[ROW], run[COLUMN], run[LENGTH], run[NEXT] = y, x, length, piece[HEAD]
-        piece[TOP], piece[LEFT], piece[HEAD] = y, min(piece[LEFT], x), used + RUN * i
-        piece[BOTTOM], piece[RIGHT] = max(piece[BOTTOM], y), max(piece[RIGHT], x + length)
-        marks[y * width + x] = marked + number + 1
-
-
-@helper
-def _keep_large(pieces: Any, count: int, pitch: int, used: int) -> int:
-    """Move the pieces that are larger than a target to the front, and return how many they are."""
-    large = 0
-    for i in range(count):
-        piece = pointer(pieces, PIECE * i)
-        side = max(piece[BOTTOM] - piece[TOP] + 1, piece[RIGHT] - piece[LEFT])
-        store(pieces, PIECE * large, load8(piece, 0))
-        pieces[PIECE * large + USED] = used
-        large += side > pitch
-    return large
-
-
-@helper
-def _label(marks: Any, size: int, marked: int, work: Tables) -> int:
-    """Carry each mark on to the next, renumbered in order of first appearance."""
-    starts, labels, number = work.first, work.length, work.tree  # numbers may fill two tables
-    _fill(number, marked + 1, 0)
-    runs = count = 0
-    for i in range(0, size, LANES):
-        runs = append_bits(starts, runs, bits(load(marks, i) != 0), i)
-    starts[runs] = size
-    for run in range(runs):
-        mark = marks[starts[run]]
-        new = number[mark] == 0
-        count += new
-        labels[run] = number[mark] = number[mark] + new * count
-    for run in range(runs):
-        _fill(pointer(marks, starts[run]), starts[run + 1] - starts[run], labels[run])
-    return count

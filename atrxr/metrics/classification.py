@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.runs import centres
 from ..kernels.zones import OWN
 from . import checks
 from .frame import Frame, Regions, feature
 from .pixels import Floats, ratio
 from .registry import family, survey
 from .shapes import describe, on_target, shapes
-from .similarity import measures, ranking, similarity
+from .similarity import ranking, similarity
 
 listed = family(
     "classification", dims=("scale",), needs=("targets",), accepts=("candidates",),
@@ -48,9 +49,8 @@ def _candidates(regions: Regions, top: int, edge_sigma: float) -> tuple[NDArray[
     """The row, column and score of each candidate in the frame."""
     frame, given = regions.frame, regions.input("candidates")
     if given is None:
-        found, order = measures(regions, edge_sigma), ranking(regions, edge_sigma)[:top]
-        scores = similarity(regions, edge_sigma)[order]
-        return _nearest(found.row[order]), _nearest(found.col[order]), scores
+        order = ranking(regions, edge_sigma)[:top]
+        return *_nearest(centres(regions.runs)[:, order]), similarity(regions, edge_sigma)[order]
     rows, columns, scores = given[~np.isnan(given).any(axis=1)].T
     y, x = _index(frame.y, rows), _index(frame.x, columns)
     inside = (y >= 0) & (x >= 0) & frame.valid[y, x]

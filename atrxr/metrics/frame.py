@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.planes import narrow
+from ..kernels.runs import Runs, as_one, as_plane, as_runs
 from ..kernels.splitting import split
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,6 +53,12 @@ class Frame:
         """The image less a constant, in a type that the kernels take."""
         return narrow(self.image, self.valid)
 
+    @property
+    @feature
+    def whole(self) -> bool:
+        """Whether all pixels are valid."""
+        return bool(self.valid.all())
+
 
 @dataclass(eq=False)
 class Regions:
@@ -69,29 +76,38 @@ class Regions:
         return inputs.get(f"{name}@{self.scale}", inputs.get(name))
 
     @property
+    @feature
     def labels(self) -> NDArray[np.int32]:
         """Regions 1 to `count`, and 0 where there is none. Ours are in raster order."""
-        return self._split[0]
+        return as_plane(self.runs)
 
     @property
     def count(self) -> int:
-        return self.names.size
+        return self.runs.regions
 
     @property
     def names(self) -> NDArray[Any]:
         """What regions 1 to `count` are called in the user's labels, or in ours."""
-        return self._split[1]
+        return self._given[1] if self._given else np.arange(1, self.count + 1)
 
     @property
     @feature
-    def _split(self) -> tuple[NDArray[np.int32], NDArray[Any]]:
-        if (given := self.input("labels")) is not None:
-            return renumber(given, self.frame.valid)
-        seeds = self.coarser.labels if self.coarser else self.frame.valid.view(np.uint8)
-        labels, count = split(self.frame.gray, seeds, self.scale)
-        if not self.frame.valid.all():
-            labels *= self.frame.valid
-        return labels, np.arange(1, count + 1)
+    def runs(self) -> Runs:
+        """The labels, as the kernels keep them."""
+        frame = self.frame
+        if self._given:
+            return as_runs(self._given[0], self._given[1].size)
+        if self.coarser:
+            return split(frame.gray, self.coarser.runs, self.scale)
+        if frame.whole:
+            return split(frame.gray, as_one(*frame.gray.shape), self.scale)
+        return split(frame.gray, as_runs(frame.valid, 1), self.scale, connected=False)
+
+    @property
+    @feature
+    def _given(self) -> tuple[NDArray[np.int32], NDArray[Any]] | None:
+        given = self.input("labels")
+        return None if given is None else renumber(given, self.frame.valid)
 
 
 def renumber(labels: NDArray[Any], valid: NDArray[np.bool_]) -> tuple[NDArray[np.int32], Any]:

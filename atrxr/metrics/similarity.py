@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..kernels.edges import edge_strength
 from ..kernels.regions import Measures, measure
+from ..kernels.runs import centres
 from .frame import Frame, Regions, feature
 
 
@@ -18,16 +19,15 @@ def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[Any]:
 
 @feature
 def measures(regions: Regions, edge_sigma: float) -> Measures:
-    """Area, centre, contrast and edge strength of each region, in pixels and gray levels."""
+    """Area, contrast, edge strength and similarity of each region, in pixels and gray levels."""
     frame = regions.frame
-    return measure(frame.gray, regions.labels, regions.count, marr_hildreth(frame, edge_sigma))
+    return measure(frame.gray, regions.runs, marr_hildreth(frame, edge_sigma))
 
 
 @feature
 def similarity(regions: Regions, edge_sigma: float) -> NDArray[np.float64]:
     """The target similarity v of each region."""
-    found = measures(regions, edge_sigma)
-    return np.sqrt(found.contrast**2 + found.edge**2) / regions.frame.gray_range
+    return measures(regions, edge_sigma).similarity / regions.frame.gray_range
 
 
 @feature
@@ -47,14 +47,15 @@ def ranked(regions: Regions, top: int, edge_sigma: float) -> dict[str, NDArray[n
     """The `top` most similar regions as columns, with NaN where the frame has fewer."""
     frame, found = regions.frame, measures(regions, edge_sigma)
     order = ranking(regions, edge_sigma)[:top]
-    columns = {
+    rows, columns = centres(regions.runs)[:, order]
+    table = {
         "contrast": found.contrast[order] / frame.gray_range,
         "edge": found.edge[order] / frame.gray_range,
         "similarity": similarity(regions, edge_sigma)[order],
         "area": found.area[order],
-        "row": np.interp(found.row[order], np.arange(frame.y.size), frame.y),
-        "col": np.interp(found.col[order], np.arange(frame.x.size), frame.x),
+        "row": np.interp(rows, np.arange(frame.y.size), frame.y),
+        "col": np.interp(columns, np.arange(frame.x.size), frame.x),
         "label": order + 1,
     }
     missing = np.full(top - order.size, np.nan)
-    return {name: np.concatenate([column, missing]) for name, column in columns.items()}
+    return {name: np.concatenate([column, missing]) for name, column in table.items()}

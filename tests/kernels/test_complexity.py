@@ -12,6 +12,7 @@ from atrxr.kernels import splitting
 from atrxr.kernels.edges import edge_strength
 from atrxr.kernels.planes import narrow
 from atrxr.kernels.regions import measure
+from atrxr.kernels.runs import as_one, centres
 from atrxr.metrics import Frame, Regions
 from atrxr.metrics.similarity import similarity
 
@@ -65,7 +66,7 @@ def test_labels_of_awkward_frames(image, scale):
 def test_a_frame_of_a_billion_pixels_is_refused_at_once():
     huge = np.broadcast_to(np.uint8(1), (2**15, 2**15))
     with pytest.raises(ValueError, match="too large to segment"):
-        splitting.split(huge, huge, 3)
+        splitting.split(huge, as_one(*huge.shape), 3)
 
 
 def test_a_split_that_runs_out_of_room_starts_again_with_more(monkeypatch):
@@ -122,14 +123,14 @@ def test_measures_equal_the_reference(image, scale):
     frame = as_frame(image)
     regions = Regions(frame, scale)
     strength = edge_strength(frame.gray, frame.valid, 1.0)
-    found = measure(frame.gray, regions.labels, regions.count, strength)
+    found = measure(frame.gray, regions.runs, strength)
     contrast, edge = reference.contrast_and_edge(image, regions.labels, strength.astype(float))
     span = float(np.nanmax(image)) - float(np.nanmin(image))
     np.testing.assert_allclose(found.contrast, contrast, atol=3e-7 * span)  # single precision
     np.testing.assert_allclose(found.edge, edge, rtol=1e-6)
     index = np.arange(1, regions.count + 1)
-    centres = ndimage.center_of_mass(np.ones(image.shape), regions.labels, index)
-    np.testing.assert_allclose(np.c_[found.row, found.col], centres)
+    middles = ndimage.center_of_mass(np.ones(image.shape), regions.labels, index)
+    np.testing.assert_allclose(centres(regions.runs).T, middles)
     np.testing.assert_array_equal(found.area, np.bincount(regions.labels.ravel())[1:])
 
 
