@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, inlined
-from .simd import LANES, invert, load, lowest, max_beside, pointer, store, where
+from .simd import LANES, behind, invert, load, lowest, masked, pointer, store
 
 
 class Box(NamedTuple):
@@ -22,7 +22,7 @@ class Box(NamedTuple):
     other: Any  # a second plane like `gray`
     column: Any  # scratch
     spread: Any  # scratch
-    inside: Any  # uint8, non-zero on the region
+    inside: Any  # uint8: 255 on the region, else 0
     stride: int  # the box's width, and the disk's radius of padding
     vectors: Any  # positions of the vectors within a radius of the region, and one spare entry
     n_vectors: int
@@ -71,29 +71,40 @@ def _dilate(box: Box, gray: Any, out: Any, disk: Any, radius: int, flip: bool) -
                 tall = _with_rows(tall, gray, box.vectors[k], dy * box.stride)
             store(box.column, k * LANES, tall)
             right = max(tall, load(box.spread, k * LANES))
-            store(box.spread, (k - 1) * LANES, max(here, max_beside(left, here, right, 1)))
+            store(
+                box.spread,
+                (k - 1) * LANES,
+                max(here, max(behind(left, here, 1), behind(here, right, 31))),
+            )
             left, here = here, right
         low = high
     for k in range(box.n_vectors):
-        _keep(box, out, k, load(box.spread, k * LANES), flip)
+        _keep(box, out, box.vectors[k], load(box.spread, k * LANES), flip)
 
 
 @inlined
 def _dilate_small(box: Box, gray: Any, out: Any, radius: int, flip: bool) -> None:
-    """Dilate by the disk of a default scale in one pass, with its radius as a constant."""
-    blank = load(gray, -LANES)
-    left, here = (blank, blank, blank), _columns(gray, box.vectors[0], box.stride, radius)
+    """Dilate by the disk of a default scale in one pass, with its radius as a constant.
+
+    Each vector holds the disk's last column, so the result lies a radius behind it.
+    """
+    last = _columns(gray, box.vectors[0] - LANES, box.stride, radius)
     for k in range(box.n_vectors):
-        right = _columns(gray, box.vectors[k + 1], box.stride, radius)
-        value = max(here[0], max_beside(left[0], here[0], right[0], 1))
+        here = tall, middle, short = _columns(gray, box.vectors[k], box.stride, radius)
+        if radius == 1:
+            value = max(tall, max(behind(last[0], tall, 1), behind(last[0], tall, 2)))
+        else:
+            value = max(behind(last[0], tall, 2), behind(last[0], tall, 3))
         if radius == 2:
-            value = max(value, max_beside(left[1], here[1], right[1], 2))
+            value = max(value, behind(last[0], tall, 1))
+            value = max(value, max(middle, behind(last[1], middle, 4)))
         if radius == 4:
-            value = max(value, max_beside(left[0], here[0], right[0], 2))
-            value = max(value, max_beside(left[1], here[1], right[1], 3))
-            value = max(value, max_beside(left[2], here[2], right[2], 4))
-        _keep(box, out, k, value, flip)
-        left, here = here, right
+            value = max(value, max(behind(last[0], tall, 4), behind(last[0], tall, 5)))
+            value = max(value, behind(last[0], tall, 6))
+            value = max(value, max(behind(last[1], middle, 1), behind(last[1], middle, 7)))
+            value = max(value, max(short, behind(last[2], short, 8)))
+        _keep(box, out, box.vectors[k] - radius, value, flip)
+        last = here
 
 
 @inlined
@@ -113,6 +124,5 @@ def _with_rows(value: Any, gray: Any, i: int, step: int) -> Any:
 
 
 @inlined
-def _keep(box: Box, out: Any, k: int, value: Any, flip: bool) -> None:
-    i = box.vectors[k]
-    store(out, i, where(load(box.inside, i) != 0, invert(value) if flip else value, lowest(out)))
+def _keep(box: Box, out: Any, i: int, value: Any, flip: bool) -> None:
+    store(out, i, masked(invert(value) if flip else value, load(box.inside, i)))

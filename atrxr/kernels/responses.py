@@ -37,7 +37,7 @@ class Responses(NamedTuple):
 
 def cell_sums(image: NDArray[Any], size: int) -> NDArray[np.float64]:
     """The sum of each whole square of `size`."""
-    return _cell_sums(np.require(image, requirements="CW"), size)
+    return _cell_sums(np.require(image, requirements=("C", "W")), size)
 
 
 def respond(cells: NDArray[np.float64], known: Any, low: float, high: float) -> Responses:

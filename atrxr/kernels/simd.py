@@ -202,17 +202,22 @@ def multiply_add(context: Any, builder: Any, kinds: Any, *values: Any) -> Any:
     return _llvm(builder, "fmuladd", operands[0].type, *operands)
 
 
-@_instruction(lambda left, here, right, k: here if isinstance(k, types.IntegerLiteral) else None)
-def max_beside(
-    context: Any, builder: Any, kinds: Any, left: Any, here: Any, right: Any, _: Any
-) -> Any:
-    """``max_beside(left, here, right, k)``: of three vectors in a row, the larger of the two values
-    that lie a constant `k` lanes to either side of each lane of the middle one.
-    """
-    k, lanes = kinds[3].literal_value, ir.VectorType(I32, LANES)
-    before = builder.shuffle_vector(left, here, lanes([*range(LANES - k, 2 * LANES - k)]))
-    after = builder.shuffle_vector(here, right, lanes([*range(k, LANES + k)]))
-    return _extreme(">")(builder, kinds[1], before, after)
+@_instruction(lambda last, here, k: here if isinstance(k, types.IntegerLiteral) else None)
+def behind(context: Any, builder: Any, kinds: Any, last: Any, here: Any, _: Any) -> Any:
+    """``behind(last, here, k)``: of two vectors in a row, what lies a constant `k` lanes back."""
+    start = LANES - kinds[2].literal_value
+    return builder.shuffle_vector(
+        last, here, ir.VectorType(I32, LANES)([*range(start, start + LANES)])
+    )
+
+
+@_instruction(lambda vector, mask: vector)
+def masked(context: Any, builder: Any, kinds: Any, vector: Any, mask: Any) -> Any:
+    """``masked(vector, mask)``: the `lowest` value where bytes of 255 or 0 are 0."""
+    if kinds[0].real:
+        blank = vector.type([float("-inf")] * LANES)
+        return builder.select(builder.icmp_signed("<", mask, mask.type(None)), vector, blank)
+    return builder.and_(vector, builder.sext(mask, vector.type))
 
 
 @_instruction(lambda mask: types.int64)

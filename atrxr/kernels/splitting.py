@@ -39,6 +39,7 @@ from .simd import (
     load,
     load8,
     lowest,
+    masked,
     pointer,
     store,
     total,
@@ -46,6 +47,7 @@ from .simd import (
 )
 
 FIRST_ROOM = RUN  # for runs, per pixel; too little only for very deep, very noisy splits
+MASKS = np.repeat(np.array([255, 0], np.uint8), LANES)
 STEPS = LANES * np.arange(8, dtype=np.int32)
 
 
@@ -139,7 +141,7 @@ def _paint(
 ) -> int:
     """Copy a region into its blank box, and return its area."""
     area, at, corner = 0, region[HEAD], region[TOP] * stride + region[LEFT]
-    gray, inside, blank = pointer(gray, -corner), pointer(inside, -corner), load(inside, -LANES)
+    gray, inside = pointer(gray, -corner), pointer(inside, -corner)
     while at >= 0:
         run = pointer(pool, at)
         y, x, length, at = run[TOP], run[LEFT], -run[RIGHT] - run[LEFT], run[NEXT]
@@ -147,10 +149,11 @@ def _paint(
         area += length
         while length > LANES:
             store(gray, target, load(image, source))
-            store(inside, target, 1)
+            store(inside, target, 255)
             source, target, length = source + LANES, target + LANES, length - LANES
-        store(gray, target, where(first(length), load(image, source), lowest(gray)))
-        store(inside, target, where(first(length), 1, blank))
+        mask = load(MASKS, LANES - length)
+        store(gray, target, masked(load(image, source), mask))
+        store(inside, target, mask)
     return area
 
 
@@ -183,7 +186,7 @@ def _list_span(vectors: Any, listed: int, start: int, stop: int) -> int:
 
 @helper
 def _threshold(box: Box, area: int) -> bool:
-    """Set `inside` to 2 above the region's mean, and say whether both sides have pixels."""
+    """Set `inside` to 254 above the region's mean, and say whether both sides have pixels."""
     gray, inside = box.gray, box.inside
     amount = high = 0
     for k in range(box.n_vectors):
@@ -194,7 +197,7 @@ def _threshold(box: Box, area: int) -> bool:
     for k in range(box.n_vectors):
         i = box.vectors[k]
         above = load(gray, i) >= level if level > mean else load(gray, i) > level
-        store(inside, i, load(inside, i) + convert(above, np.uint8))
+        store(inside, i, load(inside, i) - convert(above, np.uint8))
         high += count_bits(bits(above))
     return 0 < high < area
 

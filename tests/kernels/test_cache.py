@@ -12,10 +12,9 @@ import atrxr
 
 SCRIPT = """
 import logging, numpy as np
-from atrxr.kernels.regions import measure
+from atrxr.kernels.responses import cell_sums
 logging.basicConfig(level="INFO")
-labels = np.array([[1, 2]], np.int32)
-print(measure(np.array([[3, 10]], "{}"), labels, 2, np.ones((1, 2), "f4")).contrast.tolist())
+print(cell_sums(np.array([[3, 1, 0, 2], [2, 1, 4, 1]], "{}"), 2)[0].tolist())
 """
 
 
