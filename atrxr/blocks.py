@@ -4,9 +4,9 @@ Padding, missing frames, no-data pixels and each sensor's own type are dealt wit
 function sees a frame as if it had been opened alone.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from operator import getitem
 from typing import Any
 
@@ -34,6 +34,10 @@ class Output:
     @property
     def fill(self) -> float:
         return np.nan if np.dtype(self.dtype).kind == "f" else 0
+
+    def allocate(self, shape: tuple[int, ...]) -> NDArray[Any]:
+        """Room for a block's results. Zeros are free, but NaN is written only where it stays."""
+        return (np.empty if self.fill else np.zeros)((*shape, *self.sizes.values()), self.dtype)
 
 
 def as_stack(source: Any) -> xr.Dataset:
@@ -166,13 +170,24 @@ def _map_block(
 ) -> dict[str, NDArray[Any]]:
     arrays = dict(zip(layout, map(_only_block, blocks), strict=True))
     shape = arrays["image"].shape[:2]
-    results = {
-        name: np.full((*shape, *o.sizes.values()), o.fill, o.dtype) for name, o in outputs.items()
-    }
-    for index, pixels, frame in _frames(arrays, layout, y, x):
-        for name, value in function(frame).items():
-            place: Any = (*index, ..., *pixels) if "y" in outputs[name].sizes else index
-            results[name][place] = value
+    leading = {name: [dim for dim in dims if dim in FRAME_DIMS] for name, dims in layout.items()}
+    images = [name for name, dims in layout.items() if dims[-2:] == PIXEL_DIMS]
+    results = {name: o.allocate(shape) for name, o in outputs.items()}
+    real_part = cache(partial(_real_part, y, x))
+    for index in np.ndindex(shape):
+        at = dict(zip(FRAME_DIMS, index, strict=True))
+        parts = {name: array[tuple(at[d] for d in leading[name])] for name, array in arrays.items()}
+        pixels, *positions = real_part(int(parts.pop("height")), int(parts.pop("width")))
+        parts |= {name: parts[name][..., *pixels] for name in images}
+        frame = _frame(parts, *positions)
+        values = function(frame) if frame else {}
+        padded = (len(positions[0]), len(positions[1])) != (y.size, x.size)
+        for name, output in outputs.items():
+            in_part = padded and "y" in output.sizes
+            if output.fill and (in_part or name not in values):
+                results[name][index] = output.fill
+            if name in values:
+                results[name][(*index, ..., *pixels) if in_part else index] = values[name]
     return results
 
 
@@ -183,46 +198,26 @@ def _only_block(block: Any) -> NDArray[Any]:
     return block
 
 
-def _frames(
-    arrays: Mapping[str, NDArray[Any]],
-    layout: Mapping[str, tuple[Any, ...]],
-    y: NDArray[Any],
-    x: NDArray[Any],
-) -> Iterator[tuple[tuple[int, ...], tuple[Any, ...], Frame]]:
-    """Each frame of a block that can be scored, with its index and that of its real pixels."""
-    for index in np.ndindex(arrays["image"].shape[:2]):
-        at = dict(zip(FRAME_DIMS, index, strict=True))
-        parts = {
-            name: array[tuple(at[dim] for dim in layout[name] if dim in at)]
-            for name, array in arrays.items()
-        }
-        if parts.pop("status", 0):
-            continue
-        rows, columns = y < parts.pop("height"), x < parts.pop("width")
-        pixels = _real_pixels(rows, columns)
-        parts = {
-            name: part[..., *pixels] if layout[name][-2:] == PIXEL_DIMS else part
-            for name, part in parts.items()
-        }
-        image = parts.pop("image")
-        valid = np.isfinite(image) if image.dtype.kind == "f" else np.ones(image.shape, bool)
-        if "ignore" in parts:
-            valid &= parts.pop("ignore") == 0
-        if valid.any():
-            image = _native(image, valid, parts.pop("native_dtype"))
-            yield (
-                index,
-                pixels,
-                Frame(image, valid, float(parts.pop("gray_range")), y[rows], x[columns], parts),
-            )
+def _real_part(y: NDArray[Any], x: NDArray[Any], height: int, width: int) -> tuple[Any, ...]:
+    """An index for the real pixels, and their positions. Slices, unless the stack was shuffled."""
+    rows, columns = y < height, x < width
+    y, x = y[rows], x[columns]
+    first = rows[: y.size].all() and columns[: x.size].all()
+    return np.s_[: y.size, : x.size] if first else np.ix_(rows, columns), y, x
 
 
-def _real_pixels(rows: NDArray[np.bool_], columns: NDArray[np.bool_]) -> tuple[Any, ...]:
-    """An index for the real pixels: slices, unless the stack has been flipped or shuffled."""
-    height, width = np.count_nonzero(rows), np.count_nonzero(columns)
-    if rows[:height].all() and columns[:width].all():
-        return np.s_[:height, :width]
-    return np.ix_(rows, columns)
+def _frame(parts: dict[str, Any], y: NDArray[Any], x: NDArray[Any]) -> Frame | None:
+    """A frame from its part of each array, or None if it has no pixel to score."""
+    image = parts.pop("image")
+    if parts.pop("status", 0) or not image.size:
+        return None
+    valid = np.isfinite(image) if image.dtype.kind == "f" else np.ones(image.shape, bool)
+    if "ignore" in parts:
+        valid &= parts.pop("ignore") == 0
+    if not (valid[0, 0] or valid.any()):
+        return None
+    image = _native(image, valid, parts.pop("native_dtype"))
+    return Frame(image, valid, float(parts.pop("gray_range")), y, x, parts)
 
 
 def _native(image: NDArray[Any], valid: NDArray[np.bool_], dtype: str) -> NDArray[Any]:

@@ -58,7 +58,8 @@ def evaluate(
     scales = check_scales(ds.scale.values)
     shape = None if window is None else window_shape(window)
     if any("scale" in metric.dims for metric in metrics) and "labels" not in inputs:
-        check_fit(np.setdiff1d(scales, DEFAULT_SCALES), *frame_sizes(ds))
+        if unusual := sorted({*scales} - {*DEFAULT_SCALES}):
+            check_fit(unusual, *frame_sizes(ds))
         if shape:
             check_fit(scales, *shape, what="window")
     _check_names(metrics, given)

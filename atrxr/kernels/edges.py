@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, inlined, kernel
-from .planes import bordered, interior, rescaled, ring, turn
+from .planes import blank, bordered, interior, padded, rescaled, ring, turn
 from .simd import (
     LANES,
     bits,
@@ -30,7 +30,9 @@ from .simd import (
 NONE = -1.0  # the strength of a pixel that is no edge
 
 
-def edge_strength(gray: NDArray[Any], valid: NDArray[np.bool_], sigma: float) -> NDArray[Any]:
+def edge_strength(
+    gray: NDArray[Any], valid: NDArray[np.bool_] | None, sigma: float
+) -> NDArray[Any]:
     """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1.
 
     The result is a view of rows that are padded to whole vectors.
@@ -40,12 +42,13 @@ def edge_strength(gray: NDArray[Any], valid: NDArray[np.bool_], sigma: float) ->
     sample = np.sort(gray.ravel()[:: 1 + gray.size // 61])
     if gray.dtype.kind == "f":  # spend single precision on the frame's variation
         unit = 2.0 ** np.frexp(gray.max() / 2 - gray.min() / 2)[1].item()
-    if not valid.all():
+    if valid is not None:
         holes = bordered(np.where(valid, gray, np.float32("nan")), reach, np.nan)
         filled = _fill_from_nearest(holes, _offsets(reach) @ (holes.shape[1], 1), reach, len(gray))
         gray = interior(filled, reach, gray.shape)
     plane = rescaled(gray, reach, sample[sample.size // 2], 1 / unit)
-    strength = _edge_strength(plane, bordered(valid.view(np.uint8), 0), len(gray), taps, unit)
+    real = blank((0, gray.shape[1]), np.uint8) if valid is None else padded(valid, np.uint8)
+    strength = _edge_strength(plane, real, len(gray), taps, unit)
     return strength[:, : gray.shape[1]]
 
 
@@ -83,7 +86,10 @@ def _fill_from_nearest(plane: Any, offsets: Any, reach: int, height: int) -> Any
 
 @kernel
 def _edge_strength(plane: Any, valid: Any, height: int, taps: Any, unit: float) -> Any:
-    """Each step follows a few rows behind the last, while those are in the nearest cache."""
+    """Each step follows a few rows behind the last, while those are in the nearest cache.
+
+    `valid` has no rows if all pixels are.
+    """
     width, stride, reach = valid.shape[1], plane.shape[1], len(taps) - 1
     lines, logs = ring(3, stride, np.float32(0)), ring(3, width, np.float32(0))
     slopes, edges = ring(2, width, np.float32(NONE)), ring(5, width, np.float32(NONE))
@@ -91,11 +97,15 @@ def _edge_strength(plane: Any, valid: Any, height: int, taps: Any, unit: float) 
     for y in range(height + 3):
         log, slope = turn(logs, y), turn(slopes, y)
         if y < height:
-            row, real = pointer(plane, (y + reach) * stride), pointer(valid, y * width)
+            row = pointer(plane, (y + reach) * stride)
             if reach == 4:  # the default, worth unrolling
-                _filter_row(row, real, stride, width, pointer(taps, 0), 4, lines, log, slope)
+                _filter_row(row, stride, width, pointer(taps, 0), 4, lines, log, slope)
             else:
-                _filter_row(row, real, stride, width, pointer(taps, 0), reach, lines, log, slope)
+                _filter_row(row, stride, width, pointer(taps, 0), reach, lines, log, slope)
+        for x in range(0, width * (y < len(valid)), 8):
+            real = load8(valid, y * width + x) != 0
+            store(log, x, where(real, load8(log, x), 0))
+            store(slope, x, where(real, load8(slope, x), NONE))
         for x in range(width * (y < height), width + 1):
             log[x], slope[x] = 0, NONE
         slope[width + 1] = NONE
@@ -111,7 +121,6 @@ def _edge_strength(plane: Any, valid: Any, height: int, taps: Any, unit: float) 
 @inlined
 def _filter_row(
     gray: Any,
-    valid: Any,
     stride: int,
     width: int,
     weights: Any,
@@ -145,9 +154,8 @@ def _filter_row(
             rise = multiply_add(load16(dy, x - k) + load16(dy, x + k), weights[3 * k], rise)
             bend = multiply_add(load16(dyy, x - k) + load16(dyy, x + k), weights[3 * k], bend)
             bend = multiply_add(left + right - (here + here), weights[3 * k + 2], bend)
-        real = load16(valid, x) != 0
-        store(log, x, where(real, bend, 0))
-        store(slope, x, where(real, sqrt(across * across + rise * rise), NONE))
+        store(log, x, bend)
+        store(slope, x, sqrt(across * across + rise * rise))
 
 
 @helper

@@ -10,7 +10,7 @@ import numpy as np
 
 from .components import Tables
 from .jit import helper
-from .runs import MAX_SIZE, append_bits, fill
+from .runs import MAX_SIZE, append_bits
 from .simd import LANES, bits, convert, interleave, load, load4, load8, pointer, store
 
 # Records of int32. A piece has its box, its first run, and the end of the runs that it needs kept.
@@ -72,17 +72,20 @@ def keep_large(pieces: Any, count: int, pitch: int, used: int) -> int:
 
 @helper
 def collect(marks: Any, size: int, marked: int, work: Tables) -> Any:
-    """The starts, labels and count of `Runs`, in order of first appearance. Mark 1 is no region."""
+    """The fields of `Runs`, with labels in order of first appearance. Mark 1 is no region."""
     number = work.length  # may fill two tables
-    fill(number, marked + 1, -1)
+    for i in range(marked + 1):
+        number[i] = -1
+    begins = np.empty(size // LANES + LANES, np.int32)
     runs = count = number[1] = 0
     for i in range(0, size, LANES):
-        runs = append_bits(work.first, runs, bits(load(marks, i) != 0), i)
-    starts, labels = np.empty(runs + 1, np.int32), np.empty(runs, np.int32)
+        pointer(begins, 0)[i >> 5] = word = bits(load(marks, i) != 0)
+        runs = append_bits(work.first, runs, word, i)
+    starts, labels = np.empty(runs + 1, np.int32), np.empty(runs + LANES, np.int32)
     for run in range(runs):
         starts[run] = start = work.first[run]
         mark = marks[start]
         count += number[mark] < 0
         labels[run] = number[mark] = min(np.uint32(number[mark]), np.uint32(count))
     starts[runs] = size
-    return starts, labels, count
+    return starts, begins, labels[:runs], count

@@ -1,5 +1,6 @@
 """The pixel types and the padded layout that kernels are compiled for."""
 
+import math
 import threading
 from typing import Any
 
@@ -17,23 +18,39 @@ _kept = threading.local()
 np.empty(31 * 2**20, np.uint8)
 
 
-def narrow(image: NDArray[Any], valid: NDArray[np.bool_]) -> NDArray[Any]:
-    """Return `image`, less a constant, in the narrowest of uint8, uint16, float32 and float64.
+def narrow(image: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[Any]:
+    """`image` less a constant, `padded`, in the narrowest of uint8, uint16, float32 and float64.
 
     Differences between valid pixels are kept. The other pixels get the lowest valid value.
     """
-    if not valid.all():
-        image = np.where(valid, image, image[valid].min())
+    if valid is not None:
+        image, holes = image.copy(), np.flatnonzero(~valid)
+        image.flat[holes] = image.flat[valid.argmax()]
+        image.flat[holes] = image.min()
     if image.dtype == np.uint8:
-        return image
+        return padded(image)
     low, high = image.min().item(), image.max().item()
     if low == high:
-        return np.zeros(image.shape, np.uint8)
+        return padded(np.zeros(image.shape, np.uint8))
     if image.dtype.kind == "f":
-        return image.astype(np.float32 if image.itemsize <= 4 else np.float64, copy=False)
+        return padded(image, np.float32 if image.itemsize <= 4 else np.float64)
     lane = np.min_scalar_type(high - low)
-    image = image.astype(lane) - np.array(low).astype(lane)  # both wrap alike
-    return image if lane.itemsize <= 2 else image.astype(np.float64)
+    plane = padded(image, lane)
+    plane -= np.array(low).astype(lane)  # both wrap alike
+    return plane if lane.itemsize <= 2 else padded(plane, np.float64)
+
+
+def blank(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """An empty plane, with room for one vector after its end."""
+    size = math.prod(shape)
+    return np.empty(size + LANES, dtype)[:size].reshape(shape)
+
+
+def padded(image: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """A copy in a `blank`."""
+    plane = blank(image.shape, dtype or image.dtype)
+    plane[...] = image
+    return plane
 
 
 def bordered(

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, kernel
-from .planes import bordered, ring, turn
-from .runs import Runs, append_bits, fill
+from .planes import ring, turn
+from .runs import Runs, append_bits, paint
 from .simd import (
     LANES,
     absolute,
@@ -35,16 +35,16 @@ class Measures(NamedTuple):
 
 
 def measure(gray: NDArray[Any], runs: Runs, strength: NDArray[Any]) -> Measures:
-    """Measure the regions of `runs`, with `strength` as `edge_strength` returns it."""
+    """Measure the regions of a `padded` frame, with `strength` from `edge_strength`."""
     result = np.empty((4, runs.regions))
-    means = _bodies(bordered(gray, 0), runs.starts, runs.labels, result[0])
-    _borders(strength, runs.starts, runs.labels, means, result)
+    means = _bodies(gray, runs.starts, runs.labels, result[0])
+    _borders(strength, runs.begins, runs.labels, means, result)
     return Measures(*result)
 
 
 @kernel
 def _bodies(gray: Any, starts: Any, labels: Any, areas: Any) -> Any:
-    """Fill in the areas. Returns the means by label, less a constant to suit single precision."""
+    """Fill in the areas. Returns each run's region's mean, less a constant to suit float32."""
     sums, means = np.zeros((len(areas) + 1, 2)), np.zeros(len(areas) + 1, np.float32)
     for run in range(len(labels)):
         start, stop = pointer(starts, run)[0], pointer(starts, run)[1]
@@ -58,23 +58,29 @@ def _bodies(gray: Any, starts: Any, labels: Any, areas: Any) -> Any:
     for i in range(len(areas)):
         region = pointer(sums, 2 * i + 2)
         areas[i], pointer(means, 1)[i] = region[0], region[1] / region[0] - centre
-    return means
+    by_run = np.empty(len(labels) + 8, np.float32)
+    for run in range(len(labels)):
+        by_run[run] = pointer(means, 0)[labels[run]]
+    return by_run
 
 
 @kernel
-def _borders(strength: Any, starts: Any, labels: Any, means: Any, result: Any) -> None:
+def _borders(strength: Any, begins: Any, labels: Any, means: Any, result: Any) -> None:
     """Find contrasts and edges: sum down the columns, and hand in a sum where its region ends."""
-    (height, width), sums = strength.shape, np.zeros((len(means), 4))
+    (height, width), sums = strength.shape, np.zeros((result.shape[1] + 1, 4))
     rows, levels = ring(4, width, np.int32(0)), ring(3, width, np.float32(0))
     columns, ends = ring(4, width, np.float32(0)), ring(1, width, np.int32(0))
-    run, n = (
-        _paint_row(starts, labels, means, 0, width, turn(rows, 0), turn(levels, 0)),
-        rows.shape[1],
-    )
-    for y in range(height):
+    run, n, bitmap = 0, rows.shape[1], pointer(begins, 0)
+    for y in range(-1, height):
         near = turn(rows, y - 2), turn(rows, y - 1), turn(rows, y), turn(rows, y + 1)
         level = turn(levels, y - 1), turn(levels, y), turn(levels, y + 1)
-        run = _paint_row(starts, labels, means, run, width, near[3], level[2])
+        painted = width * (y + 1 < height)
+        paint(bitmap, (y + 1) * width, painted, pointer(means, run), level[2])
+        run += paint(bitmap, (y + 1) * width, painted, pointer(labels, run), near[3])
+        for x in range(painted, width + 8):
+            near[3][x] = 0
+        if y < 0:
+            continue
         edge, found = pointer(strength[y], 0), 0
         for x in range(0, width, 8):
             own = load8(near[2], x)
@@ -91,24 +97,6 @@ def _borders(strength: Any, starts: Any, labels: Any, means: Any, result: Any) -
         contrast, edges = region[0] / max(region[1], 1), region[2] / max(region[3], 1)
         result[1, i], result[2, i] = contrast, edges
         result[3, i] = np.sqrt(contrast * contrast + edges * edges)
-
-
-@helper
-def _paint_row(
-    starts: Any, labels: Any, means: Any, run: int, width: int, row: Any, level: Any
-) -> int:
-    """Paint labels and means from a row's first run on, and return the next row's first."""
-    if run == len(labels):
-        fill(row, width, 0)
-        return run
-    x = 0
-    while x < width:
-        label, length = pointer(labels, run)[0], pointer(starts, run)[1] - pointer(starts, run)[0]
-        fill(pointer(row, x), length, label)
-        fill(pointer(level, x), length, pointer(means, 0)[label])
-        x, run = x + length, run + 1
-    store(row, width, 0)
-    return run
 
 
 @helper

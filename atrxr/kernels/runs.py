@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, kernel
-from .simd import LANES, convert, count_bits, full_like, load8, load16, pointer, store
+from .planes import blank, padded
+from .simd import LANES, bits_from, convert, count_bits, load8, pointer, store, take
 
-SET_BITS = np.argsort(1 - (np.arange(256)[:, None] >> np.arange(8) & 1), kind="stable")
-SET_BITS = np.array([SET_BITS + shift for shift in range(0, LANES, 8)], np.uint8)
+BITS = np.arange(256)[:, None] >> np.arange(8) & 1  # of each byte; then how many come before each,
+BEFORE = (BITS.cumsum(1) - BITS).astype(np.uint8)  # and where they are in each byte of a word
+PLACES = np.array([np.argsort(1 - BITS, kind="stable") + i for i in range(0, LANES, 8)], np.uint8)
 MAX_SIZE = 2**30  # positions, padding included, that int32 tables can tell apart
 
 
@@ -19,6 +21,8 @@ class Runs(NamedTuple):
 
     starts: NDArray[np.int32]
     """Each run's first position in the flattened frame, and then the frame's size."""
+    begins: NDArray[np.int32]
+    """The same as a bitmap. This and `labels` have room for a vector after their end."""
     labels: NDArray[np.int32]
     """Each run's region, from 1 to `regions`, or 0 for none."""
     regions: int
@@ -28,26 +32,26 @@ class Runs(NamedTuple):
 
 def as_runs(labels: NDArray[Any], count: int) -> Runs:
     """Encode a plane of labels, or a mask."""
-    height, width = labels.shape
-    begins = np.ones(labels.size + 1, bool)
-    np.not_equal(labels[:, 1:], labels[:, :-1], out=begins[:-1].reshape(height, width)[:, 1:])
-    starts = np.flatnonzero(begins)
-    values = labels.ravel()[starts[:-1]].astype(np.int32)
-    return Runs(starts.astype(np.int32), values, count, height, width)
+    begins = np.ones((labels.size // LANES + 4) * LANES, bool)
+    frame = begins[: labels.size].reshape(labels.shape)
+    np.not_equal(labels[:, 1:], labels[:, :-1], out=frame[:, 1:])
+    starts = np.flatnonzero(begins[: labels.size + 1])
+    bitmap = np.packbits(begins, bitorder="little").view(np.int32)
+    values = padded(labels.ravel()[starts[:-1]], np.int32)
+    return Runs(starts.astype(np.int32), bitmap, values, count, *labels.shape)
 
 
-@lru_cache
+@lru_cache(8)
 def as_one(height: int, width: int) -> Runs:
     """The whole frame as one region."""
-    starts = width * np.arange(height + 1, dtype=np.int32)
-    return Runs(starts, np.ones(height, np.int32), 1, height, width)
+    return as_runs(np.ones((height, width), bool), 1)
 
 
 def as_plane(runs: Runs) -> NDArray[np.int32]:
     """The label of each pixel."""
-    plane = np.empty(runs.height * runs.width + LANES, np.int32)
-    _paint(runs.starts, runs.labels, plane)
-    return plane[:-LANES].reshape(runs.height, runs.width)
+    plane = blank((runs.height, runs.width), np.int32)
+    _as_plane(runs.begins, runs.labels, plane)
+    return plane
 
 
 def centres(runs: Runs) -> NDArray[np.float64]:
@@ -58,9 +62,8 @@ def centres(runs: Runs) -> NDArray[np.float64]:
 
 
 @kernel
-def _paint(starts: Any, labels: Any, plane: Any) -> None:
-    for run in range(len(labels)):
-        fill(pointer(plane, starts[run]), starts[run + 1] - starts[run], labels[run])
+def _as_plane(begins: Any, labels: Any, plane: Any) -> None:
+    paint(pointer(begins, 0), 0, plane.size, pointer(labels, 0), pointer(plane, 0))
 
 
 @kernel
@@ -75,14 +78,14 @@ def _moments(starts: Any, labels: Any, width: int, sums: Any) -> None:
 
 
 @helper
-def fill(memory: Any, size: int, value: Any) -> None:
-    """Write `size` copies of a value; scribble on up to 16 more."""
-    i = 0
-    while True:
-        store(memory, i, full_like(load16(memory, 0), value))
-        i += 16
-        if i >= size:
-            break
+def paint(begins: Any, start: int, size: int, values: Any, out: Any) -> int:
+    """Spread one value per run over `size` pixels from `start`, and return how many runs end."""
+    run = 0
+    for x in range(0, size, 8):
+        byte = bits_from(begins, start + x + 1) & ((1 << min(size - x, 8)) - 1)
+        store(out, x, take(load8(values, run), convert(load8(BEFORE, 8 * byte), np.int32)))
+        run += count_bits(byte)
+    return run
 
 
 @helper
@@ -90,6 +93,6 @@ def append_bits(positions: Any, count: int, word: int, base: int, lanes: int = L
     """Append `base` plus the position of each bit that is set; scribble on up to 8 more."""
     for shift in range(0, lanes, 8):
         byte = (word >> shift) & 255
-        store(positions, count, convert(load8(SET_BITS[shift // 8], 8 * byte), np.int32) + base)
+        store(positions, count, convert(load8(PLACES[shift // 8], 8 * byte), np.int32) + base)
         count += count_bits(byte)
     return count

@@ -211,6 +211,16 @@ def behind(context: Any, builder: Any, kinds: Any, last: Any, here: Any, _: Any)
     )
 
 
+@_instruction(lambda vector, lanes: vector)
+def take(context: Any, builder: Any, kinds: Any, vector: Any, lanes: Any) -> Any:
+    """``take(vector, lanes)``, as in NumPy."""
+    result = vector.type(ir.Undefined)
+    for i in map(I32, range(kinds[0].lanes)):
+        lane = builder.extract_element(vector, builder.extract_element(lanes, i))
+        result = builder.insert_element(result, lane, i)
+    return result
+
+
 @_instruction(lambda vector, mask: vector)
 def masked(context: Any, builder: Any, kinds: Any, vector: Any, mask: Any) -> Any:
     """``masked(vector, mask)``: the `lowest` value where bytes of 255 or 0 are 0."""

@@ -28,7 +28,7 @@ from .pieces import (
     keep_large,
     record_runs,
 )
-from .planes import bordered, scratch
+from .planes import scratch
 from .runs import MAX_SIZE, Runs
 from .simd import (
     LANES,
@@ -52,7 +52,7 @@ STEPS = LANES * np.arange(8, dtype=np.int32)
 
 
 def split(gray: NDArray[Any], seeds: Runs, scale: int, connected: bool = True) -> Runs:
-    """Segment a frame from the regions of `seeds`, and label the result in raster order.
+    """Segment a `padded` frame from the regions of `seeds`, and label the result in raster order.
 
     If the seeds are not `connected`, there is only one, and the start is its 4-connected pieces.
     """
@@ -70,17 +70,16 @@ def split(gray: NDArray[Any], seeds: Runs, scale: int, connected: bool = True) -
         planes[:2], planes[4] = -np.inf if gray.dtype.kind == "f" else 0, 0
         tables = scratch((TABLES + 1 + PIECE + room) * size, np.int32).reshape(-1, size)
         found = _split(
-            bordered(gray, 0), height, seeds.starts, seeds.labels, seeds.regions, connected,
+            gray, seeds.starts, seeds.labels, seeds.regions, connected,
             disk_columns(scale), planes, planes[4].view(np.uint8), margin, tables,
         )  # fmt: skip
         room *= 2
-    return Runs(found[0], found[1], found[2], height, width)
+    return Runs(found[0], found[1], found[2], found[3], height, width)
 
 
 @kernel
 def _split(
     image: Any,
-    height: int,
     starts: Any,
     seeds: Any,
     count: int,
@@ -117,7 +116,7 @@ def _split(
         depth += keep_large(pieces, count, pitch * connected, used + RUN * runs) - 1
         marked += count
         if depth < 0:
-            return collect(marks, height * width, marked, work)
+            return collect(marks, image.size, marked, work)
 
         region = pointer(waiting, PIECE * depth)
         top, left, used = region[TOP], region[LEFT], region[USED]

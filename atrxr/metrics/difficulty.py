@@ -52,7 +52,7 @@ def difficulty(regions: Regions) -> float:
 @feature
 def _cropped(frame: Frame) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
     """The box that holds all valid pixels, with 0 for any others, and their mask if need be."""
-    if frame.whole:
+    if frame.mask is None:
         return frame.gray, None
     rows, columns = (np.flatnonzero(frame.valid.any(axis)) for axis in (1, 0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

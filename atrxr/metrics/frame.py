@@ -51,13 +51,13 @@ class Frame:
     @feature
     def gray(self) -> NDArray[Any]:
         """The image less a constant, in a type that the kernels take."""
-        return narrow(self.image, self.valid)
+        return narrow(self.image, self.mask)
 
     @property
     @feature
-    def whole(self) -> bool:
-        """Whether all pixels are valid."""
-        return bool(self.valid.all())
+    def mask(self) -> NDArray[np.bool_] | None:
+        """`valid`, or None if all pixels are."""
+        return None if self.valid.all() else self.valid
 
 
 @dataclass(eq=False)
@@ -99,7 +99,7 @@ class Regions:
             return as_runs(self._given[0], self._given[1].size)
         if self.coarser:
             return split(frame.gray, self.coarser.runs, self.scale)
-        if frame.whole:
+        if frame.mask is None:
             return split(frame.gray, as_one(*frame.gray.shape), self.scale)
         return split(frame.gray, as_runs(frame.valid, 1), self.scale, connected=False)
 

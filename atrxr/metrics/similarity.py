@@ -14,7 +14,7 @@ from .frame import Frame, Regions, feature
 @feature
 def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[Any]:
     """At each pixel, the strength of the nearest edge in gray levels."""
-    return edge_strength(frame.gray, frame.valid, edge_sigma)
+    return edge_strength(frame.gray, frame.mask, edge_sigma)
 
 
 @feature
