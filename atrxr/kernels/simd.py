@@ -323,3 +323,13 @@ def running_total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
         before = builder.shuffle_vector(vector, vector.type(None), ir.VectorType(I32, lanes)(last))
         vector = add(builder, kinds[0], vector, before)
     return vector
+
+
+@_instruction(lambda memory, index: types.none)
+def prefetch(context: Any, builder: Any, kinds: Any, memory: Any, index: Any) -> Any:
+    """``prefetch(memory, index)``: start to bring an element into the cache, if it exists."""
+    address = builder.bitcast(pointer(context, builder, kinds, memory, index), cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, I32(0), I32(3), I32(1)])  # to read, into all levels, as data
+    return context.get_dummy_value()
