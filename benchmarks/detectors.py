@@ -3,7 +3,7 @@
 On HIT-UAV frames (640×512, 8 bits) in memory, at k = 1.5, in CPU time on one thread. atrxr's times
 are of the whole call, graph included. SciPy runs the plain versions that the tests use, in float64.
 OpenCV runs the same filters in its quickest form, and has no oriented median. Each side fills a new
-float32 stack of responses.
+float32 stack of responses, but for the rows marked "filter alone", which drop each response.
 The ROC is of top-hat responses at 100 thresholds, by the centroid rule.
 """
 
@@ -20,6 +20,7 @@ import xarray as xr
 
 import atrxr
 from atrxr import detect
+from atrxr.metrics import Frame
 from tests.detect import plain
 
 from .harness import Row, data_folder, race
@@ -68,14 +69,18 @@ def stacked(function, frames: np.ndarray) -> np.ndarray:
     return responses
 
 
-def compare(what: str, ours: float, peer: str, theirs: float, target: float) -> Row:
+def alone(name: str, valid: np.ndarray, image: np.ndarray) -> np.ndarray:
+    return detect.DETECTORS[name](Frame(image, valid, 255, *map(np.arange, image.shape)), 1.5)
+
+
+def compare(what: str, ours: float, peer: str, theirs: float) -> Row:
     measured = f"{1e3 * ours:.2f} ms a frame against {1e3 * theirs:,.2f} ms"
-    return Row(f"{what} against {peer}", theirs / ours, measured=measured, at_least=target)
+    return Row(f"{what} against {peer}", theirs / ours, measured=measured, at_least=2)
 
 
 def filters(ds: xr.Dataset) -> Iterator[Row]:
     frames = ds.image.values[0]
-    few = frames[::20].astype(float)
+    few, valid = frames[::20].astype(float), np.ones(frames.shape[1:], bool)
     for name in detect.DETECTORS:
         runners = {
             "ours": lambda name=name: detect.respond(ds, name).persist(),
@@ -83,11 +88,15 @@ def filters(ds: xr.Dataset) -> Iterator[Row]:
         }
         if name in OPENCV:
             runners["OpenCV"] = partial(stacked, OPENCV[name], frames)
+            runners["our filter"] = partial(each, partial(alone, name, valid), frames)
+            runners["its filter"] = partial(each, OPENCV[name], frames)
         seconds = race(runners, clock=time.process_time)
         ours = seconds["ours"] / len(frames)
-        yield compare(f"`{name}`", ours, "SciPy", seconds["SciPy"] / len(few), 2)
+        yield compare(f"`{name}`", ours, "SciPy", seconds["SciPy"] / len(few))
         if name in OPENCV:
-            yield compare(f"`{name}`", ours, "OpenCV", seconds["OpenCV"] / len(frames), 2)
+            yield compare(f"`{name}`", ours, "OpenCV", seconds["OpenCV"] / len(frames))
+            ours, theirs = (seconds[f"{whose} filter"] / len(frames) for whose in ("our", "its"))
+            yield compare(f"`{name}`, filter alone,", ours, "OpenCV", theirs)
 
 
 def judging(ds: xr.Dataset) -> Iterator[Row]:
@@ -119,8 +128,8 @@ def judging(ds: xr.Dataset) -> Iterator[Row]:
     )
     ours = {name: total / frames for name, total in seconds.items()}
     theirs = {name: total / len(masks) for name, total in seconds.items()}
-    yield compare("Measured difficulty", ours["difficulty"], "SciPy", theirs["SciPy"], 2)
-    yield compare("ROC", ours["centroid"], "PyIRSTDMetrics", theirs["peer"], 2)
+    yield compare("Measured difficulty", ours["difficulty"], "SciPy", theirs["SciPy"])
+    yield compare("ROC", ours["centroid"], "PyIRSTDMetrics", theirs["peer"])
     yield Row("ROC by the peak rule, per frame", 1e3 * ours["peak"], "ms")
 
 

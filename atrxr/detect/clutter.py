@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from ..kernels.filters import blank
+from ..kernels.planes import blank
 from ..kernels.taps import weighted_sums, window_covariance
 from ..metrics import Frame, feature
 from ..metrics.targets import outlines

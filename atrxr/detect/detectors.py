@@ -175,4 +175,4 @@ def without_no_data(frame: Frame, response: NDArray[Any]) -> NDArray[Any]:
     """A response as float32 or float64, with NaN where the frame has no data."""
     exact = np.float32 if np.can_cast(response.dtype, np.float32) else np.float64
     response = response.astype(exact, copy=False)
-    return response if frame.valid.all() else np.where(frame.valid, response, np.nan)
+    return response if frame.mask is None else np.where(frame.valid, response, np.nan)

@@ -31,7 +31,7 @@ def gray_level(frame: Frame) -> float:
 
 def filled(frame: Frame, image: Plane) -> Plane:
     """`image`, with the nearest valid value wherever the frame has no data."""
-    if frame.valid.all():
+    if frame.mask is None:
         return image
     (holes, sources), image = _nearest_valid(frame), image.copy()
     image.ravel()[holes] = image.take(sources)

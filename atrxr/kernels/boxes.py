@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .filters import blank, correlate, inside, mirrored
+from .filters import correlate, inside, mirrored
 from .jit import inlined, kernel
+from .planes import blank
 from .simd import LANES, convert, load, pointer, running_total, store
 
 Box = tuple[int, int]

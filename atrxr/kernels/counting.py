@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from .jit import kernel
 from .simd import LANES, bits, count_bits, load, pointer, total
 
+BAND = 16  # rows that are paired at every offset while they are in the cache
+
 
 def tally(codes: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.int64]:
     """`np.bincount` of unsigned codes, with weights of one byte."""
@@ -67,7 +69,7 @@ def pair_differences(
     height, width = levels.shape
     planes = np.zeros((2, height, width + LANES), np.uint8)
     planes[0, :, :width], planes[1, :, :width] = levels, used * np.uint8(255)
-    sums = np.empty((2, len(offsets)), np.int64)
+    sums = np.zeros((2, len(offsets)), np.int64)
     _pair_differences(planes, np.ascontiguousarray(offsets), sums)
     return sums
 
@@ -76,13 +78,14 @@ def pair_differences(
 def _pair_differences(planes: Any, offsets: Any, sums: Any) -> None:
     _, height, stride = planes.shape
     levels, used = pointer(planes, 0), pointer(planes, height * stride)
-    for k in range(len(offsets)):
+    for band, k in np.ndindex(height // BAND + 1, len(offsets)):
         dy, dx = offsets[k, 0], offsets[k, 1]
         step, amount, count = dy * stride + dx, 0, 0
-        for y in range(max(-dy, 0), height - max(dy, 0)):
+        for y in range(max(-dy, band * BAND), min(height - max(dy, 0), (band + 1) * BAND)):
             for i in range(y * stride, (y + 1) * stride - LANES - dx, LANES):
                 a, b = load(levels, i), load(levels, i + step)
                 both = load(used, i) & load(used, i + step)
                 amount += total((max(a, b) - min(a, b)) & both)
                 count += count_bits(bits(both != 0))
-        sums[0, k], sums[1, k] = amount, count
+        sums[0, k] += amount
+        sums[1, k] += count

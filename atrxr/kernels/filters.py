@@ -1,4 +1,7 @@
-"""Neighbourhood filters for detectors. Each returns only the positions that its window fits in."""
+"""Neighbourhood filters for detectors.
+
+Each takes a plane from `blank` or `mirrored`, and returns the positions that its window fits in.
+"""
 
 from typing import Any
 
@@ -6,17 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .jit import helper, inlined, kernel
-from .planes import scratch
-from .simd import LANES, convert, full_like, load, multiply_add, pointer, store
+from .planes import blank, padded, reflect, scratch
+from .simd import LANES, convert, full_like, load, multiply_add, pointer, prefetch, store
 
+AHEAD = 6  # rows to fetch early, since the processor does not foresee steps that long
 Term = tuple[NDArray[Any], NDArray[Any]]
 """A separable, symmetric filter: its taps down and across, each from the middle outwards."""
-
-
-def blank(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """An empty plane, with room for one vector after its end. The kernels here take no other."""
-    size = shape[0] * shape[1]
-    return np.empty(size + LANES, dtype)[:size].reshape(shape)
 
 
 def inside(plane: NDArray[Any], reach: int, dtype: DTypeLike | None = None) -> NDArray[Any]:
@@ -50,8 +48,7 @@ def highest(plane: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
 
 def top_hat(plane: NDArray[Any], size: int) -> NDArray[np.float32]:
     """The 3×3 mean of a plane less its opening with a square, `size` pixels inside it."""
-    opened, out = inside(plane, 0), inside(plane, size, np.float32)
-    opened[...] = plane
+    opened, out = padded(plane), inside(plane, size, np.float32)
     _extreme(opened, size, size, False)
     _extreme(opened, size, size, True)
     _mean_difference(plane, opened, size, np.empty(plane.shape[1] + 2 * LANES, np.float32), out)
@@ -81,17 +78,7 @@ def highest_neighbour(means: NDArray[Any], step: int) -> NDArray[Any]:
 
 @kernel
 def _reflect(plane: Any, reach: int) -> None:
-    """Fill the borders outwards, so that a frame narrower than `reach` is reflected again."""
-    (rows, stride), width = plane.shape, plane.shape[1] - 2 * reach
-    for y in range(reach, rows - reach):
-        row = pointer(plane, y * stride + reach)
-        for k in range(reach):
-            row[-1 - k], row[width + k] = row[k], row[width - 1 - k]
-    for k in range(reach):
-        for edge, step in (reach - 1, -1), (rows - reach, 1):
-            new, old = plane[edge + step * k], plane[edge - step * (k + 1)]
-            for x in range(stride):
-                new[x] = old[x]
+    reflect(plane, reach, len(plane) - 2 * reach, plane.shape[1] - 2 * reach)
 
 
 @kernel
@@ -101,15 +88,20 @@ def _correlate(plane: Any, taps: Any, radii: Any, strips: Any, out: Any) -> None
     Strips go from right to left, so that what spills past a row's end is overwritten.
     """
     (height, width), (rows, stride), count = out.shape, plane.shape, taps.shape[2]
+    line = 64 // plane.itemsize
     for x in range((width - 1) // LANES * LANES, -1, -LANES):
         for term in range(0, len(radii) - 1, 2):
             radius, one = max(radii[term], radii[term + 1]), pointer(taps, (2 * term + 1) * count)
             for y in range(rows):
                 middle = pointer(plane, y * stride + count - 1 + x)
+                for i in range(1 - count, LANES + count, line):
+                    prefetch(middle, AHEAD * stride + i)
                 first, second = _weighted(middle, 1, one, pointer(one, 2 * count), radius)
                 store(strips, (term * rows + y) * LANES, first)
                 store(strips, (term * rows + rows + y) * LANES, second)
         for y in range(height):
+            for i in range(0, LANES + 1, line):
+                prefetch(out, (y + AHEAD) * width + x + i)
             value = full_like(load(strips, 0), 0)
             for term in range(len(radii) - 1):
                 middle = pointer(strips, (term * rows + count - 1 + y) * LANES)

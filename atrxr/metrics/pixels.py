@@ -129,7 +129,7 @@ def gradient(frame: Frame) -> Floats:
 
 @feature
 def has_gradient(frame: Frame) -> NDArray[np.bool_]:
-    return frame.valid if frame.valid.all() else ~np.isnan(gradient(frame))
+    return frame.valid if frame.mask is None else ~np.isnan(gradient(frame))
 
 
 @feature

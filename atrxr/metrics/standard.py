@@ -49,7 +49,7 @@ def probability_of_edge(regions: Regions, side: int | None = None) -> float:
     """The RMS of the number of pixels of E in each of the cells of `schmieder_weathersby`."""
     frame, side = regions.frame, _side(regions, side)
     counts = _cell_counts(edges(frame), side)
-    if not frame.valid.all():
+    if frame.mask is not None:
         counts = counts[_cell_counts(~has_gradient(frame), side) == 0]
     return np.sqrt(average(counts**2))
 
