@@ -82,7 +82,8 @@ def evaluate(
         sizes = call.grid | {dim: ds.sizes[dim] for dim in metric.dims if dim != "scale"}
         outputs[metric.name] = Output(sizes, metric.dtype, attrs | {"parameters": as_json(used)})
 
-    function = partial(_evaluate_frame, calls, scales.tolist(), nested)
+    descending = tuple(sorted(scales.tolist(), reverse=True)) if nested else ()
+    function = partial(_evaluate_frame, calls, scales.tolist(), descending)
     mapper = partial(map_windows, shape=shape) if shape else map_frames
     arrays = {name: array for kind in inputs.values() for name, array in kind.items()}
     result = mapper(ds, function, outputs, arrays | parameters)
@@ -144,19 +145,16 @@ def _plan(
 
 
 def _evaluate_frame(
-    calls: Sequence[Call], scales: Sequence[int], nested: bool, frame: Frame
+    calls: Sequence[Call], scales: Sequence[int], nested: tuple[int, ...], frame: Frame
 ) -> dict[str, Any]:
-    by_scale: dict[int, Regions] = {}
-    coarser = None
-    for scale in sorted(scales, reverse=True):
-        coarser = by_scale[scale] = Regions(frame, scale, coarser if nested else None)
+    by_scale = [Regions(frame, scale, nested) for scale in scales]
     results = {}
     for call in calls:
         metric, values = call.metric, []
         if "target" in metric.dims and not outlines(frame).slots.size:
             continue
         for index in product(*map(range, call.grid.values())):
-            subject = by_scale[scales[index[0]]] if "scale" in metric.dims else frame
+            subject = by_scale[index[0]] if "scale" in metric.dims else frame
             swept = {
                 name: frame.inputs[f"{metric.name}.{name}"][index].item() for name in call.swept
             }

@@ -56,9 +56,7 @@ def alone(
     def run() -> None:
         for image, features in zip(frames, known, strict=True):
             frame = Frame(image, valid, 255, *axes, inputs)
-            entry.function(
-                Regions(frame, 3, None, {**features}) if "scale" in entry.dims else frame
-            )
+            entry.function(Regions(frame, 3, (), {**features}) if "scale" in entry.dims else frame)
 
     return run
 

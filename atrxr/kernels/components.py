@@ -20,31 +20,33 @@ from .simd import (
     pointer,
 )
 
-TABLES = 10
+TABLES = 6
 WINDOW = 56  # bits that one look at a bitmap is sure to see
 
 
 class Tables(NamedTuple):
-    """Pointers to int32 scratch. Each has room for one entry per position; little is touched."""
+    """Pointers to int32 scratch, of which little is touched."""
 
-    vectors: Any  # the positions of the vectors to look at
     first: Any  # of each run: its first position,
     length: Any  # its length,
     tree: Any  # and its tree of runs, each of which hangs from one in the row above
     piece: Any  # of each tree: its parent in a union-find, and in the end its piece
+    later: Any  # the runs that are long or touch several above
+    vectors: Any  # the positions of the vectors to look at
     begins: Any  # bitmaps: where a run begins,
     ends: Any  # where one ends,
     links: Any  # and where one first touches each of the runs above it
     before: Any  # for each word of `begins`, the last run before it
-    later: Any  # the runs that are long or touch several above
 
 
 @helper
 def carve(scratch: Any, n: int) -> Tables:
+    """Five tables with an entry for each of `n` positions, and five with one for each vector."""
+    rest, m = pointer(scratch, 5 * n), n // 5
     return Tables(
         pointer(scratch, 0), pointer(scratch, n), pointer(scratch, 2 * n), pointer(scratch, 3 * n),
-        pointer(scratch, 4 * n), pointer(scratch, 5 * n), pointer(scratch, 6 * n),
-        pointer(scratch, 7 * n), pointer(scratch, 8 * n), pointer(scratch, 9 * n),
+        pointer(scratch, 4 * n),
+        rest, pointer(rest, m), pointer(rest, 2 * m), pointer(rest, 3 * m), pointer(rest, 4 * m),
     )  # fmt: skip
 
 

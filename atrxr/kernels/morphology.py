@@ -1,38 +1,22 @@
 """Gray-level morphology with a disk, looking only at the pixels of one region."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import helper, inlined
+from .painting import Box
 from .simd import LANES, behind, invert, load, lowest, masked, pointer, store
 
 
-class Box(NamedTuple):
-    """A region's bounding box in flat planes, with a margin before and after them.
-
-    Pixels outside the region hold the lowest value, which no dilation sees. Only the listed vectors
-    are worked on, so a thin region costs its length and not its box. Where the list jumps, the
-    vectors are still treated as neighbours: that spoils only pixels that are outside the region.
-    """
-
-    gray: Any
-    other: Any  # a second plane like `gray`
-    column: Any  # scratch
-    spread: Any  # scratch
-    inside: Any  # uint8: 255 on the region, else 0
-    stride: int  # the box's width, and the disk's radius of padding
-    vectors: Any  # positions of the vectors within a radius of the region, and one spare entry
-    n_vectors: int
-
-
 @lru_cache
-def disk_columns(scale: int) -> NDArray[np.int64]:
-    """Half the height of each column of the disk, from the middle one outwards."""
-    offsets = np.arange(scale // 2 + 1)
-    return (4 * (offsets[:, None] ** 2 + offsets**2) <= scale**2).sum(axis=1) - 1
+def disk_columns(scales: tuple[int, ...]) -> NDArray[np.int64]:
+    """For each scale, half the height of each column of its disk, from the middle one outwards."""
+    offsets = np.arange(max(scales) // 2 + 1)
+    squares = 4 * (offsets[:, None] ** 2 + offsets**2)
+    return np.array([(squares <= scale**2).sum(axis=1) - 1 for scale in scales])
 
 
 @helper
@@ -88,7 +72,8 @@ def _dilate_small(box: Box, gray: Any, out: Any, radius: int, flip: bool) -> Non
 
     Each vector holds the disk's last column, so the result lies a radius behind it.
     """
-    last = _columns(gray, box.vectors[0] - LANES, box.stride, radius)
+    blank = load(gray, -LANES)
+    last = blank, blank, blank
     for k in range(box.n_vectors):
         here = tall, middle, short = _columns(gray, box.vectors[k], box.stride, radius)
         if radius == 1:

@@ -11,12 +11,12 @@ import numpy as np
 from .components import Tables
 from .jit import helper
 from .runs import MAX_SIZE, append_bits
-from .simd import LANES, bits, convert, interleave, load, load4, load8, pointer, store
+from .simd import LANES, bits, choose, convert, interleave, load, load4, load8, pointer, store
 
-# Records of int32. A piece has its box, its first run, and the end of the runs that it needs kept.
-# The far sides are negated, so that the box of two boxes is their minimum. A run starts out as its
-# own box, and then takes the next run in place of the bottom.
-TOP, LEFT, RIGHT, BOTTOM, HEAD, USED = range(6)
+# Records of int32. A piece has its box, its first run, the end of the runs that it needs kept, and
+# its mark. The far sides are negated, so that the box of two boxes is their minimum. A run starts
+# out as its own box, and then takes the next run in place of the bottom.
+TOP, LEFT, RIGHT, BOTTOM, HEAD, USED, MARK = range(7)
 NEXT = BOTTOM
 PIECE, RUN = 8, 4  # their sizes
 NO_RUNS = np.array([MAX_SIZE, MAX_SIZE, 0, 0, -1, 0, 0, 0], np.int32)
@@ -59,33 +59,59 @@ def file_runs(
 
 
 @helper
-def keep_large(pieces: Any, count: int, pitch: int, used: int) -> int:
-    """Move the pieces that are larger than a target to the front, and return how many they are."""
+def keep_large(
+    pieces: Any, count: int, pitch: int, used: int, marked: int, parents: Any, parent: Any
+) -> int:
+    """Move the pieces that are larger than a target to the front, and return how many they are.
+
+    Under its mark in `parents`, each piece notes the mark and the longer side of its `parent`.
+    """
     large = 0
     for i in range(count):
-        piece, kept = pointer(pieces, PIECE * i), pointer(pieces, PIECE * large)
+        piece, kept, mark = (
+            pointer(pieces, PIECE * i),
+            pointer(pieces, PIECE * large),
+            marked + i + 1,
+        )
         large += max(extent(piece)) > pitch
         store(kept, 0, load4(piece, 0))
-        kept[HEAD], kept[USED] = piece[HEAD], used
+        kept[HEAD], kept[USED], kept[MARK] = piece[HEAD], used, mark
+        parents[2 * mark], parents[2 * mark + 1] = parent
     return large
 
 
 @helper
-def collect(marks: Any, size: int, marked: int, work: Tables) -> Any:
-    """The fields of `Runs`, with labels in order of first appearance. Mark 1 is no region."""
-    number = work.length  # may fill two tables
-    for i in range(marked + 1):
-        number[i] = -1
-    begins = np.empty(size // LANES + LANES, np.int32)
-    runs = count = number[1] = 0
+def collect(marks: Any, size: int, parents: Any, pitches: Any, work: Tables) -> Any:
+    """The runs' starts, bitmap and labels, and what those labels are at each larger pitch."""
+    runs, begins = 0, np.empty(size // LANES + LANES, np.int32)
     for i in range(0, size, LANES):
         pointer(begins, 0)[i >> 5] = word = bits(load(marks, i) != 0)
         runs = append_bits(work.first, runs, word, i)
     starts, labels = np.empty(runs + 1, np.int32), np.empty(runs + LANES, np.int32)
     for run in range(runs):
-        starts[run] = start = work.first[run]
-        mark = marks[start]
+        starts[run], labels[run] = work.first[run], marks[work.first[run]]
+    starts[runs], owner, number = size, work.first, work.tree  # these may fill two tables each
+    count = _renumber(labels[:runs], number, len(parents))
+    groups, final = np.empty((len(pitches), count + 1), np.int32), pointer(work.later, 1)
+    for mark in range(1, len(parents) * (len(pitches) > 0)):
+        final[number[mark]] = mark
+    for level, pitch in enumerate(pitches):
+        for mark in range(1, len(parents)):  # to the first ancestor that fits the pitch
+            owner[mark] = mark
+            owner[mark] = owner[choose(parents[mark, 1] > pitch, mark, np.int64(parents[mark, 0]))]
+        for label in range(count + 1):
+            groups[level, label] = owner[final[label]]
+        _renumber(groups[level], number, len(parents))
+    return starts, begins, labels[:runs], count, groups
+
+
+@helper
+def _renumber(marks: Any, number: Any, marked: int) -> int:
+    """Turn marks into labels in order of first appearance, and count them. Mark 1 is no region."""
+    for mark in range(marked):
+        number[mark] = -1
+    count = number[1] = 0
+    for i, mark in enumerate(marks):
         count += number[mark] < 0
-        labels[run] = number[mark] = min(np.uint32(number[mark]), np.uint32(count))
-    starts[runs] = size
-    return starts, begins, labels[:runs], count
+        marks[i] = number[mark] = min(np.uint32(number[mark]), np.uint32(count))
+    return count

@@ -34,18 +34,19 @@ class Measures(NamedTuple):
     similarity: NDArray[np.float64]
 
 
-def measure(gray: NDArray[Any], runs: Runs, strength: NDArray[Any]) -> Measures:
-    """Measure the regions of a `padded` frame, with `strength` from `edge_strength`."""
-    result = np.empty((4, runs.regions))
-    means = _bodies(gray, runs.starts, runs.labels, result[0])
-    _borders(strength, runs.begins, runs.labels, means, result)
-    return Measures(*result)
+def add_up(gray: NDArray[Any], runs: Runs) -> NDArray[np.float64]:
+    """A row for each label from 0: its area, and its sum in a `padded` frame."""
+    return _add_up(gray, runs.starts, runs.labels, runs.regions)
+
+
+def measure(runs: Runs, sums: NDArray[np.float64], strength: NDArray[Any]) -> Measures:
+    """Measure regions, with `sums` from `add_up` and `strength` from `edge_strength`."""
+    return Measures(*_measure(runs.begins, runs.labels, sums, strength))
 
 
 @kernel
-def _bodies(gray: Any, starts: Any, labels: Any, areas: Any) -> Any:
-    """Fill in the areas. Returns each run's region's mean, less a constant to suit float32."""
-    sums, means = np.zeros((len(areas) + 1, 2)), np.zeros(len(areas) + 1, np.float32)
+def _add_up(gray: Any, starts: Any, labels: Any, count: int) -> Any:
+    sums = np.zeros((count + 1, 2))
     for run in range(len(labels)):
         start, stop = pointer(starts, run)[0], pointer(starts, run)[1]
         region = pointer(sums, 2 * labels[run])
@@ -54,20 +55,46 @@ def _bodies(gray: Any, starts: Any, labels: Any, areas: Any) -> Any:
             region[1] += total(load(gray, start))
             start += LANES
         region[1] += total(where(first(stop - start), load(gray, start), 0))
-    centre = sums[1, 1] / sums[1, 0] if len(areas) else 0
-    for i in range(len(areas)):
-        region = pointer(sums, 2 * i + 2)
-        areas[i], pointer(means, 1)[i] = region[0], region[1] / region[0] - centre
-    by_run = np.empty(len(labels) + 8, np.float32)
-    for run in range(len(labels)):
-        by_run[run] = pointer(means, 0)[labels[run]]
-    return by_run
+    return sums
 
 
 @kernel
-def _borders(strength: Any, begins: Any, labels: Any, means: Any, result: Any) -> None:
-    """Find contrasts and edges: sum down the columns, and hand in a sum where its region ends."""
-    (height, width), sums = strength.shape, np.zeros((result.shape[1] + 1, 4))
+def add_groups(sums: Any, group: Any, count: int) -> Any:
+    """What `add_up` would give for the `count` regions that are `merged` by `group`."""
+    merged = np.zeros((count + 1, 2))
+    for label in range(len(group)):
+        region = pointer(merged, 2 * group[label])
+        region[0], region[1] = region[0] + sums[label, 0], region[1] + sums[label, 1]
+    return merged
+
+
+@kernel
+def _measure(begins: Any, labels: Any, bodies: Any, strength: Any) -> Any:
+    count = len(bodies) - 1
+    result, means = np.empty((4, count)), np.zeros(count + 1, np.float32)
+    centre = bodies[1, 1] / bodies[1, 0] if count else 0  # single precision needs one
+    for i in range(count):
+        area, amount = pointer(bodies, 2 * i)[2], pointer(bodies, 2 * i)[3]
+        result[0, i], pointer(means, 1)[i] = area, amount / area - centre
+    by_run = np.empty(len(labels) + 8, np.float32)
+    for run in range(len(labels)):
+        by_run[run] = pointer(means, 0)[labels[run]]
+    sums = _borders(begins, labels, by_run, count, strength)
+    for i in range(count):
+        region = pointer(sums, 4 * i + 4)
+        contrast, edge = region[0] / max(region[1], 1), region[2] / max(region[3], 1)
+        result[1, i], result[2, i] = contrast, edge
+        result[3, i] = np.sqrt(contrast * contrast + edge * edge)
+    return result
+
+
+@helper
+def _borders(begins: Any, labels: Any, means: Any, count: int, strength: Any) -> Any:
+    """Each region's `_shares`: sum down the columns, and hand in a sum where its region ends.
+
+    Only the rows around the current one are painted, with their runs' `labels` and `means`.
+    """
+    (height, width), sums = strength.shape, np.zeros((count + 1, 4))
     rows, levels = ring(4, width, np.int32(0)), ring(3, width, np.float32(0))
     columns, ends = ring(4, width, np.float32(0)), ring(1, width, np.int32(0))
     run, n, bitmap = 0, rows.shape[1], pointer(begins, 0)
@@ -92,11 +119,7 @@ def _borders(strength: Any, begins: Any, labels: Any, means: Any, result: Any) -
             x = ends[0, i]
             region, column = pointer(sums, 4 * near[2][x]), load_column(columns, x, n)
             store(region, 0, load4(region, 0) + convert(column, np.float64))
-    for i in range(result.shape[1]):
-        region = pointer(sums, 4 * i + 4)
-        contrast, edges = region[0] / max(region[1], 1), region[2] / max(region[3], 1)
-        result[1, i], result[2, i] = contrast, edges
-        result[3, i] = np.sqrt(contrast * contrast + edges * edges)
+    return sums
 
 
 @helper

@@ -37,7 +37,8 @@ class Responses(NamedTuple):
 
 def cell_sums(image: NDArray[Any], size: int) -> NDArray[np.float64]:
     """The sum of each whole square of `size`."""
-    return _cell_sums(np.require(image, requirements=("C", "W")), size)
+    line = np.empty(image.shape[1], float if image.dtype.kind == "f" else np.int32)
+    return _cell_sums(np.require(image, requirements=("C", "W")), size, line)
 
 
 def respond(cells: NDArray[np.float64], known: Any, low: float, high: float) -> Responses:
@@ -52,11 +53,11 @@ def respond(cells: NDArray[np.float64], known: Any, low: float, high: float) -> 
 
 
 @kernel
-def _cell_sums(image: Any, size: int) -> Any:
+def _cell_sums(image: Any, size: int, line: Any) -> Any:
     height, width = image.shape[0] // size, image.shape[1] // size
-    sums, line = np.zeros((height, width)), np.empty(width * size)
+    sums = np.empty((height, width))
     for y in range(height):
-        line[:] = 0
+        line[:] = sums[y] = 0
         for k in range(size):
             row = pointer(image, (y * size + k) * image.shape[1])
             for x in range(width * size):
@@ -77,8 +78,8 @@ def _respond(gray: Any, real: Any, height: int, planes: Any) -> Any:
     for y in range(MARGIN - 4, MARGIN + height + 4):
         _sum_down(pointer(gray, y * stride), stride, lines)
         _sum_across(lines, pointer(real, y * stride), stride, pointer(planes, y * stride), size)
-    line = turn(lines, 0)
     for y in range(MARGIN - 2, MARGIN + height + 2):
+        line = turn(lines, 0)
         for x in range(0, stride, 16):
             store(line, x, _lowest(smooth, y * stride + x, stride))
         for x in range(0, stride, 16):

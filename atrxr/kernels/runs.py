@@ -1,7 +1,8 @@
 """A frame's regions as runs of equal labels along its rows."""
 
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,8 @@ PLACES = np.array([np.argsort(1 - BITS, kind="stable") + i for i in range(0, LAN
 MAX_SIZE = 2**30  # positions, padding included, that int32 tables can tell apart
 
 
-class Runs(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Runs:
     """Runs in raster order, which cover the frame and end at the end of each row."""
 
     starts: NDArray[np.int32]
@@ -28,6 +30,8 @@ class Runs(NamedTuple):
     regions: int
     height: int
     width: int
+    parts: "tuple[Runs, NDArray[np.int32]] | None" = None
+    """What these were `merged` from."""
 
 
 def as_runs(labels: NDArray[Any], count: int) -> Runs:
@@ -47,6 +51,13 @@ def as_one(height: int, width: int) -> Runs:
     return as_runs(np.ones((height, width), bool), 1)
 
 
+def merged(runs: Runs, group: NDArray[np.int32]) -> Runs:
+    """The same runs with coarser regions: `group` has the new label for each old one."""
+    labels = blank(runs.labels.shape, np.int32)
+    _look_up(group, runs.labels, labels)
+    return replace(runs, labels=labels, regions=int(group.max()), parts=(runs, group))
+
+
 def as_plane(runs: Runs) -> NDArray[np.int32]:
     """The label of each pixel."""
     plane = blank((runs.height, runs.width), np.int32)
@@ -59,6 +70,12 @@ def centres(runs: Runs) -> NDArray[np.float64]:
     sums = np.zeros((runs.regions + 1, 3))
     _moments(runs.starts, runs.labels, runs.width, sums)
     return (sums[1:, 1:] / sums[1:, :1]).T
+
+
+@kernel
+def _look_up(table: Any, labels: Any, out: Any) -> None:
+    for run in range(len(labels)):
+        out[run] = pointer(table, 0)[labels[run]]
 
 
 @kernel

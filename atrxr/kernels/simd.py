@@ -119,7 +119,10 @@ _binary(min, _extreme("<"))
 
 @_instruction(lambda array, offset: types.CPointer(array.dtype))
 def pointer(context: Any, builder: Any, kinds: Any, array: Any, offset: Any) -> Any:
-    """``pointer(array, offset)``: the address of an element of a contiguous array or pointer."""
+    """``pointer(array, offset)``: the address of an element of a contiguous array or pointer.
+
+    It does not keep the array alive: numba frees one that a kernel made after its last mention.
+    """
     if isinstance(kinds[0], types.Array):
         array = context.make_array(kinds[0])(context, builder, array).data
     return builder.gep(array, [offset])

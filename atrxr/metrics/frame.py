@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.planes import narrow
-from ..kernels.runs import Runs, as_one, as_plane, as_runs
+from ..kernels.runs import Runs, as_plane, as_runs
 from ..kernels.splitting import split
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -66,8 +66,8 @@ class Regions:
 
     frame: Frame
     scale: int
-    coarser: "Regions | None" = None
-    """The regions to start from, if scales are nested."""
+    nested: tuple[int, ...] = ()
+    """If scales are nested, all of them, from the largest down."""
     features: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def input(self, name: str) -> Any:
@@ -94,20 +94,21 @@ class Regions:
     @feature
     def runs(self) -> Runs:
         """The labels, as the kernels keep them."""
-        frame = self.frame
         if self._given:
             return as_runs(self._given[0], self._given[1].size)
-        if self.coarser:
-            return split(frame.gray, self.coarser.runs, self.scale)
-        if frame.mask is None:
-            return split(frame.gray, as_one(*frame.gray.shape), self.scale)
-        return split(frame.gray, as_runs(frame.valid, 1), self.scale, connected=False)
+        scales = self.nested or (self.scale,)
+        return _segmented(self.frame, scales)[scales.index(self.scale)]
 
     @property
     @feature
     def _given(self) -> tuple[NDArray[np.int32], NDArray[Any]] | None:
         given = self.input("labels")
         return None if given is None else renumber(given, self.frame.valid)
+
+
+@feature
+def _segmented(frame: Frame, scales: tuple[int, ...]) -> list[Runs]:
+    return split(frame.gray, frame.mask, scales)
 
 
 def renumber(labels: NDArray[Any], valid: NDArray[np.bool_]) -> tuple[NDArray[np.int32], Any]:

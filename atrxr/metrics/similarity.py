@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.edges import edge_strength
-from ..kernels.regions import Measures, measure
-from ..kernels.runs import centres
+from ..kernels.regions import Measures, add_groups, add_up, measure
+from ..kernels.runs import Runs, centres
 from .frame import Frame, Regions, feature
 
 
@@ -21,7 +21,15 @@ def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[Any]:
 def measures(regions: Regions, edge_sigma: float) -> Measures:
     """Area, contrast, edge strength and similarity of each region, in pixels and gray levels."""
     frame = regions.frame
-    return measure(frame.gray, regions.runs, marr_hildreth(frame, edge_sigma))
+    return measure(regions.runs, _sums(frame, regions.runs), marr_hildreth(frame, edge_sigma))
+
+
+@feature
+def _sums(frame: Frame, runs: Runs) -> NDArray[np.float64]:
+    if runs.parts is None:
+        return add_up(frame.gray, runs)
+    finer, group = runs.parts
+    return add_groups(_sums(frame, finer), group, runs.regions)
 
 
 @feature

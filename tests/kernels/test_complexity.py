@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from imagecodecs import imread
 from scipy import ndimage
 from skimage.measure import label
@@ -11,10 +12,9 @@ from skimage.measure import label
 from atrxr.kernels import splitting
 from atrxr.kernels.edges import edge_strength
 from atrxr.kernels.planes import narrow
-from atrxr.kernels.regions import measure
-from atrxr.kernels.runs import as_one, centres
+from atrxr.kernels.runs import as_plane, as_runs, centres, merged
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.similarity import similarity
+from atrxr.metrics.similarity import measures, similarity
 
 from .. import reference
 from ..frames import clutter, frames
@@ -66,7 +66,7 @@ def test_labels_of_awkward_frames(image, scale):
 def test_a_frame_of_a_billion_pixels_is_refused_at_once():
     huge = np.broadcast_to(np.uint8(1), (2**15, 2**15))
     with pytest.raises(ValueError, match="too large to segment"):
-        splitting.split(huge, as_one(*huge.shape), 3)
+        splitting.split(huge, None, (3,))
 
 
 def test_a_split_that_runs_out_of_room_starts_again_with_more(monkeypatch):
@@ -85,11 +85,12 @@ def test_regions_are_a_partition_into_small_connected_pieces(image, scale):
 
 @given(frames())
 def test_nested_labels_equal_the_reference(image):
-    frame, regions, expected = as_frame(image), None, None
+    frame, expected = as_frame(image), None
     for scale in 9, 5, 3:
-        regions = Regions(frame, scale, regions)
+        regions = Regions(frame, scale, (9, 5, 3))
         expected = reference.segment(image, scale, expected)
         np.testing.assert_array_equal(regions.labels, expected)
+        assert regions.count == expected.max()
 
 
 @given(frames(), st.sampled_from([0.6, 1.0, 1.0, 2.5]))
@@ -118,12 +119,21 @@ def test_dead_pixels_make_no_edges():
     assert not edge_strength(frame.gray, frame.valid, 1.0)[:, :9].any()
 
 
-@given(frames(), SCALES)
-def test_measures_equal_the_reference(image, scale):
+@given(
+    arrays(np.int32, array_shapes(min_dims=2, max_dims=2, max_side=70), elements=st.integers(0, 2))
+)
+def test_runs_give_back_the_labels(labels):
+    runs = as_runs(labels, 2)
+    np.testing.assert_array_equal(as_plane(runs), labels)
+    group = np.array([0, 1, 1], np.int32)
+    np.testing.assert_array_equal(as_plane(merged(runs, group)), labels > 0)
+
+
+@given(frames(), SCALES, st.sampled_from([(), (15, 9, 7, 5, 3)]))
+def test_measures_equal_the_reference(image, scale, nested):
     frame = as_frame(image)
-    regions = Regions(frame, scale)
-    strength = edge_strength(frame.gray, frame.valid, 1.0)
-    found = measure(frame.gray, regions.runs, strength)
+    regions = Regions(frame, scale, nested)
+    strength, found = edge_strength(frame.gray, frame.mask, 1.0), measures(regions, 1.0)
     contrast, edge = reference.contrast_and_edge(image, regions.labels, strength.astype(float))
     span = float(np.nanmax(image)) - float(np.nanmin(image))
     np.testing.assert_allclose(found.contrast, contrast, atol=3e-7 * span)  # single precision

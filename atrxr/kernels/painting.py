@@ -1,0 +1,89 @@
+"""One region, copied out of the frame into planes of its own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .jit import helper
+from .pieces import HEAD, LEFT, NEXT, RIGHT, TOP, extent
+from .simd import LANES, load, load8, lowest, masked, pointer, store
+
+MASKS = np.repeat(np.array([255, 0], np.uint8), LANES)
+STEPS = LANES * np.arange(8, dtype=np.int32)
+
+
+class Box(NamedTuple):
+    """A region's bounding box in flat planes, with a margin before and after them.
+
+    Pixels outside the region hold the lowest value, which no dilation sees. Only the listed vectors
+    are worked on, so a thin region costs its length and not its box. Where the list jumps, the
+    vectors are still treated as neighbours: that spoils only pixels that are outside the region.
+    """
+
+    gray: Any
+    other: Any  # a second plane like `gray`
+    column: Any  # scratch
+    spread: Any  # scratch
+    inside: Any  # uint8: 255 on the region, else 0
+    stride: int  # the box's width, and the disk's radius of padding
+    vectors: Any  # positions of the vectors within a radius of the region, and one spare entry
+    n_vectors: int
+
+
+@helper
+def paint_region(
+    region: Any, pool: Any, image: Any, width: int, gray: Any, inside: Any, stride: int
+) -> int:
+    """Copy a region into its blank box, and return its area."""
+    area, at, corner = 0, region[HEAD], region[TOP] * stride + region[LEFT]
+    gray, inside = pointer(gray, -corner), pointer(inside, -corner)
+    while at >= 0:
+        run = pointer(pool, at)
+        y, x, length, at = run[TOP], run[LEFT], -run[RIGHT] - run[LEFT], run[NEXT]
+        source, target = y * width + x, y * stride + x
+        area += length
+        while length > LANES:
+            store(gray, target, load(image, source))
+            store(inside, target, 255)
+            source, target, length = source + LANES, target + LANES, length - LANES
+        mask = load(MASKS, LANES - length)
+        store(gray, target, masked(load(image, source), mask))
+        store(inside, target, mask)
+    return area
+
+
+@helper
+def list_vectors(region: Any, pool: Any, stride: int, radius: int, vectors: Any) -> int:
+    """List the vectors within a radius of the region's runs, or all those of a narrow box."""
+    if stride <= 2 * LANES:
+        listed = _list_span(vectors, 0, 0, stride * extent(region)[0])
+    else:
+        listed, reached, at = 0, 0, region[HEAD]
+        while at >= 0:
+            run = pointer(pool, at)
+            row = (run[TOP] - region[TOP]) * stride - region[LEFT]
+            start = max((row + run[LEFT] - radius) & -LANES, reached)
+            reached, at = (row - run[RIGHT] + radius + LANES - 1) & -LANES, run[NEXT]
+            listed = _list_span(vectors, listed, start, reached)
+    vectors[listed] = 0
+    return listed
+
+
+@helper
+def _list_span(vectors: Any, listed: int, start: int, stop: int) -> int:
+    end = listed + ((stop - start + LANES - 1) >> 5)
+    while True:
+        store(vectors, listed, load8(STEPS, 0) + start)
+        listed, start = listed + 8, start + 8 * LANES
+        if listed >= end:
+            return end
+
+
+@helper
+def wipe(box: Box) -> None:
+    """Leave the planes blank for the next region."""
+    for k in range(box.n_vectors):
+        i = box.vectors[k]
+        store(box.gray, i, lowest(box.gray))
+        store(box.other, i, lowest(box.gray))
+        store(box.inside, i, 0)
