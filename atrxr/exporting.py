@@ -16,7 +16,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from .results import as_results, frames_that_exist, is_unfinished, new_file
+from .results import as_results, frames_that_exist, is_unfinished, new_file, number_runs
 
 MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
@@ -151,9 +151,7 @@ def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
     ds = ds if ds.dims else ds.expand_dims("row")
     dims = sorted(map(str, ds.dims), key=lambda dim: (dim != "sensor", dim != "frame"))
     for slab in _slabs(ds, dims):
-        slab, sizes = slab.compute(), {dim: slab.sizes[dim] for dim in dims}
-        kept = _rows_that_exist(slab).variable.set_dims(sizes).values
-        table = {name: _column(v, sizes, kept) for name, v in slab.variables.items()}
+        table = _columns(slab.compute(), dims)
         if "source" in table:
             sources, at = table["source"]
             names = [Path(source).name for source in sources.fillna("").tolist()]
@@ -162,12 +160,21 @@ def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
         yield {name: table[name] for name in order if name in table}
 
 
-def _column(variable: xr.Variable, sizes: dict[str, int], kept: NDArray[np.bool_]) -> Column:
-    values, places = variable.values.ravel(), np.arange(variable.size)
-    if is_text := values.dtype.kind in "OSTU":
-        places, values = pd.factorize(values.astype(object), use_na_sentinel=False)
-    rows = xr.Variable(variable.dims, places.reshape(variable.shape)).set_dims(sizes).values[kept]
-    return Column(pd.Series(values, dtype="string" if is_text else None, copy=False), rows)
+def _columns(slab: xr.Dataset, dims: list[str]) -> dict[Any, Column]:
+    sizes = {dim: slab.sizes[dim] for dim in dims}
+    kept = _rows_that_exist(slab).variable.set_dims(sizes).values
+    places = {  # of each row's value, in a variable of those dimensions
+        own: xr.Variable(own, np.arange(v.size).reshape(v.shape)).set_dims(sizes).values[kept]
+        for own, v in {v.dims: v for v in slab.variables.values()}.items()
+    }
+    return {name: _column(v.values.ravel(), places[v.dims]) for name, v in slab.variables.items()}
+
+
+def _column(values: NDArray[Any], rows: NDArray[np.intp]) -> Column:
+    if values.dtype.kind not in "OSTU":
+        return Column(pd.Series(values, copy=False), rows)
+    codes, texts = number_runs(values)
+    return Column(pd.Series(texts.astype(object), dtype="string"), codes[rows])
 
 
 def _rows_that_exist(slab: xr.Dataset) -> xr.DataArray:

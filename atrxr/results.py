@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from .store import describe
 
@@ -34,6 +37,15 @@ def frames_that_exist(scores: xr.Dataset) -> xr.DataArray:
         | (scores.coords.get("source", "") != "")
         | xr.DataArray(False)
     )
+
+
+def number_runs(names: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """`pd.factorize`, looking up only the first of each run of equal names, as a clip's are."""
+    if names.dtype == object:  # these may hold pd.NA, which cannot be compared
+        return pd.factorize(names, use_na_sentinel=False)
+    starts = np.flatnonzero(np.r_[names.size > 0, names[1:] != names[:-1]])
+    codes, distinct = pd.factorize(names[starts], use_na_sentinel=False)
+    return codes.repeat(np.diff(starts, append=names.size)), distinct
 
 
 @contextmanager

@@ -5,11 +5,10 @@ from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from .results import as_results
+from .results import as_results, number_runs
 
 PREFERRED = ("difficulty", "m2")
 FIRST = 10_000  # frames that are sorted before the rest
@@ -124,7 +123,7 @@ class _Pool:
         if clip not in values.coords and clip != "source":
             raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")
         names = values[clip if clip in values.coords else "sensor"].variable.set_dims(values.sizes)
-        clips = _numbered(names.values.ravel())[self.sensor * values.shape[1] + self.position]
+        clips = number_runs(names.values.ravel())[0][self.sensor * values.shape[1] + self.position]
         clips = clips * len(values) + self.sensor
         frames = values.frame.values[self.position]
         self.place = clips * (frames.max(initial=0) + self.gap) + frames  # clips are a gap apart
@@ -152,12 +151,6 @@ def _ascending(values: NDArray[Any]) -> Iterator[int]:
     for side in np.less, np.greater_equal:
         part = np.flatnonzero(side(values, cut))
         yield from part[np.argsort(values[part], kind="stable")].tolist()
-
-
-def _numbered(names: NDArray[Any]) -> NDArray[np.intp]:
-    """A number for each name. Only the first of a run of equal ones is looked up."""
-    starts = np.flatnonzero(np.r_[names.size > 0, names[1:] != names[:-1]])
-    return pd.factorize(names[starts])[0].repeat(np.diff(starts, append=names.size))
 
 
 def _check_count(name: str, value: Any) -> None:

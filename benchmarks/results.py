@@ -2,10 +2,12 @@
 
 A store of a million frames in 3,000 clips, with random numbers for the six default scores at three
 scales. Export takes its first 100,000 frames, against `to_dataframe` and then pandas, which
-hold the whole table in memory and guard no formulas. The report of real frames is of HIT-UAV.
+hold the whole table in memory and guard no formulas; both are in CPU time. The report of real
+frames is of HIT-UAV.
 """
 
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -48,7 +50,7 @@ def run() -> Iterator[Row]:
                 "ours": partial(atrxr.export, part, path, overwrite=True),
                 "peer": lambda k=kind, p=path: getattr(part.to_dataframe(), f"to_{k}")(p),
             }
-            seconds = race(runners, 1)
+            seconds = race(runners, clock=time.process_time)
             measured = f"{seconds['ours']:.2f} s against {seconds['peer']:.2f} s"
             yield Row(
                 f"Speed of export to {kind}", seconds["peer"] / seconds["ours"], "×", measured, 2
