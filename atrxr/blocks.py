@@ -46,7 +46,9 @@ def as_stack(source: Any) -> xr.Dataset:
         from .io import open_stack
 
         return open_stack(source)
-    ds = source.assign_coords(scale=np.atleast_1d(source.scale.values))
+    ds = source
+    if "scale" not in ds.xindexes:
+        ds = ds.assign_coords(scale=np.atleast_1d(ds.scale.values))
     for dim in FRAME_DIMS:
         if dim not in ds.dims:
             names = [
@@ -102,9 +104,10 @@ def map_frames(
     `status`, and its coordinates along the dimensions that remain.
     """
     own = ["image", "height", "width", "gray_range", "native_dtype", "ignore", "status"]
-    arrays = {name: ds[name] for name in own if name in ds.variables} | dict(inputs or {})
+    arrays = {name: ds.variables[name] for name in own if name in ds.variables}
+    arrays |= {name: array.variable for name, array in (inputs or {}).items()}
     variables = {
-        name: array.variable.transpose(*FRAME_DIMS, ..., *PIXEL_DIMS, missing_dims="ignore")
+        name: array.transpose(*FRAME_DIMS, ..., *PIXEL_DIMS, missing_dims="ignore")
         for name, array in arrays.items()
     }
     chunks = ds.image.variable.chunksizes or _chunks_for(ds.image)

@@ -63,7 +63,7 @@ def evaluate(
         if shape:
             check_fit(scales, *shape, what="window")
     _check_names(metrics, given)
-    ds = ds.assign_coords(coords or {})
+    ds = ds.assign_coords(coords) if coords else ds
     if "targets" in inputs and "target" not in ds.dims:  # one slot was selected
         ds = ds.assign_coords(target=[ds.target.item() if "target" in ds.coords else 0])
     calls, outputs, record = [], {}, {"nested": nested, "scales": scales.tolist()}
@@ -91,7 +91,9 @@ def evaluate(
         result = result.assign_coords(
             {k: c.variable for k, c in array.coords.items() if k not in ds.coords}
         )
-    return result.assign_coords(scale=ds.scale.variable).assign_attrs(parameters=as_json(record))
+    if "scale" not in result.coords:
+        result = result.assign_coords(scale=ds.scale.variable)
+    return result.assign_attrs(parameters=as_json(record))
 
 
 def _check_names(metrics: Sequence[Metric], given: Mapping[str, Any]) -> None:
@@ -120,7 +122,8 @@ def _plan(
     """Sort a metric's parameters into fixed ones, and swept ones spread over one grid."""
     fixed, swept = {}, {}
     for (name, value), parameter in zip(values.items(), metric.parameters.values(), strict=True):
-        if value is None or callable(value) or parameter.name in metric.whole:
+        plain = value is parameter.default and np.isscalar(value)
+        if plain or value is None or callable(value) or parameter.name in metric.whole:
             fixed[parameter.name], each = value, [value]
         elif (array := for_stack(name, value, ds)).ndim:
             swept[parameter.name], each = array, np.unique(array).tolist()
@@ -176,7 +179,7 @@ def _checked(call: Call, frame: Frame, value: Any) -> Any:
         return slots
     if (
         metric.dims in ((), ("scale",))
-        and not np.isscalar(value)
+        and not isinstance(value, float)
         and (value is None or np.ndim(value))
     ):
         raise ValueError(f"{metric.name} must return one number, or NaN if it has none")

@@ -74,7 +74,7 @@ def interior(plane: NDArray[Any], border: int, shape: tuple[int, ...]) -> NDArra
 
 def rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> NDArray[np.float32]:
     """(image − offset)·gain, mirrored into a border. Rows are padded to 16, and one is added."""
-    return _rescaled(np.require(image, requirements=("C", "W")), border, float(offset), float(gain))
+    return _rescaled(np.ascontiguousarray(image), border, float(offset), float(gain))
 
 
 @kernel

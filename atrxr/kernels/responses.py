@@ -38,7 +38,7 @@ class Responses(NamedTuple):
 def cell_sums(image: NDArray[Any], size: int) -> NDArray[np.float64]:
     """The sum of each whole square of `size`."""
     line = np.empty(image.shape[1], float if image.dtype.kind == "f" else np.int32)
-    return _cell_sums(np.require(image, requirements=("C", "W")), size, line)
+    return _cell_sums(np.ascontiguousarray(image), size, line)
 
 
 def respond(cells: NDArray[np.float64], known: Any, low: float, high: float) -> Responses:

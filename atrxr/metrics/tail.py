@@ -43,7 +43,7 @@ def m1(
 ) -> float:
     """1 / the number of regions with v > z·v_max, or with v > `threshold` if that is given."""
     v = _ascending(regions, edge_sigma)
-    count = v.size - np.searchsorted(v, z * v[-1] if threshold is None else threshold, "right")
+    count = v.size - v.searchsorted(z * v[-1] if threshold is None else threshold, "right")
     return 1 / count if count and v[-1] else np.nan
 
 
@@ -76,7 +76,7 @@ def m3(
     """
     v = _ascending(regions, edge_sigma)
     v_p = _percentile(v, p)
-    excess = v[np.searchsorted(v, v_p, "right") :][::-1] - v_p
+    excess = v[v.searchsorted(v_p, "right") :][::-1] - v_p
     if weights is None:
         alpha = 1 / np.arange(1, excess.size + 1)
         alpha /= alpha.sum()
