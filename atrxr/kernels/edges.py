@@ -33,10 +33,7 @@ NONE = -1.0  # the strength of a pixel that is no edge
 def edge_strength(
     gray: NDArray[Any], valid: NDArray[np.bool_] | None, sigma: float
 ) -> NDArray[Any]:
-    """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1.
-
-    The result is a view of rows that are padded to whole vectors.
-    """
+    """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1."""
     taps, unit = _taps(sigma), 1.0
     reach = len(taps) - 1
     sample = np.sort(gray.ravel()[:: 1 + gray.size // 61])
@@ -47,9 +44,9 @@ def edge_strength(
         filled = _fill_from_nearest(holes, _offsets(reach) @ (holes.shape[1], 1), reach, len(gray))
         gray = interior(filled, reach, gray.shape)
     plane = rescaled(gray, reach, sample[sample.size // 2], 1 / unit)
-    real = blank((0, gray.shape[1]), np.uint8) if valid is None else padded(valid, np.uint8)
-    strength = _edge_strength(plane, real, len(gray), taps, unit)
-    return strength[:, : gray.shape[1]]
+    real = np.empty((0, 0), np.uint8) if valid is None else padded(valid, np.uint8)
+    _edge_strength(plane, real, taps, unit, strength := blank(gray.shape, np.float32))
+    return strength
 
 
 @lru_cache
@@ -85,15 +82,14 @@ def _fill_from_nearest(plane: Any, offsets: Any, reach: int, height: int) -> Any
 
 
 @kernel
-def _edge_strength(plane: Any, valid: Any, height: int, taps: Any, unit: float) -> Any:
+def _edge_strength(plane: Any, valid: Any, taps: Any, unit: float, strength: Any) -> None:
     """Each step follows a few rows behind the last, while those are in the nearest cache.
 
     `valid` has no rows if all pixels are.
     """
-    width, stride, reach = valid.shape[1], plane.shape[1], len(taps) - 1
+    (height, width), stride, reach = strength.shape, plane.shape[1], len(taps) - 1
     lines, logs = ring(3, stride, np.float32(0)), ring(3, width, np.float32(0))
     slopes, edges = ring(2, width, np.float32(NONE)), ring(5, width, np.float32(NONE))
-    strength = np.empty((height, (width + 7) // 8 * 8), np.float32)
     for y in range(height + 3):
         log, slope = turn(logs, y), turn(slopes, y)
         if y < height:
@@ -114,8 +110,7 @@ def _edge_strength(plane: Any, valid: Any, height: int, taps: Any, unit: float) 
         for x in range(0, width, 8):
             store(edge, x, where(_crosses(around, x), load8(slope, x), NONE))
         if y >= 3:
-            _nearest(edges, y - 3, width, unit, pointer(strength[y - 3], 0))
-    return strength
+            _nearest(edges, y - 3, width, unit, pointer(strength, (y - 3) * width))
 
 
 @inlined

@@ -108,7 +108,7 @@ def _borders(begins: Any, labels: Any, means: Any, count: int, strength: Any) ->
             near[3][x] = 0
         if y < 0:
             continue
-        edge, found = pointer(strength[y], 0), 0
+        edge, found = pointer(strength, y * width), 0
         for x in range(0, width, 8):
             own = load8(near[2], x)
             goes_on, shares = load8(near[1], x) == own, _shares(near, level, edge, x)
