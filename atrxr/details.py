@@ -72,13 +72,14 @@ def metric_table(
     inputs = supplied(ds, {"labels": labels, "lines": lines})
     entry = replace(_detail(name, "table", inputs), dtype="object")
     result = evaluate(ds, [entry], parameters, nested, inputs=inputs)[name]
-    tables = [
-        pd.DataFrame(dict(zip(result.dims, place, strict=True)) | columns)
-        for place, columns in result.to_series().items()
-        if isinstance(columns, dict) and np.size(columns[name])
-    ]
-    empty = pd.DataFrame(columns=[*result.dims, "label", name])
-    return pd.concat(tables, ignore_index=True) if tables else empty
+    tables = result.to_series()
+    tables = tables[[isinstance(each, dict) and np.size(each[name]) > 0 for each in tables]]
+    if tables.empty:
+        return pd.DataFrame(columns=[*result.dims, "label", name])
+    places = tables.index.repeat([np.size(each[name]) for each in tables]).to_frame(index=False)
+    return places.assign(
+        **{key: np.concatenate([t[key] for t in tables]) for key in tables.iloc[0]}
+    )
 
 
 def _detail(name: str, kind: str, inputs: dict[str, Any]) -> Metric:

@@ -153,18 +153,16 @@ def _evaluate_frame(
     by_scale = [Regions(frame, scale, nested) for scale in scales]
     results = {}
     for call in calls:
-        metric, values = call.metric, []
+        metric, values, arguments = call.metric, [], dict(call.fixed)
         if "target" in metric.dims and not outlines(frame).slots.size:
             continue
         for index in product(*map(range, call.grid.values())):
             subject = by_scale[index[0]] if "scale" in metric.dims else frame
-            swept = {
-                name: frame.inputs[f"{metric.name}.{name}"][index].item() for name in call.swept
-            }
-            value = metric.function(subject, **call.fixed, **swept)
-            values.append(_checked(call, frame, value))
-        stacked = np.array(values)
-        results[metric.name] = stacked.reshape((*call.grid.values(), *stacked.shape[1:]))
+            for name in call.swept:
+                arguments[name] = frame.inputs[f"{metric.name}.{name}"][index].item()
+            values.append(_checked(call, frame, metric.function(subject, **arguments)))
+        stacked = np.asarray(values[0] if len(values) == 1 else values)  # one plane is not copied
+        results[metric.name] = stacked.reshape((*call.grid.values(), *np.shape(values[0])))
     return results
 
 
@@ -172,10 +170,12 @@ def _checked(call: Call, frame: Frame, value: Any) -> Any:
     """A function's result, with the values of the frame's targets moved to their slots."""
     metric = call.metric
     if "target" in metric.dims:
-        if np.shape(value) != outlines(frame).slots.shape:
+        if np.shape(value) != (used := outlines(frame).slots).shape:
             raise ValueError(f"{metric.name} must return one number for each of targets(frame)")
+        if used.size == call.slots:
+            return np.array(value, float)
         slots = np.full(call.slots, np.nan)
-        slots[outlines(frame).slots] = value
+        slots[used] = value
         return slots
     if (
         metric.dims in ((), ("scale",))

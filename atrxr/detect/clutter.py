@@ -99,7 +99,11 @@ def responses(frame: Frame, cell: int, weights: Array) -> Array:
 def cell_means(frame: Frame, cell: int) -> Array:
     """The mean of each square of `cell` pixels, less a constant."""
     gray = filled(frame, frame.gray)
-    plane = np.subtract(gray, gray[0, 0], out=blank(gray.shape), dtype=float)
+    return square_means(np.subtract(gray, gray[0, 0], out=blank(gray.shape), dtype=float), cell)
+
+
+def square_means(plane: Array, cell: int) -> Array:
+    """The same for a plane of float64 that comes from `blank`."""
     if cell == 1:
         return plane
     line = np.full((1, cell), 1 / cell)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.signal import fftconvolve
 
+from ..kernels.planes import padded
+from ..kernels.taps import weighted_sums
 from ..metrics import Frame, feature
-from .clutter import WINDOW, Array, Square, matched_filter, positions
+from .clutter import WINDOW, Array, Square, matched_filter, positions, square_means
 from .grids import Result, over_grid
 from .prediction import supports
 from .reference import filled
@@ -86,24 +87,25 @@ def _price(
     seed: int,
 ) -> Array:
     """For each implanted target, the share of false alarms that it takes to detect it."""
-    random, size = np.random.default_rng(seed), WINDOW * target.cell
+    random, cell, size = np.random.default_rng(seed), target.cell, WINDOW * target.cell
     gray, clear = filled(frame, frame.gray).astype(float), positions(frame, target.cell)
 
     def noisy() -> Array:
-        return random.normal(gray, sigma)
+        return gray + sigma * random.standard_normal(gray.shape)
 
-    def lattice(start: int, length: int) -> Array:
-        """The profile along one axis of targets whose windows follow each other from `start`."""
-        shifts = jitter * random.uniform(-0.5, 0.5, ((length - start) // size, 1))
-        profile = target.profile(1, shifts).ravel()
-        return np.pad(profile, (start, length - start - profile.size))
+    def profiles(count: int) -> Array:
+        """Along one axis, those of so many targets whose windows follow each other."""
+        return target.profile(1, jitter * random.uniform(-0.5, 0.5, (count, 1))).ravel()
 
     trained = matched_filter(replace(frame, image=noisy(), features={}), target, 0)
-    weights = np.kron(trained.weights, np.ones((target.cell,) * 2)) * (-1 if contrast < 0 else 1)  # type: ignore[union-attr]
-    detect = partial(fftconvolve, in2=weights[::-1, ::-1], mode="valid")
-    background, found = np.sort(detect(noisy())[clear]), np.empty(0)
+    weights = trained.weights * (-1 if contrast < 0 else 1)  # type: ignore[union-attr]
+    background = np.sort(weighted_sums(square_means(padded(noisy()), cell), weights, cell)[clear])
+    by_pixel, found = np.kron(weights, np.full((cell, cell), cell**-2)), np.empty(0)
     while found.size < trials:
         y, x = random.integers(np.minimum(size, clear.shape))
-        image = noisy() + contrast * np.outer(lattice(y, len(gray)), lattice(x, gray.shape[1]))
-        found = np.r_[found, detect(image)[y::size, x::size][clear[y::size, x::size]]]
+        rows, columns = (used := clear[y::size, x::size]).shape
+        image = noisy()[y : y + rows * size, x : x + columns * size]
+        image += contrast * np.outer(profiles(rows), profiles(columns))
+        windows = image.reshape(rows, size, columns, size)
+        found = np.append(found, np.einsum("iyjx,yx->ij", windows, by_pixel)[used])
     return 1 - np.searchsorted(background, found) / background.size

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .filters import correlate, inside, mirrored
 from .jit import inlined, kernel
 from .planes import blank
-from .simd import LANES, convert, load, pointer, running_total, store
+from .simd import LANES, convert, load, load8, pointer, running_total, sqrt, store
 
 Box = tuple[int, int]
 """A square's side, and its weight."""
@@ -92,11 +92,11 @@ def standardised(box: Any, ring: Any, squares: Any, area: float, count: float, f
     The planes are sums over `area` and `count` pixels. Differences come first, and so are exact.
     """
     real = type(floor)
-    out = np.empty(box.shape, real)
-    for y in range(len(box)):
-        for x in range(box.shape[1]):
-            excess = real(count * box[y, x] - area * ring[y, x])
-            variance = real(count * squares[y, x] - np.float64(ring[y, x]) ** 2)
-            deviation = np.sqrt(max(variance, real(0))) + floor * real(count)
-            out[y, x] = excess / (deviation * real(area))
+    out = np.empty(box.size + LANES, real)[: box.size].reshape(box.shape)
+    for i in range(0, box.size, 8):
+        around = convert(load8(ring, i), np.float64)
+        excess = convert(load8(box, i), np.float64) * count - around * area
+        variance = convert(load8(squares, i), np.float64) * count - around * around
+        deviation = sqrt(max(convert(variance, real), 0)) + floor * count
+        store(out, i, convert(excess, real) / (deviation * area))
     return out

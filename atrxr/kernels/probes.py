@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .jit import kernel
 from .planes import scratch
-from .simd import LANES, full_like, load, multiply_add, pointer, store, total, where
+from .simd import LANES, convert, full_like, load, multiply_add, pointer, store, total, where
 
 Floats = NDArray[np.float64]
 
@@ -57,7 +57,8 @@ def squared_similarities(
     means, variances = patterns.mean(axis=1), patterns.var(axis=1)
     patterns = (patterns - means[:, None]) * (2 / offsets.size)
     batch, out = scratch(offsets.size * LANES, float), np.zeros(len(owns))
-    _compare(plane.ravel(), corners, offsets, 1 / span, patterns, means, variances, batch, out)
+    single = (part.astype(np.float32) for part in (patterns, means, variances))
+    _compare(plane.ravel(), corners, offsets, 1 / span, *single, batch, out)
     return out
 
 
@@ -73,25 +74,27 @@ def _compare(
     batch: Any,
     out: Any,
 ) -> None:
-    """Each lane is one window, gathered once and then compared with every pattern."""
+    """Each lane is one window: gathered and centred once, then compared with every pattern."""
+    centred = np.empty(len(batch), np.float32)
     area, c1, c2, lanes = len(offsets), 0.01**2, 0.03**2, np.arange(float(LANES))
     for start in range(0, len(corners), LANES):
         for lane in range(LANES):
             window = pointer(plane, corners[min(start + lane, len(corners) - 1)])
             for k in range(area):
                 batch[k * LANES + lane] = window[offsets[k]]
-        mean = variance = zero = full_like(load(batch, 0), 0)
+        mean = variance = full_like(load(batch, 0), 0)
         for k in range(area):
             mean = multiply_add(load(batch, k * LANES), scale / area, mean)
         for k in range(area):
             value = load(batch, k * LANES) * scale - mean
             variance = multiply_add(value * value, 1 / area, variance)
-            store(batch, k * LANES, value)
-        power = where(load(lanes, 0) < len(corners) - start, mean * mean, np.inf)
+            store(centred, k * LANES, convert(value, np.float32))
+        level, spread = convert(mean, np.float32), convert(variance, np.float32)
+        power = where(load(lanes, 0) < len(corners) - start, level * level, np.inf)
         for i in range(len(patterns)):
-            structure, pattern = zero + c2, pointer(patterns, i * area)
+            structure, pattern = full_like(level, c2), pointer(patterns, i * area)
             for k in range(area):
-                structure = multiply_add(load(batch, k * LANES), pattern[k], structure)
-            below = (power + (means[i] ** 2 + c1)) * (variance + (variances[i] + c2))
-            similarity = multiply_add(mean, 2 * means[i], c1) * structure / below
+                structure = multiply_add(load(centred, k * LANES), pattern[k], structure)
+            below = (power + (means[i] ** 2 + c1)) * (spread + (variances[i] + c2))
+            similarity = multiply_add(level, 2 * means[i], c1) * structure / below
             out[i] += total(similarity * similarity)
