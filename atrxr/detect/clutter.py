@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from ..kernels.detection.taps import weighted_sums, window_covariance
 from ..kernels.planes import blank
-from ..kernels.taps import weighted_sums, window_covariance
 from ..metrics import Frame, feature
 from ..metrics.targets import outlines
 from .reference import filled

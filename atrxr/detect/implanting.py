@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..kernels.detection.taps import weighted_sums
 from ..kernels.planes import padded
-from ..kernels.taps import weighted_sums
 from ..metrics import Frame, feature
 from .clutter import WINDOW, Array, Square, matched_filter, positions, square_means
 from .grids import Result, over_grid

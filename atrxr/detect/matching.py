@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.blobs import first_of_each, match_blobs
-from ..kernels.filters import highest, mirrored
+from ..kernels.detection.blobs import first_of_each, match_blobs
+from ..kernels.detection.filters import highest, mirrored
 from ..metrics import Frame, feature
 from ..metrics.shapes import on_target, target_pixels
 from ..metrics.targets import outlines

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import filters
-from ..kernels.boxes import box_sums, standardised
-from ..kernels.filters import correlate, highest, mirrored
-from ..kernels.holes import nearest_valid
+from ..kernels.detection import filters
+from ..kernels.detection.boxes import box_sums, standardised
+from ..kernels.detection.filters import correlate, highest, mirrored
+from ..kernels.detection.holes import nearest_valid
 from ..metrics import Frame, feature
 
 Plane = NDArray[Any]

@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from ..blocks import FRAME_DIMS, Output, as_stack, map_frames
 from ..evaluation import as_json
-from ..kernels.correlation import assign, correlate
-from ..kernels.filters import highest
+from ..kernels.detection.correlation import assign, correlate
+from ..kernels.detection.filters import highest
 from ..kernels.planes import blank
 from ..metrics import Frame
 from ..metrics.pixels import values

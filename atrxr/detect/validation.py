@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..blocks import FRAME_DIMS
 from ..evaluation import as_json
-from ..kernels.ranks import spearman
+from ..kernels.detection.ranks import spearman
 from ..metrics import Metric
 from ..metrics.registry import FROM_TARGETS, choose
 from ..scoring import score

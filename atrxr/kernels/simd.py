@@ -6,118 +6,27 @@ a scalar operand is repeated in every lane. Memory is reached with no bounds che
 their arrays.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 32
-I32, I64 = ir.IntType(32), ir.IntType(64)
-
-
-class Vector(types.Type):
-    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
-        self.dtype, self.lanes, self.real = dtype, lanes, dtype in types.real_domain
-        super().__init__(f"Vector({dtype}, {lanes})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+from .vectors import (
+    I32,
+    I64,
+    LANES,
+    Vector,
+    arithmetic,
+    instruction,
+    intrinsic,
+    operands,
+    spread,
+    vector_among,
+)
 
 
-def _instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """Make `emit(context, builder, types, *values)` callable from kernels, typed by `result`."""
-
-    def define(emit: Callable[..., Any]) -> Any:
-        type_callable(emit)(lambda _: result)
-        lower_builtin(emit, types.VarArg(types.Any))(
-            lambda context, builder, sig, values: emit(context, builder, sig.args, *values)
-        )
-        return emit
-
-    return define
-
-
-def _llvm(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
-    """Call the LLVM intrinsic `name` that goes with the last value's vector type."""
-    vector = values[-1].type
-    name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    signature = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, name), values, **flags
-    )
-
-
-def _vector_among(*kinds: Any) -> Any:
-    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
-
-
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    """Leave a vector as it is, and repeat a scalar in every lane."""
-    if isinstance(kind, Vector):
-        return value
-    empty = context.get_value_type(vector)(ir.Undefined)
-    one = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), I32(0))
-    return builder.shuffle_vector(one, empty, ir.VectorType(I32, vector.lanes)(None))
-
-
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    pairs = zip(values, kinds, strict=True)
-    return [_spread(context, builder, value, kind, _vector_among(*kinds)) for value, kind in pairs]
-
-
-def _binary(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
-    def result(a: Any, b: Any) -> Any:
-        vector = _vector_among(a, b)
-        return Vector(types.boolean, vector.lanes) if vector and compares else vector
-
-    def lower(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        return emit(
-            builder, _vector_among(*sig.args), *_operands(context, builder, sig.args, values)
-        )
-
-    type_callable(function)(lambda _: result)
-    for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
-        lower_builtin(function, *kinds)(lower)
-
-
-def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, vector, a, b: getattr(builder, "f" * vector.real + name)(a, b)
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def emit(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
-        if vector.real:
-            return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(
-                symbol, a, b
-            )
-        return (builder.icmp_signed if vector.dtype.signed else builder.icmp_unsigned)(symbol, a, b)
-
-    return emit
-
-
-def _extreme(symbol: str) -> Callable[..., Any]:
-    compare = _comparison(symbol)
-    return lambda builder, vector, a, b: builder.select(compare(builder, vector, a, b), a, b)
-
-
-for _name in "add", "sub", "mul", "and_", "or_":
-    _binary(getattr(operator, _name), _arithmetic(_name))
-_binary(operator.truediv, _arithmetic("div"))
-for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
-    _binary(getattr(operator, _name), _comparison(_sign), compares=True)
-_binary(max, _extreme(">"))
-_binary(min, _extreme("<"))
-
-
-@_instruction(lambda array, offset: types.CPointer(array.dtype))
+@instruction(lambda array, offset: types.CPointer(array.dtype))
 def pointer(context: Any, builder: Any, kinds: Any, array: Any, offset: Any) -> Any:
     """``pointer(array, offset)``: the address of an element of a contiguous array or pointer.
 
@@ -129,7 +38,7 @@ def pointer(context: Any, builder: Any, kinds: Any, array: Any, offset: Any) -> 
 
 
 def _loader(lanes: int) -> Any:
-    @_instruction(lambda memory, index: Vector(memory.dtype, lanes))
+    @instruction(lambda memory, index: Vector(memory.dtype, lanes))
     def load(context: Any, builder: Any, kinds: Any, memory: Any, index: Any) -> Any:
         """``load(memory, index)``: the elements from `index` on."""
         vector = context.get_value_type(Vector(kinds[0].dtype, lanes))
@@ -142,7 +51,7 @@ def _loader(lanes: int) -> Any:
 load, load16, load8, load4 = map(_loader, (LANES, 16, 8, 4))
 
 
-@_instruction(lambda memory, index, step: Vector(memory.dtype, 4))
+@instruction(lambda memory, index, step: Vector(memory.dtype, 4))
 def load_column(context: Any, builder: Any, kinds: Any, memory: Any, index: Any, step: Any) -> Any:
     """``load_column(memory, index, step)``: four elements, `step` apart."""
     address = pointer(context, builder, kinds, memory, index)
@@ -153,23 +62,23 @@ def load_column(context: Any, builder: Any, kinds: Any, memory: Any, index: Any,
     return column
 
 
-@_instruction(lambda memory, index, value: types.none)
+@instruction(lambda memory, index, value: types.none)
 def store(context: Any, builder: Any, kinds: Any, memory: Any, index: Any, value: Any) -> Any:
     """``store(memory, index, value)``: write a vector, or a scalar 32 times."""
-    value = _spread(context, builder, value, kinds[2], Vector(kinds[0].dtype))
+    value = spread(context, builder, value, kinds[2], Vector(kinds[0].dtype))
     address = pointer(context, builder, kinds, memory, index)
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
     return context.get_dummy_value()
 
 
-@_instruction(lambda a, b: Vector(a.dtype, 2 * a.lanes))
+@instruction(lambda a, b: Vector(a.dtype, 2 * a.lanes))
 def interleave(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
     """``interleave(a, b)``: the lanes of two vectors in turn."""
     order = [lane + side for lane in range(kinds[0].lanes) for side in (0, kinds[0].lanes)]
     return builder.shuffle_vector(a, b, ir.VectorType(I32, len(order))(order))
 
 
-@_instruction(lambda vector, dtype: Vector(dtype.instance_type, vector.lanes))
+@instruction(lambda vector, dtype: Vector(dtype.instance_type, vector.lanes))
 def convert(context: Any, builder: Any, kinds: Any, vector: Any, _: Any) -> Any:
     """``convert(vector, np.float32)``: as `astype`, for values that the new type can hold."""
     old, new = kinds[0].dtype, kinds[1].instance_type
@@ -186,26 +95,26 @@ def convert(context: Any, builder: Any, kinds: Any, vector: Any, _: Any) -> Any:
     return ((builder.sext if signed else builder.zext) if wider else builder.trunc)(vector, result)
 
 
-@_instruction(lambda like, value: like)
+@instruction(lambda like, value: like)
 def full_like(context: Any, builder: Any, kinds: Any, _: Any, value: Any) -> Any:
     """``full_like(vector, value)``: a scalar in each of as many lanes."""
-    return _spread(context, builder, value, kinds[1], kinds[0])
+    return spread(context, builder, value, kinds[1], kinds[0])
 
 
-@_instruction(lambda mask, a, b: _vector_among(a, b))
+@instruction(lambda mask, a, b: vector_among(a, b))
 def where(context: Any, builder: Any, kinds: Any, mask: Any, a: Any, b: Any) -> Any:
     """``where(mask, a, b)``, as in NumPy; `a` or `b` is a vector."""
-    return builder.select(mask, *_operands(context, builder, kinds[1:], (a, b)))
+    return builder.select(mask, *operands(context, builder, kinds[1:], (a, b)))
 
 
-@_instruction(lambda a, b, c: _vector_among(a, b, c))
+@instruction(lambda a, b, c: vector_among(a, b, c))
 def multiply_add(context: Any, builder: Any, kinds: Any, *values: Any) -> Any:
     """``multiply_add(a, b, c)``: a·b + c for floats, in one step where the processor has one."""
-    operands = _operands(context, builder, kinds, values)
-    return _llvm(builder, "fmuladd", operands[0].type, *operands)
+    three = operands(context, builder, kinds, values)
+    return intrinsic(builder, "fmuladd", three[0].type, *three)
 
 
-@_instruction(lambda last, here, k: here if isinstance(k, types.IntegerLiteral) else None)
+@instruction(lambda last, here, k: here if isinstance(k, types.IntegerLiteral) else None)
 def behind(context: Any, builder: Any, kinds: Any, last: Any, here: Any, _: Any) -> Any:
     """``behind(last, here, k)``: of two vectors in a row, what lies a constant `k` lanes back."""
     start = LANES - kinds[2].literal_value
@@ -214,7 +123,7 @@ def behind(context: Any, builder: Any, kinds: Any, last: Any, here: Any, _: Any)
     )
 
 
-@_instruction(lambda vector, lanes: vector)
+@instruction(lambda vector, lanes: vector)
 def take(context: Any, builder: Any, kinds: Any, vector: Any, lanes: Any) -> Any:
     """``take(vector, lanes)``, as in NumPy."""
     result = vector.type(ir.Undefined)
@@ -224,7 +133,7 @@ def take(context: Any, builder: Any, kinds: Any, vector: Any, lanes: Any) -> Any
     return result
 
 
-@_instruction(lambda vector, mask: vector)
+@instruction(lambda vector, mask: vector)
 def masked(context: Any, builder: Any, kinds: Any, vector: Any, mask: Any) -> Any:
     """``masked(vector, mask)``: the `lowest` value where bytes of 255 or 0 are 0."""
     if kinds[0].real:
@@ -233,74 +142,70 @@ def masked(context: Any, builder: Any, kinds: Any, vector: Any, mask: Any) -> An
     return builder.and_(vector, builder.sext(mask, vector.type))
 
 
-@_instruction(lambda mask: types.int64)
+@instruction(lambda mask: types.int64)
 def bits(context: Any, builder: Any, kinds: Any, mask: Any) -> Any:
     """``bits(mask)``: an integer whose bit i is lane i."""
     return builder.zext(builder.bitcast(mask, ir.IntType(kinds[0].lanes)), I64)
 
 
-@_instruction(lambda count: Vector(types.boolean))
+@instruction(lambda count: Vector(types.boolean))
 def first(context: Any, builder: Any, kinds: Any, count: Any) -> Any:
     """``first(count)``: the mask of the first `count` lanes, for a count from 0 to 32."""
-    count = _spread(context, builder, count, kinds[0], Vector(types.int8))
+    count = spread(context, builder, count, kinds[0], Vector(types.int8))
     return builder.icmp_signed("<", count.type(list(range(LANES))), count)
 
 
-@_instruction(lambda vector: vector)
+@instruction(lambda vector: vector)
 def invert(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """``invert(vector)``: reverse the order of values: -x for floats, ~x for the rest."""
     return builder.fneg(vector) if kinds[0].real else builder.not_(vector)
 
 
-@_instruction(lambda memory: memory.dtype)
+@instruction(lambda memory: memory.dtype)
 def lowest(context: Any, builder: Any, kinds: Any, memory: Any) -> Any:
     """``lowest(memory)``: the lowest value of its unsigned or float type, as a constant."""
     dtype = kinds[0].dtype
     return context.get_constant(dtype, float("-inf") if dtype in types.real_domain else 0)
 
 
-@_instruction(lambda vector: vector)
+@instruction(lambda vector: vector)
 def sqrt(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """``sqrt(vector)``, of floats."""
-    return _llvm(builder, "sqrt", vector.type, vector)
+    return intrinsic(builder, "sqrt", vector.type, vector)
 
 
-@_instruction(lambda vector: vector)
+@instruction(lambda vector: vector)
 def absolute(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """``absolute(vector)``, of floats."""
-    return _llvm(builder, "fabs", vector.type, vector)
+    return intrinsic(builder, "fabs", vector.type, vector)
 
 
-@_instruction(lambda vector: types.float64 if vector.real else types.int64)
+@instruction(lambda vector: types.float64 if vector.real else types.int64)
 def total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """``total(vector)``: the sum of the lanes: exact for 8 and 16 bits, in float64 for floats."""
     if kinds[0].real:
         zero = ir.DoubleType()(-0.0)
         wide = builder.fpext(vector, ir.VectorType(zero.type, kinds[0].lanes))
-        return _llvm(builder, "vector.reduce.fadd", zero.type, zero, wide, fastmath=("reassoc",))
+        return intrinsic(
+            builder, "vector.reduce.fadd", zero.type, zero, wide, fastmath=("reassoc",)
+        )
     wide = builder.zext(vector, ir.VectorType(I32, kinds[0].lanes))
-    return builder.zext(_llvm(builder, "vector.reduce.add", I32, wide), I64)
+    return builder.zext(intrinsic(builder, "vector.reduce.add", I32, wide), I64)
 
 
-@_instruction(lambda word: types.int64)
+@instruction(lambda word: types.int64)
 def count_bits(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
     """``count_bits(word)``: how many bits of a 64-bit integer are set."""
     return builder.ctpop(word)
 
 
-@_instruction(lambda word: types.int64)
+@instruction(lambda word: types.int64)
 def lowest_bit(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
     """``lowest_bit(word)``: the position of the lowest set bit; 64 if there is none."""
     return builder.cttz(word, cgutils.false_bit)
 
 
-@_instruction(lambda word: types.int64)
-def highest_bit(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
-    """``highest_bit(word)``: the position of the highest set bit; -1 if there is none."""
-    return builder.sub(I64(63), builder.ctlz(word, cgutils.false_bit))
-
-
-@_instruction(lambda bitmap, position: types.int64)
+@instruction(lambda bitmap, position: types.int64)
 def bits_from(context: Any, builder: Any, kinds: Any, bitmap: Any, position: Any) -> Any:
     """``bits_from(bitmap, position)``: the bits from `position` on: at least 57, then zeros."""
     start = builder.bitcast(bitmap, cgutils.voidptr_t)
@@ -309,7 +214,7 @@ def bits_from(context: Any, builder: Any, kinds: Any, bitmap: Any, position: Any
     return builder.lshr(word, builder.and_(position, I64(7)))
 
 
-@_instruction(lambda condition, a, b: a)
+@instruction(lambda condition, a, b: a)
 def choose(context: Any, builder: Any, kinds: Any, condition: Any, a: Any, b: Any) -> Any:
     """``choose(condition, a, b)``: a or b, of one scalar type, and never by a branch."""
     value = builder.select(condition, a, b)
@@ -317,10 +222,10 @@ def choose(context: Any, builder: Any, kinds: Any, condition: Any, a: Any, b: An
     return value
 
 
-@_instruction(lambda vector: vector)
+@instruction(lambda vector: vector)
 def running_total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     """``running_total(vector)``: the sum of each lane and all before it."""
-    lanes, add = kinds[0].lanes, _arithmetic("add")
+    lanes, add = kinds[0].lanes, arithmetic("add")
     for half in (2**k for k in range(lanes.bit_length() - 1)):
         last = [i // half * half - 1 if i & half else lanes for i in range(lanes)]
         before = builder.shuffle_vector(vector, vector.type(None), ir.VectorType(I32, lanes)(last))
@@ -328,7 +233,7 @@ def running_total(context: Any, builder: Any, kinds: Any, vector: Any) -> Any:
     return vector
 
 
-@_instruction(lambda memory, index: types.none)
+@instruction(lambda memory, index: types.none)
 def prefetch(context: Any, builder: Any, kinds: Any, memory: Any, index: Any) -> Any:
     """``prefetch(memory, index)``: start to bring an element into the cache, if it exists."""
     address = builder.bitcast(pointer(context, builder, kinds, memory, index), cgutils.voidptr_t)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.runs import centres
-from ..kernels.zones import OWN
+from ..kernels.survey.zones import OWN
 from . import checks
 from .frame import Frame, Regions, feature
 from .pixels import Floats, ratio

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.counting import pair_differences
-from ..kernels.zones import BOX, HALO, OWN, RING, Shapes, longest_runs
+from ..kernels.survey.counting import pair_differences
+from ..kernels.survey.zones import BOX, HALO, OWN, RING, Shapes, longest_runs
 from . import checks
 from .frame import Frame, feature
 from .pixels import Floats, levels, ratio

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.alarms import expected_alarms
-from ..kernels.responses import cell_sums, respond
+from ..kernels.complexity.alarms import expected_alarms
+from ..kernels.complexity.responses import cell_sums, respond
 from .frame import Frame, Regions, feature
 from .registry import metric
 

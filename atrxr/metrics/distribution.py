@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.zones import BOX, OWN, RING
+from ..kernels.survey.zones import BOX, OWN, RING
 from . import checks
 from .contrast import halo_contrast, tir
 from .frame import Frame, feature

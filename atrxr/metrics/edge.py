@@ -4,7 +4,7 @@ from math import lgamma, log
 
 import numpy as np
 
-from ..kernels.neighbourhoods import square_over_variance
+from ..kernels.survey.neighbourhoods import square_over_variance
 from .frame import Frame
 from .pixels import (
     Floats,

@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.complexity.splitting import split
 from ..kernels.planes import narrow
 from ..kernels.runs import Runs, as_plane, as_runs
-from ..kernels.splitting import split
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.counting import power_sums, tally
-from ..kernels.neighbourhoods import rms_information, squared_residue, standard_scores
+from ..kernels.survey.counting import power_sums, tally
+from ..kernels.survey.neighbourhoods import rms_information, squared_residue, standard_scores
 from . import checks
 from .frame import Frame
 from .pixels import (

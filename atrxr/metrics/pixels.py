@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..kernels.counting import power_sums, tally
-from ..kernels.neighbourhoods import BORDER, gradient_length
+from ..kernels.survey.counting import power_sums, tally
+from ..kernels.survey.neighbourhoods import BORDER, gradient_length
 from .frame import Frame, feature
 
 Floats = NDArray[np.float64]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import adjacency
+from ..kernels.survey import adjacency
 from . import checks
 from .frame import Regions, feature
 from .pixels import Floats, average, histogram, ratio, values

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.probes import starts, window_sums
-from ..kernels.zones import BOX, OWN, Moments, Shapes, draw, members, moments, rectangles
+from ..kernels.survey.probes import starts, window_sums
+from ..kernels.survey.zones import BOX, OWN, Moments, Shapes, draw, members, moments, rectangles
 from .frame import Frame, feature
 from .pixels import Floats, ratio, values
 from .targets import outlines

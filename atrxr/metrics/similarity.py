@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.edges import edge_strength
-from ..kernels.regions import Measures, add_groups, add_up, measure
+from ..kernels.complexity.edges import edge_strength
+from ..kernels.complexity.regions import Measures, add_groups, add_up, measure
 from ..kernels.runs import Runs, centres
 from .frame import Frame, Regions, feature
 

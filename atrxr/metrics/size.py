@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..kernels.zones import block_outlines
+from ..kernels.survey.zones import block_outlines
 from . import checks
 from .frame import Frame
 from .pixels import Floats, average, ratio

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.counting import cell_variances
-from ..kernels.probes import squared_similarities
-from ..kernels.zones import OWN, RING, Moments
+from ..kernels.survey.counting import cell_variances
+from ..kernels.survey.probes import squared_similarities
+from ..kernels.survey.zones import OWN, RING, Moments
 from . import checks
 from .contrast import step
 from .frame import Frame, Regions, feature

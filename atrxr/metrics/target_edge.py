@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import contours
-from ..kernels.zones import HALO, OWN, Moments, Shapes, moments, rectangles
+from ..kernels.survey import contours
+from ..kernels.survey.zones import HALO, OWN, Moments, Shapes, moments, rectangles
 from . import checks
 from .frame import Frame, feature
 from .pixels import Floats, average, edges, gradient, has_gradient, padded, ratio, sum_3x3, x_log_x

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.outlines import Outlines, cut_out
+from ..kernels.survey.outlines import Outlines, cut_out
 from .frame import Frame, feature
 
 BOUNDS = ("target_top", "target_left", "target_bottom", "target_right")

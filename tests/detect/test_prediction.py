@@ -11,8 +11,8 @@ import atrxr
 from atrxr import roc
 from atrxr.detect import clutter_covariance, implant, predict
 from atrxr.detect.clutter import Square
-from atrxr.kernels.filters import mirrored
-from atrxr.kernels.taps import weighted_sums
+from atrxr.kernels.detection.filters import mirrored
+from atrxr.kernels.detection.taps import weighted_sums
 
 TARGET = {"k": 36, "contrast": 6, "p_f": 1e-2}
 

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 import atrxr
 from atrxr import demo
 from atrxr.detect import measured_difficulty, ranking, respond, sampling, validate
-from atrxr.kernels.ranks import spearman
+from atrxr.kernels.detection.ranks import spearman
 from atrxr.metrics import METRICS, Metric
 from atrxr.metrics.registry import choose
 

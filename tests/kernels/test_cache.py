@@ -12,7 +12,7 @@ import atrxr
 
 SCRIPT = """
 import logging, numpy as np
-from atrxr.kernels.responses import cell_sums
+from atrxr.kernels.complexity.responses import cell_sums
 logging.basicConfig(level="INFO")
 print(cell_sums(np.array([[3, 1, 0, 2], [2, 1, 4, 1]], "{}"), 2)[0].tolist())
 """
@@ -37,13 +37,15 @@ def compiles(install, *dtypes, **variables):
 def test_processes_share_a_cold_cache_until_any_kernel_source_changes(install):
     assert any(compiles(install, "u1", "u2", "u1"))
     assert compiles(install, "u1", "u2") == [False, False]
-    with (install / "kernels/components.py").open("a") as source:
+    with (install / "kernels/complexity/components.py").open("a") as source:
         source.write("# edited\n")
     assert compiles(install, "u1") == [True]
 
 
 def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(install, tmp_path):
-    (blocked := install / "kernels/__pycache__").touch()  # a file in the way stops root as well
+    (
+        blocked := install / "kernels/complexity/__pycache__"
+    ).touch()  # a file in the way stops root as well
     home = {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
     assert compiles(install, "u1", **home) == [True]
     assert compiles(install, "u1", **home) == [False]

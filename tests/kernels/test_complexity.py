@@ -9,8 +9,8 @@ from imagecodecs import imread
 from scipy import ndimage
 from skimage.measure import label
 
-from atrxr.kernels import splitting
-from atrxr.kernels.edges import edge_strength
+from atrxr.kernels.complexity import splitting
+from atrxr.kernels.complexity.edges import edge_strength
 from atrxr.kernels.planes import narrow
 from atrxr.kernels.runs import as_plane, as_runs, centres, merged
 from atrxr.metrics import Frame, Regions

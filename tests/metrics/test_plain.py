@@ -8,7 +8,7 @@ from skimage import metrics as skimage_metrics
 from skimage import morphology
 
 import atrxr
-from atrxr.kernels.contours import thin
+from atrxr.kernels.survey.contours import thin
 from atrxr.metrics.pixels import values
 
 from ..frames import clutter, discs, frames

@@ -136,7 +136,7 @@ def test_chi2_of_ten_edge_pixels(monkeypatch):
     """Near the target, lines of 5 have 6 two-connected pixels; elsewhere the share is 1 in 5."""
     thin = np.zeros((12, 12), bool)
     thin[[1, 3], 1:6] = thin[8, 1:4] = thin[10, 1:3] = True
-    monkeypatch.setattr("atrxr.kernels.contours.thin", lambda _: thin)
+    monkeypatch.setattr("atrxr.kernels.survey.contours.thin", lambda _: thin)
     assert value("chi2_connectivity", F, [(1, 1, 3, 5)]) == near(10)
 
 

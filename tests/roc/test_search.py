@@ -8,7 +8,7 @@ from scipy import signal, stats
 import atrxr
 from atrxr import roc
 from atrxr.detect import matched_search
-from atrxr.kernels.correlation import correlate
+from atrxr.kernels.detection.correlation import correlate
 
 from .cases import close
 

@@ -10,8 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..jit import helper, kernel
+from ..planes import scratch
+from ..runs import MAX_SIZE, Runs, as_one, as_runs, merged
+from ..simd import (
+    LANES,
+    bits,
+    convert,
+    count_bits,
+    first,
+    load,
+    load8,
+    lowest,
+    pointer,
+    store,
+    total,
+    where,
+)
 from .components import TABLES, carve, find_runs, join_runs
-from .jit import helper, kernel
 from .morphology import close_open, disk_columns
 from .painting import Box, list_vectors, paint_region, wipe
 from .pieces import (
@@ -30,22 +46,6 @@ from .pieces import (
     file_runs,
     keep_large,
     record_runs,
-)
-from .planes import scratch
-from .runs import MAX_SIZE, Runs, as_one, as_runs, merged
-from .simd import (
-    LANES,
-    bits,
-    convert,
-    count_bits,
-    first,
-    load,
-    load8,
-    lowest,
-    pointer,
-    store,
-    total,
-    where,
 )
 
 FIRST_ROOM = RUN  # for runs, per pixel; too little only for very deep, very noisy splits

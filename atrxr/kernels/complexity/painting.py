@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import helper
+from ..jit import helper
+from ..simd import LANES, load, load8, lowest, masked, pointer, store
 from .pieces import HEAD, LEFT, NEXT, RIGHT, TOP, extent
-from .simd import LANES, load, load8, lowest, masked, pointer, store
 
 MASKS = np.repeat(np.array([255, 0], np.uint8), LANES)
 STEPS = LANES * np.arange(8, dtype=np.int32)

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..jit import inlined, kernel
+from ..planes import blank
+from ..simd import LANES, convert, load, load8, pointer, running_total, sqrt, store
 from .filters import correlate, inside, mirrored
-from .jit import inlined, kernel
-from .planes import blank
-from .simd import LANES, convert, load, load8, pointer, running_total, sqrt, store
 
 Box = tuple[int, int]
 """A square's side, and its weight."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .components import find_root
-from .jit import helper, kernel
+from ..complexity.components import find_root
+from ..jit import helper, kernel
 
 AREA, ROWS, COLUMNS = range(3)
 CELL = 8.0  # pixels, at least

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, inlined
+from ..jit import helper, inlined
+from ..simd import LANES, behind, invert, load, lowest, masked, pointer, store
 from .painting import Box
-from .simd import LANES, behind, invert, load, lowest, masked, pointer, store
 
 
 @lru_cache

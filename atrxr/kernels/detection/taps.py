@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import inlined, kernel
-from .planes import blank, scratch
-from .simd import LANES, full_like, load, load4, multiply_add, pointer, store, total
+from ..jit import inlined, kernel
+from ..planes import blank, scratch
+from ..simd import LANES, full_like, load, load4, multiply_add, pointer, store, total
 
 BATCH = 5 * LANES  # windows that are multiplied together while they are in the cache
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .jit import helper, kernel
-from .simd import pointer
+from ..jit import helper, kernel
+from ..simd import pointer
 
 OWN, BOX, HALO, RING = 1, 2, 4, 8
 """The mask; its bounding box; the mask's 8-neighbours; the margin around the box."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, inlined, kernel
+from ..jit import helper, inlined, kernel
 
 
 class Outlines(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, inlined, kernel
-from .planes import blank, bordered, interior, padded, rescaled, ring, turn
-from .simd import (
+from ..jit import helper, inlined, kernel
+from ..planes import blank, bordered, interior, padded, rescaled, ring, turn
+from ..simd import (
     LANES,
     bits,
     full_like,

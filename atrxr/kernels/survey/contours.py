@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..jit import kernel
+from ..simd import pointer
 from .adjacency import join
-from .jit import kernel
 from .neighbourhoods import sobel
-from .simd import pointer
 from .zones import HALO, OWN, Shapes, extent, flags
 
 EARLIER = ((0, -1), (-1, -1), (-1, 0), (-1, 1))  # the neighbours that come first in raster order

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
-from .simd import LANES, bits, count_bits, load, pointer, total
+from ..jit import kernel
+from ..simd import LANES, bits, count_bits, load, pointer, total
 
 BAND = 16  # rows that are paired at every offset while they are in the cache
 

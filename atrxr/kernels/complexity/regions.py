@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
-from .planes import ring, turn
-from .runs import Runs, append_bits, paint
-from .simd import (
+from ..jit import helper, kernel
+from ..planes import ring, turn
+from ..runs import Runs, append_bits, paint
+from ..simd import (
     LANES,
     absolute,
     bits,

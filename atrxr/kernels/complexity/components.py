@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import helper
-from .runs import append_bits
-from .simd import (
+from ..jit import helper
+from ..runs import append_bits
+from ..simd import (
     bits,
     bits_from,
     choose,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
+from ..jit import helper, kernel
 
 
 def spearman(

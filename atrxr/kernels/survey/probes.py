@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
-from .planes import scratch
-from .simd import LANES, convert, full_like, load, multiply_add, pointer, store, total, where
+from ..jit import kernel
+from ..planes import scratch
+from ..simd import LANES, convert, full_like, load, multiply_add, pointer, store, total, where
 
 Floats = NDArray[np.float64]
 

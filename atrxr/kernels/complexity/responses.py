@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
-from .planes import rescaled, ring, scratch, turn
-from .runs import append_bits
-from .simd import bits, full_like, invert, load8, load16, multiply_add, pointer, sqrt, store, where
+from ..jit import helper, kernel
+from ..planes import rescaled, ring, scratch, turn
+from ..runs import append_bits
+from ..simd import bits, full_like, invert, load8, load16, multiply_add, pointer, sqrt, store, where
 
 DETECTORS = 4
 MARGIN = 13  # a row more than the widest square reaches, for the rest of its last vector

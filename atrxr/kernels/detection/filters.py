@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .jit import helper, inlined, kernel
-from .planes import blank, padded, reflect, scratch
-from .simd import LANES, convert, full_like, load, multiply_add, pointer, prefetch, store
+from ..jit import helper, inlined, kernel
+from ..planes import blank, padded, reflect, scratch
+from ..simd import LANES, convert, full_like, load, multiply_add, pointer, prefetch, store
 
 AHEAD = 6  # rows to fetch early, since the processor does not foresee steps that long
 Term = tuple[NDArray[Any], NDArray[Any]]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
+from ..jit import helper, kernel
+from ..simd import absolute, choose, convert, first, full_like, load, pointer, total, where
 from .responses import DETECTORS, FLOOR, MARGIN, Responses
-from .simd import absolute, choose, convert, first, full_like, load, pointer, total, where
 
 NEAR, FAR = (4, 5), (6, 13)  # distances along a line through a peak, in steps of 2
 

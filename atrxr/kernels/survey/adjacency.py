@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
-from .planes import bordered
-from .runs import append_bits
-from .simd import LANES, bits, choose, load, pointer
+from ..jit import helper, kernel
+from ..planes import bordered
+from ..runs import append_bits
+from ..simd import LANES, bits, choose, load, pointer
 
 
 class Borders(NamedTuple):

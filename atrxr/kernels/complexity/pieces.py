@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..jit import helper
+from ..runs import MAX_SIZE, append_bits
+from ..simd import LANES, bits, choose, convert, interleave, load, load4, load8, pointer, store
 from .components import Tables
-from .jit import helper
-from .runs import MAX_SIZE, append_bits
-from .simd import LANES, bits, choose, convert, interleave, load, load4, load8, pointer, store
 
 # Records of int32. A piece has its box, its first run, the end of the runs that it needs kept, and
 # its mark. The far sides are negated, so that the box of two boxes is their minimum. A run starts

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
-from .simd import pointer
+from ..jit import helper, kernel
+from ..simd import pointer
 
 BORDER = 4
 ROUNDING = 1e-13  # a variance below this share of the squares that it came from is zero

@@ -1,0 +1,1 @@
+"""The segmentation, the similarity of its regions, and `difficulty`."""

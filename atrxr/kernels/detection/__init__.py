@@ -1,0 +1,1 @@
+"""Detectors' filters, and the counting of what they find."""

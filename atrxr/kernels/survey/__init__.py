@@ -1,0 +1,1 @@
+"""Loops of the other metrics: over pixels, regions, edges and targets."""
