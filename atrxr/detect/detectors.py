@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
 from ..metrics import Frame
+from ..metrics.filling import filled
 from ..metrics.targets import target_inputs
 from ..parameters import for_stack
-from .reference import DETECTORS, filled
+from .reference import DETECTORS
 
 DEFAULT_K = 1.5
 K_LIMITS = (0.5, 20)

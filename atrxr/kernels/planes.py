@@ -53,23 +53,13 @@ def padded(image: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
     return plane
 
 
-def bordered(
-    array: NDArray[Any], border: int, fill: Any = 0, dtype: DTypeLike | None = None
-) -> NDArray[Any]:
-    """Copy a frame into a plane: `border` more on each side, and room below for a vector."""
+def bordered(array: NDArray[Any], border: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Copy a frame into zeros: `border` more on each side, and room below for a vector."""
     height, width = array.shape
     stride = width + 2 * border
-    plane = np.empty((height + 2 * border + 1 + 2 * LANES // stride, stride), dtype or array.dtype)
-    plane[:border] = plane[border + height :] = plane[:, :border] = plane[:, border + width :] = (
-        fill
-    )
-    interior(plane, border, array.shape)[...] = array
+    plane = np.zeros((height + 2 * border + 1 + 2 * LANES // stride, stride), dtype)
+    plane[border : border + height, border : border + width] = array
     return plane
-
-
-def interior(plane: NDArray[Any], border: int, shape: tuple[int, ...]) -> NDArray[Any]:
-    """The view of a plane that holds the frame."""
-    return plane[border : border + shape[0], border : border + shape[1]]
 
 
 def rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> NDArray[np.float32]:

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from ..kernels.complexity.edges import edge_strength
 from ..kernels.complexity.regions import Measures, add_groups, add_up, measure
 from ..kernels.runs import Runs, centres
+from .filling import filled_gray
 from .frame import Frame, Regions, feature
 
 
 @feature
 def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[Any]:
     """At each pixel, the strength of the nearest edge in gray levels."""
-    return edge_strength(frame.gray, frame.mask, edge_sigma)
+    return edge_strength(filled_gray(frame), frame.mask, edge_sigma)
 
 
 @feature

@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt
 import atrxr
 from atrxr import demo
 from atrxr.detect import DETECTORS, respond
-from atrxr.kernels.detection.holes import nearest_valid
+from atrxr.kernels.holes import nearest_valid
 
 from . import plain
 

@@ -43,9 +43,8 @@ def test_processes_share_a_cold_cache_until_any_kernel_source_changes(install):
 
 
 def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(install, tmp_path):
-    (
-        blocked := install / "kernels/complexity/__pycache__"
-    ).touch()  # a file in the way stops root as well
+    blocked = install / "kernels/complexity/__pycache__"
+    blocked.touch()  # a file in the way stops root as well
     home = {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
     assert compiles(install, "u1", **home) == [True]
     assert compiles(install, "u1", **home) == [False]

@@ -14,7 +14,7 @@ from atrxr.kernels.complexity.edges import edge_strength
 from atrxr.kernels.planes import narrow
 from atrxr.kernels.runs import as_plane, as_runs, centres, merged
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.similarity import measures, similarity
+from atrxr.metrics.similarity import marr_hildreth, measures, similarity
 
 from .. import reference
 from ..frames import clutter, frames
@@ -97,9 +97,7 @@ def test_nested_labels_equal_the_reference(image):
 def test_edges_equal_the_reference(image, sigma):
     frame = as_frame(image)
     span = float(np.nanmax(image)) - float(np.nanmin(image))
-    error = abs(
-        edge_strength(frame.gray, frame.valid, sigma) - reference.edge_strength(image, sigma)
-    )
+    error = abs(marr_hildreth(frame, sigma) - reference.edge_strength(image, sigma))
     # Single precision may settle a tie between the two sides of a crossing the other way.
     assert (error[frame.valid] > 1e-4 * span).mean() < 0.02
 
@@ -116,7 +114,7 @@ def test_dead_pixels_make_no_edges():
     image = np.full((30, 30), 7.0)
     image[:, 15:], image[10:13, 3], image[20, :5] = 9.0, np.nan, np.inf
     frame = as_frame(image)
-    assert not edge_strength(frame.gray, frame.valid, 1.0)[:, :9].any()
+    assert not marr_hildreth(frame, 1.0)[:, :9].any()
 
 
 @given(
@@ -133,7 +131,7 @@ def test_runs_give_back_the_labels(labels):
 def test_measures_equal_the_reference(image, scale, nested):
     frame = as_frame(image)
     regions = Regions(frame, scale, nested)
-    strength, found = edge_strength(frame.gray, frame.mask, 1.0), measures(regions, 1.0)
+    strength, found = marr_hildreth(frame, 1.0), measures(regions, 1.0)
     contrast, edge = reference.contrast_and_edge(image, regions.labels, strength.astype(float))
     span = float(np.nanmax(image)) - float(np.nanmin(image))
     np.testing.assert_allclose(found.contrast, contrast, atol=3e-7 * span)  # single precision

@@ -11,13 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import helper, inlined, kernel
-from ..planes import blank, bordered, interior, padded, rescaled, ring, turn
+from ..planes import blank, padded, rescaled, ring, turn
 from ..simd import (
-    LANES,
-    bits,
     full_like,
     invert,
-    load,
     load8,
     load16,
     multiply_add,
@@ -33,16 +30,15 @@ NONE = -1.0  # the strength of a pixel that is no edge
 def edge_strength(
     gray: NDArray[Any], valid: NDArray[np.bool_] | None, sigma: float
 ) -> NDArray[Any]:
-    """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1."""
+    """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1.
+
+    Pixels that are not `valid` are filtered as they are, but are no edges.
+    """
     taps, unit = _taps(sigma), 1.0
     reach = len(taps) - 1
     sample = np.sort(gray.ravel()[:: 1 + gray.size // 61])
     if gray.dtype.kind == "f":  # spend single precision on the frame's variation
         unit = 2.0 ** np.frexp(gray.max() / 2 - gray.min() / 2)[1].item()
-    if valid is not None:
-        holes = bordered(np.where(valid, gray, np.float32("nan")), reach, np.nan)
-        filled = _fill_from_nearest(holes, _offsets(reach) @ (holes.shape[1], 1), reach, len(gray))
-        gray = interior(filled, reach, gray.shape)
     plane = rescaled(gray, reach, sample[sample.size // 2], 1 / unit)
     real = np.empty((0, 0), np.uint8) if valid is None else padded(valid, np.uint8)
     _edge_strength(plane, real, taps, unit, strength := blank(gray.shape, np.float32))
@@ -58,27 +54,6 @@ def _taps(sigma: float) -> NDArray[np.float32]:
     smooth /= 2 * smooth.sum() - smooth[0]
     slope, curve = x * smooth / (x * smooth).sum(), (x**2 - sigma**2) * smooth / sigma**4
     return np.stack([smooth, slope, curve], axis=1).astype(np.float32)
-
-
-@lru_cache
-def _offsets(reach: int) -> NDArray[np.int64]:
-    """Steps to all pixels that the filters see, nearest first; ties go left, then up."""
-    span = range(-reach, reach + 1)
-    steps = [(dy, dx) for dx in span for dy in span]
-    return np.array(sorted(steps, key=lambda step: step[0] ** 2 + step[1] ** 2))
-
-
-@kernel
-def _fill_from_nearest(plane: Any, offsets: Any, reach: int, height: int) -> Any:
-    filled, stride = plane.copy(), plane.shape[1]
-    for i in range(reach * stride + reach, (reach + height) * stride - reach, LANES):
-        value = load(plane, i)
-        for offset in offsets:
-            if not bits(value != value):
-                break
-            value = where(value != value, load(plane, i + offset), value)
-        store(filled, i, value)
-    return filled
 
 
 @kernel

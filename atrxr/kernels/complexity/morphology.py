@@ -55,11 +55,8 @@ def _dilate(box: Box, gray: Any, out: Any, disk: Any, radius: int, flip: bool) -
                 tall = _with_rows(tall, gray, box.vectors[k], dy * box.stride)
             store(box.column, k * LANES, tall)
             right = max(tall, load(box.spread, k * LANES))
-            store(
-                box.spread,
-                (k - 1) * LANES,
-                max(here, max(behind(left, here, 1), behind(here, right, 31))),
-            )
+            beside = max(behind(left, here, 1), behind(here, right, 31))
+            store(box.spread, (k - 1) * LANES, max(here, beside))
             left, here = here, right
         low = high
     for k in range(box.n_vectors):

@@ -68,11 +68,8 @@ def keep_large(
     """
     large = 0
     for i in range(count):
-        piece, kept, mark = (
-            pointer(pieces, PIECE * i),
-            pointer(pieces, PIECE * large),
-            marked + i + 1,
-        )
+        piece, kept = pointer(pieces, PIECE * i), pointer(pieces, PIECE * large)
+        mark = marked + i + 1
         large += max(extent(piece)) > pitch
         store(kept, 0, load4(piece, 0))
         kept[HEAD], kept[USED], kept[MARK] = piece[HEAD], used, mark
