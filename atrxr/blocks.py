@@ -4,7 +4,7 @@ Padding, missing frames, no-data pixels and each sensor's own type are dealt wit
 function sees a frame as if it had been opened alone.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from operator import getitem
@@ -173,25 +173,38 @@ def _map_block(
 ) -> dict[str, NDArray[Any]]:
     arrays = dict(zip(layout, map(_only_block, blocks), strict=True))
     shape = arrays["image"].shape[:2]
-    leading = {name: [dim for dim in dims if dim in FRAME_DIMS] for name, dims in layout.items()}
     images = [name for name, dims in layout.items() if dims[-2:] == PIXEL_DIMS]
     results = {name: o.allocate(shape) for name, o in outputs.items()}
+    fills = {name: o.fill for name, o in outputs.items() if o.fill}
     real_part = cache(partial(_real_part, y, x))
-    for index in np.ndindex(shape):
-        at = dict(zip(FRAME_DIMS, index, strict=True))
-        parts = {name: array[tuple(at[d] for d in leading[name])] for name, array in arrays.items()}
+    for index, parts in _by_frame(arrays, layout):
         pixels, *positions = real_part(int(parts.pop("height")), int(parts.pop("width")))
-        parts |= {name: parts[name][..., *pixels] for name in images}
+        padded = (len(positions[0]), len(positions[1])) != (y.size, x.size)
+        for name in images if padded else ():
+            parts[name] = parts[name][..., *pixels]
         frame = _frame(parts, *positions)
         values = function(frame) if frame else {}
-        padded = (len(positions[0]), len(positions[1])) != (y.size, x.size)
         for name, output in outputs.items():
             in_part = padded and "y" in output.sizes
-            if output.fill and (in_part or name not in values):
-                results[name][index] = output.fill
-            if name in values:
-                results[name][(*index, ..., *pixels) if in_part else index] = values[name]
+            if name in fills and (in_part or name not in values):
+                results[name][index] = fills[name]
+            if name in values and in_part:
+                results[name][index][..., *pixels] = values[name]
+            elif name in values:
+                results[name][index] = values[name]
     return results
+
+
+def _by_frame(
+    arrays: Mapping[str, NDArray[Any]], layout: Mapping[str, tuple[Any, ...]]
+) -> Iterator[tuple[tuple[int, int], dict[str, Any]]]:
+    """Each frame's index in a block, and its part of each array."""
+    sensors, frames = arrays["image"].shape[:2]
+    varying = [name for name, dims in layout.items() if "frame" in dims]
+    for sensor in range(sensors):
+        own = {name: a[sensor if "sensor" in layout[name] else ()] for name, a in arrays.items()}
+        for frame in range(frames):
+            yield (sensor, frame), own | {name: own[name][frame] for name in varying}
 
 
 def _only_block(block: Any) -> NDArray[Any]:

@@ -161,8 +161,10 @@ def _evaluate_frame(
             for name in call.swept:
                 arguments[name] = frame.inputs[f"{metric.name}.{name}"][index].item()
             values.append(_checked(call, frame, metric.function(subject, **arguments)))
-        stacked = np.asarray(values[0] if len(values) == 1 else values)  # one plane is not copied
-        results[metric.name] = stacked.reshape((*call.grid.values(), *np.shape(values[0])))
+        if len(values) == 1:  # it fills its place as it is, and a plane is not copied
+            results[metric.name] = values[0]
+        else:
+            results[metric.name] = np.reshape(values, (*call.grid.values(), *np.shape(values[0])))
     return results
 
 

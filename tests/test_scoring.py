@@ -138,6 +138,14 @@ def test_selection_and_cropping_keep_padding_out(rows):
     assert atrxr.score(cut).source.dims == ("sensor", "frame")
 
 
+def test_maps_of_a_padded_frame_follow_a_flip_of_the_stack():
+    small = clutter(1, (30, 41))
+    ds = stack(small, clutter(2, (51, 60)), scales=(3, 5)).isel(y=slice(None, None, -1))
+    alone = atrxr.segment(stack(small[::-1], scales=(3, 5)))
+    among = atrxr.segment(ds).values[0, 0, :, -30:, :41]
+    np.testing.assert_array_equal(among, alone.values[0, 0])
+
+
 def test_regions_are_placed_in_the_stacks_coordinates_and_missing_ranks_are_nan():
     ds = stack(discs([(50, 60)])).isel(y=slice(40, 62), x=slice(50, 72))
     top = atrxr.regions(ds, top=200).squeeze().compute()
@@ -145,6 +153,17 @@ def test_regions_are_placed_in_the_stacks_coordinates_and_missing_ranks_are_nan(
     assert atrxr.segment(ds).sel(y=50, x=60).values == top.label[0].values
     assert top.similarity.count() == values(ds)[-1]
     np.testing.assert_allclose(top.similarity, np.hypot(top.contrast, top.edge))
+
+
+@pytest.mark.parametrize("top", [1, 2, 3, 7])
+def test_a_short_list_of_regions_is_the_head_of_the_whole_one_despite_ties(top):
+    ds = stack(discs([(22, 22), (22, 94), (94, 22), (94, 94)]))
+    whole = atrxr.regions(ds, top=2000).squeeze().compute()
+    assert whole.similarity[0] == whole.similarity[3] and whole.similarity[-1].isnull()
+    assert (np.diff(whole.label[:4]) > 0).all()
+    np.testing.assert_array_equal(
+        atrxr.regions(ds, top=top).label.values.ravel(), whole.label[:top]
+    )
 
 
 def test_arithmetic_on_the_stack_is_not_cast_away():
