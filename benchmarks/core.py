@@ -4,7 +4,7 @@ The whole default `score`, graph building included, on every third HIT-UAV frame
 in memory, one thread. The peers only cut out regions and score nothing: OpenCV's MSER with areas of
 9 to 81 pixels and, on ten of the frames, scikit-image's `watershed(sobel(f))`, `felzenszwalb`, and
 `slic` with as many segments as atrxr finds. The 16-bit frames are the same ones times 200, with
-noise in the low bits.
+noise in the low bits, and the floats are a seventh of those.
 """
 
 from collections.abc import Callable, Iterator
@@ -48,7 +48,7 @@ def run() -> Iterator[Row]:
         "scales 3, 5 and 9": (scoring(frames, (3, 5, 9)), 2.5),
         "the same, nested": (scoring(frames, (3, 5, 9), nested=True), 1.5),
         "16-bit frames": (scoring(deep), 1.5),
-        "float32 frames": (scoring(deep.astype("f4")), None),
+        "float32 frames": (scoring(deep / np.float32(7)), None),
     }
     runners = {"ours": scoring(frames), "MSER": lambda: all(mser.detectRegions(f) for f in frames)}
     seconds = race(runners | {name: runner for name, (runner, _) in variants.items()})

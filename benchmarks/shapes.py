@@ -5,9 +5,9 @@ per pixel is that on HIT-UAV frames with their labels, and the figure is its wor
 that. Times leave out the fixed cost of a call, which is the time for one 64×64 frame.
 
 The inputs are real frames of 64×64, 4096×4096 and 40 mixed sizes; and at 1024×1024, a flat frame,
-noise of 8 and 64 bits, two ramps, rings, a spiral, 5% dead pixels, 10,000 targets of one size and
-2,500 of 25 sizes. The others have one target. `validate` takes the default metrics, and
-`implant` 200 trials.
+noise of 8 and 64 bits, two ramps, rings, a spiral, counts in float32 of which 5% are NaN ("dead
+pixels"), 10,000 targets of one size and 2,500 of 25 sizes. The others have one target. `validate`
+takes the default metrics, and `implant` 200 trials.
 """
 
 import time
@@ -99,9 +99,9 @@ def inputs() -> dict[str, xr.Dataset]:
 
 
 def seconds(function: Callable[[xr.Dataset], Any], ds: xr.Dataset, runs: int = 5) -> float:
-    """The best of some runs: as many as start within a third of a second."""
+    """The best of some runs: two, and as many more as start within a third of a second."""
     times: list[float] = []
-    while len(times) < runs and sum(times) < 1 / 3:
+    while len(times) < runs and (len(times) < 2 or sum(times) < 1 / 3):
         start = time.process_time()
         with dask.config.set(scheduler="sync"):
             dask.compute(function(ds))
@@ -115,7 +115,7 @@ def sweep(name: str, stacks: dict[str, xr.Dataset]) -> tuple[float, dict[str, fl
     if name == "validate":  # it needs five frames
         stacks = {k: xr.concat([ds] * -(-5 // ds.frame.size), "frame") for k, ds in stacks.items()}
     noise = np.random.default_rng(0).integers(0, 2**16, (5, 64, 64))
-    holed = np.where(noise > 99, noise, np.nan)
+    holed = np.where(noise > 99, noise / 7, np.nan)
     for frames in noise.astype("u1"), noise.astype("u2"), holed.astype("f4"), holed:
         seconds(function, stack(frames), 1)  # load the kernels for each type
     times = {case: seconds(function, ds) for case, ds in stacks.items()}

@@ -14,7 +14,6 @@ from scipy.special import ndtr
 from ..kernels.detection.taps import weighted_sums, window_covariance
 from ..kernels.planes import blank
 from ..metrics import Frame, feature
-from ..metrics.filling import filled_gray
 from ..metrics.targets import outlines
 
 Array = NDArray[Any]
@@ -98,7 +97,7 @@ def responses(frame: Frame, cell: int, weights: Array) -> Array:
 @feature
 def cell_means(frame: Frame, cell: int) -> Array:
     """The mean of each square of `cell` pixels, less a constant."""
-    gray = filled_gray(frame)
+    gray = frame.gray
     return square_means(np.subtract(gray, gray[0, 0], out=blank(gray.shape), dtype=float), cell)
 
 

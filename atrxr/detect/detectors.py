@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
 from ..metrics import Frame
-from ..metrics.filling import filled
 from ..metrics.targets import target_inputs
 from ..parameters import for_stack
 from .reference import DETECTORS
@@ -144,10 +143,9 @@ def labelled(ds: Any) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
 def _at_each_k(
     function: Callable[[Frame, float], Mapping[str, Any]], frame: Frame
 ) -> Mapping[str, Any]:
-    factors = np.asarray(frame.inputs["k"], float)
-    results = [function(frame, k) for k in factors.ravel().tolist()]
-    if not factors.ndim:
-        return results[0]
+    if not (factors := frame.inputs["k"]).ndim:
+        return function(frame, float(factors))
+    results = [function(frame, float(k)) for k in factors.flat]
     return {
         name: np.reshape([result[name] for result in results], factors.shape + np.shape(value))
         for name, value in results[0].items()
@@ -163,7 +161,7 @@ def _reference(name: str, frame: Frame, k: float) -> NDArray[Any]:
 
 
 def _own(function: Callable[..., Any], frame: Frame, k: float) -> NDArray[Any]:
-    response = np.asarray(function(filled(frame, frame.image).copy()))
+    response = np.asarray(function(frame.filled.copy()))
     if response.shape != frame.image.shape or response.dtype.kind not in "biuf":
         raise ValueError(
             f"the detector must return a number for each pixel of a frame of {frame.image.shape}; "
@@ -175,5 +173,8 @@ def _own(function: Callable[..., Any], frame: Frame, k: float) -> NDArray[Any]:
 def without_no_data(frame: Frame, response: NDArray[Any]) -> NDArray[Any]:
     """A response as float32 or float64, with NaN where the frame has no data."""
     exact = np.float32 if np.can_cast(response.dtype, np.float32) else np.float64
-    response = response.astype(exact, copy=False)
-    return response if frame.mask is None else np.where(frame.valid, response, np.nan)
+    if frame.mask is None:
+        return response.astype(exact, copy=False)
+    response = response.astype(exact, order="C")
+    response.ravel()[frame.holes] = np.nan
+    return response

@@ -10,7 +10,6 @@ import xarray as xr
 from ..kernels.detection.taps import weighted_sums
 from ..kernels.planes import padded
 from ..metrics import Frame, feature
-from ..metrics.filling import filled_gray
 from .clutter import WINDOW, Array, Square, matched_filter, positions, square_means
 from .grids import Result, over_grid
 from .prediction import supports
@@ -88,7 +87,7 @@ def _price(
 ) -> Array:
     """For each implanted target, the share of false alarms that it takes to detect it."""
     random, cell, size = np.random.default_rng(seed), target.cell, WINDOW * target.cell
-    gray, clear = filled_gray(frame).astype(float), positions(frame, target.cell)
+    gray, clear = frame.gray.astype(float), positions(frame, target.cell)
 
     def noisy() -> Array:
         return gray + sigma * random.standard_normal(gray.shape)

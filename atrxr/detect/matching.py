@@ -78,7 +78,8 @@ def false_peaks(frame: Frame, found: Array | Boxes, k: float, least: float) -> A
         return found.score[_far(frame, k)[found.pixels] & (found.score >= least)]
     size = odd(7 * k)
     plane = mirrored(found, size // 2)
-    np.fmax(plane, -np.inf, out=plane)
+    if np.isnan(plane.max()):
+        np.fmax(plane, -np.inf, out=plane)
     peaks = np.flatnonzero((found == highest(plane, size, size)) & _far(frame, k))
     peaks = peaks[found.ravel()[peaks] >= np.float64(least)]
     return found.ravel()[first_of_each(peaks, found.shape[1])]
@@ -87,14 +88,16 @@ def false_peaks(frame: Frame, found: Array | Boxes, k: float, least: float) -> A
 @feature
 def _far(frame: Frame, k: float) -> NDArray[np.bool_]:
     """True more than int(3k) city-block steps from every target."""
-    far = ~on_target(frame)
-    for _ in range(int(3 * k)):
+    (height, width), steps = frame.valid.shape, int(3 * k)
+    plane = np.ones((height, stride := width + steps), bool)  # so that no row reaches the next
+    far = plane.ravel()
+    plane[:, :width] = ~on_target(frame)
+    for _ in range(steps):
         last = far.copy()
-        far[1:] &= last[:-1]
-        far[:-1] &= last[1:]
-        far[:, 1:] &= last[:, :-1]
-        far[:, :-1] &= last[:, 1:]
-    return far
+        for shift in 1, stride:
+            far[shift:] &= last[:-shift]
+            far[:-shift] &= last[shift:]
+    return plane[:, :width].copy()
 
 
 def _one_to_one(found: Boxes, cost: Array, thresholds: Array) -> Counts:

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from ..kernels.detection import filters
 from ..kernels.detection.boxes import box_sums, standardised
-from ..kernels.detection.filters import correlate, highest, mirrored
+from ..kernels.detection.filters import highest, mirrored
 from ..metrics import Frame
-from ..metrics.filling import filled, filled_gray
 
 Plane = NDArray[Any]
 CELLS = (3, 5, 7, 9)  # the sizes of LCM's and MPCM's cells at k = 1
@@ -32,14 +31,13 @@ def gray_level(frame: Frame) -> float:
 def top_hat(frame: Frame, k: float) -> Plane:
     """The frame less its opening with a square of 11k, then a 3×3 mean."""
     size = odd(11 * k)
-    return filters.top_hat(mirrored(filled_gray(frame), size), size)
+    return filters.top_hat(mirrored(frame.gray, size), size)
 
 
 def log(frame: Frame, k: float) -> Plane:
     """The negated Laplacian of a Gaussian of σ = 2k, cut at 4σ and made to sum to zero."""
-    gray, (smooth, curve) = filled_gray(frame), _gaussian(2 * k)
-    plane = mirrored(gray, reach := len(smooth) - 1, _precision(gray))
-    return correlate(plane, reach, (smooth, curve), (curve, smooth))
+    gray, (smooth, curve) = frame.gray, _gaussian(2 * k)
+    return filters.laplacian(mirrored(gray, len(smooth) - 1, _precision(gray)), smooth, curve)
 
 
 @lru_cache
@@ -60,7 +58,7 @@ def _precision(gray: Plane) -> type[np.floating[Any]]:
 def contrast_box(frame: Frame, k: float) -> Plane:
     """The mean of a box of 5k, less that of the ring between boxes of 9k and 17k."""
     size, inner, outer = odd(5 * k), odd(9 * k), odd(17 * k)
-    gray, area, ring, reach = filled_gray(frame), size**2, outer**2 - inner**2, outer // 2
+    gray, area, ring, reach = frame.gray, size**2, outer**2 - inner**2, outer // 2
     sums, scale = box_sums(gray, reach, area * ring), _precision(gray)(1 / (area * ring))
     return sums(reach, (size, ring), (inner, area), (outer, -area), scale=scale)
 
@@ -68,16 +66,16 @@ def contrast_box(frame: Frame, k: float) -> Plane:
 def cfar(frame: Frame, k: float) -> Plane:
     """(The mean of a box of 3k − that of the ring) / (the ring's deviation + 2 gray levels)."""
     size, inner, outer = odd(3 * k), odd(9 * k), odd(17 * k)
-    gray, count, reach = filled_gray(frame), outer**2 - inner**2, outer // 2
+    gray, count, reach = frame.gray, outer**2 - inner**2, outer // 2
     sums, squares = (box_sums(gray, reach, count, power) for power in (1, 2))
-    ring = (each(reach, (outer, 1), (inner, -1)) for each in (sums, squares))
+    ring, power = (each(reach, (outer, 1), (inner, -1)) for each in (sums, squares))
     floor = _precision(gray)(2 * gray_level(frame))
-    return standardised(sums(reach, (size, 1)), *ring, float(size**2), float(count), floor)
+    return standardised(sums(reach, (size, 1)), ring, power, size**2, count, floor)
 
 
 def max_median(frame: Frame, k: float) -> Plane:
     """The frame less the highest median of four lines of 11k through each pixel."""
-    gray, size = filled_gray(frame), odd(11 * k)
+    gray, size = frame.gray, odd(11 * k)
     background = filters.highest_median(mirrored(gray, size // 2), size)
     return np.subtract(gray, background, dtype=np.result_type(gray, np.float32))
 
@@ -87,7 +85,7 @@ def lcm(frame: Frame, k: float) -> Plane:
 
     This is the one detector that an offset changes. A mean counts as at least one gray level.
     """
-    image = filled(frame, frame.image)
+    image = frame.filled
     image = image if image.dtype in (np.uint8, np.uint16) else image.astype(float)
     cell_sums = _cell_sums(image, k)
 
@@ -103,7 +101,7 @@ def lcm(frame: Frame, k: float) -> Plane:
 
 def mpcm(frame: Frame, k: float) -> Plane:
     """The lowest product of a cell's differences in mean to two opposite neighbours."""
-    cell_sums = _cell_sums(filled_gray(frame), k)
+    cell_sums = _cell_sums(frame.gray, k)
 
     def contrast(size: int) -> Plane:
         return _scaled(filters.patch_contrast(cell_sums(size), size), size**-4)

@@ -135,8 +135,8 @@ def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) 
     clear = ~(np.isnan(response) | _zones(frame, *template.shape))
     levels = _levels(response[clear], template, **{name: frame.inputs[name] for name in names})
 
-    results = {name: np.full(levels.shape, np.nan) for name in COUNTS}
-    results |= {name: np.full((*levels.shape, top), np.nan) for name in LISTED}
+    counted = np.full((len(COUNTS), *levels.shape), np.nan)
+    listed = np.full((len(LISTED), *levels.shape, top), np.nan)
     own = response[*(targets.boxes[:, :2] + targets.boxes[:, 2:] // 2).T]
     for index, level in np.ndenumerate(levels):
         if np.isnan(level):
@@ -156,12 +156,11 @@ def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) 
             "false_alarms": np.count_nonzero(slots == -1),
             "level": level,
         }
-        for name, count in counts.items():
-            results[name][index] = count
+        counted[:, *index] = [counts[name] for name in COUNTS]
         kept = np.flatnonzero(~np.isnan(slots))[:top]
-        listed = frame.y[rows], frame.x[columns], response[rows, columns], slots
-        for name, column in zip(LISTED, listed, strict=True):
-            results[name][index][: kept.size] = column[kept]
+        y, x = rows[kept], columns[kept]
+        listed[:, *index, : kept.size] = frame.y[y], frame.x[x], response[y, x], slots[kept]
+    results = dict(zip(COUNTS | LISTED, [*counted, *listed], strict=True))
     return results | ({"response": response} if maps else {})
 
 

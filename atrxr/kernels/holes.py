@@ -6,31 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inlined, kernel
+from .simd import pointer
 
 FAR = 2**30
 
 
-def nearest_valid(valid: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The flat index of each invalid pixel, and of the leftmost, then top, of its nearest valid."""
-    invalid = np.logical_not(valid, order="C")
-    holes, offsets = np.flatnonzero(invalid), np.empty(valid.shape, np.int32)
-    _down_columns(invalid, offsets)
-    _along_rows(holes, offsets, np.empty((2, valid.shape[1]), np.int64), sources := holes.copy())
-    return holes, sources
+def nearest_valid(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """For the flat indices of all invalid pixels, that of the leftmost, then top, nearest valid."""
+    offsets, sources = np.empty(valid.shape, np.int32), np.empty_like(holes)
+    _down_columns(np.logical_not(valid, order="C").view(np.uint8), offsets)
+    _along_rows(holes, offsets, np.empty((2, valid.shape[1]), np.int64), sources)
+    return sources
 
 
 @kernel
 def _down_columns(invalid: Any, offsets: Any) -> None:
     """How many rows below each pixel the nearest valid one of its column is; −FAR for none."""
     height, width = invalid.shape
-    for y in range(height):
+    for x in range(width):
+        offsets[0, x] = -FAR * invalid[0, x]
+    for y in range(1, height):
+        hole, row = pointer(invalid, y * width), pointer(offsets, y * width)
         for x in range(width):
-            above = max(offsets[y - 1, x] - 1, -FAR) if y else -FAR
-            offsets[y, x] = above * invalid[y, x]
+            row[x] = max(np.int32(row[x - width] - 1), np.int32(-FAR)) * hole[x]
     for y in range(height - 1, 0, -1):
-        row, below = offsets[y - 1], offsets[y]
+        row, below = pointer(offsets, (y - 1) * width), pointer(offsets, y * width)
         for x in range(width):
-            row[x] = below[x] + 1 if 0 < below[x] + 1 < -row[x] else row[x]
+            down = np.int32(below[x] + 1)
+            row[x] = down if (down > 0) & (down < np.int32(-row[x])) else row[x]
 
 
 @kernel

@@ -18,22 +18,19 @@ _kept = threading.local()
 np.empty(31 * 2**20, np.uint8)
 
 
-def narrow(image: NDArray[Any], valid: NDArray[np.bool_] | None) -> NDArray[Any]:
-    """`image` less a constant, `padded`, in the narrowest of uint8, uint16, float32 and float64.
-
-    Differences between valid pixels are kept. The other pixels get the lowest valid value.
-    """
-    if valid is not None:
-        image, holes = image.copy(), np.flatnonzero(~valid)
-        image.flat[holes] = image.flat[valid.argmax()]
-        image.flat[holes] = image.min()
+def narrow(image: NDArray[Any]) -> NDArray[Any]:
+    """`image` less a constant, `padded`, in the narrowest of uint8, uint16, float32 and float64."""
     if image.dtype == np.uint8:
         return padded(image)
     low, high = image.min().item(), image.max().item()
     if low == high:
         return padded(np.zeros(image.shape, np.uint8))
     if image.dtype.kind == "f":
-        return padded(image, np.float32 if image.itemsize <= 4 else np.float64)
+        real = np.float32 if image.itemsize <= 4 else np.float64
+        if high - low >= 2**16 or low % 1 or high % 1 or (image != np.rint(image)).any():
+            return padded(image, real)
+        counts = blank(image.shape, np.min_scalar_type(int(high - low)))
+        return np.subtract(image, low, out=counts, dtype=real, casting="unsafe")
     lane = np.min_scalar_type(high - low)
     plane = padded(image, lane)
     plane -= np.array(low).astype(lane)  # both wrap alike

@@ -49,7 +49,7 @@ def _candidates(regions: Regions, top: int, edge_sigma: float) -> tuple[NDArray[
     """The row, column and score of each candidate in the frame."""
     frame, given = regions.frame, regions.input("candidates")
     if given is None:
-        order = ranking(regions, edge_sigma)[:top]
+        order = ranking(regions, top, edge_sigma)
         return *_nearest(centres(regions.runs)[:, order]), similarity(regions, edge_sigma)[order]
     rows, columns, scores = given[~np.isnan(given).any(axis=1)].T
     y, x = _index(frame.y, rows), _index(frame.x, columns)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.complexity.splitting import split
+from ..kernels.holes import nearest_valid
 from ..kernels.planes import narrow
 from ..kernels.runs import Runs, as_plane, as_runs
 
@@ -50,8 +51,24 @@ class Frame:
     @property
     @feature
     def gray(self) -> NDArray[Any]:
-        """The image less a constant, in a type that the kernels take."""
-        return narrow(self.image, self.mask)
+        """`filled` less a constant, in a type that the kernels take."""
+        return narrow(self.filled)
+
+    @property
+    @feature
+    def filled(self) -> NDArray[Any]:
+        """The image for filters: a pixel without data has the value of the nearest with data."""
+        if self.mask is None:
+            return self.image
+        image = self.image.copy()
+        image.ravel()[self.holes] = image.take(nearest_valid(self.valid, self.holes))
+        return image
+
+    @property
+    @feature
+    def holes(self) -> NDArray[np.intp]:
+        """The flat indices of the pixels without data."""
+        return np.flatnonzero(~self.valid)
 
     @property
     @feature

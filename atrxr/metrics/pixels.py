@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..kernels.survey.counting import power_sums, tally
 from ..kernels.survey.neighbourhoods import BORDER, gradient_length
@@ -13,10 +13,10 @@ Floats = NDArray[np.float64]
 LEVELS = 256
 
 
-def ratio(above: ArrayLike, below: Any) -> Any:
+def ratio(above: Any, below: Any) -> Any:
     """A quotient, with NaN for a zero denominator."""
     if not isinstance(below, np.ndarray):
-        return np.divide(above, below or np.nan)
+        return above / np.float64(below or np.nan)
     return np.divide(above, np.where(below == 0, np.nan, below))
 
 

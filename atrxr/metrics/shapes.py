@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.survey.outlines import members
 from ..kernels.survey.probes import starts, window_sums
-from ..kernels.survey.zones import BOX, OWN, Moments, Shapes, draw, members, moments, rectangles
+from ..kernels.survey.zones import BOX, OWN, Moments, Shapes, draw, moments, rectangles
 from .frame import Frame, feature
 from .pixels import Floats, ratio, values
 from .targets import outlines
@@ -24,7 +25,7 @@ def shapes(frame: Frame) -> Shapes:
 @feature
 def target_pixels(frame: Frame) -> tuple[NDArray[np.int64], ...]:
     """For each pixel of each target: the target's number, and the pixel's flat index."""
-    return members(shapes(frame), frame.image.shape)
+    return members(outlines(frame), frame.image.shape[1])
 
 
 @feature

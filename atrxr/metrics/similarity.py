@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from ..kernels.complexity.edges import edge_strength
 from ..kernels.complexity.regions import Measures, add_groups, add_up, measure
 from ..kernels.runs import Runs, centres
-from .filling import filled_gray
 from .frame import Frame, Regions, feature
 
 
 @feature
 def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[Any]:
     """At each pixel, the strength of the nearest edge in gray levels."""
-    return edge_strength(filled_gray(frame), frame.mask, edge_sigma)
+    return edge_strength(frame.gray, frame.mask, edge_sigma)
 
 
 @feature
@@ -46,16 +45,19 @@ def ascending(regions: Regions, edge_sigma: float) -> NDArray[np.float64]:
 
 
 @feature
-def ranking(regions: Regions, edge_sigma: float) -> NDArray[np.intp]:
-    """Indices of the regions from the most similar down; ties stay in raster order."""
-    return np.argsort(-similarity(regions, edge_sigma), kind="stable")
+def ranking(regions: Regions, top: int, edge_sigma: float) -> NDArray[np.intp]:
+    """Indices of the `top` most similar regions, from the first down; ties stay in raster order."""
+    keys = -similarity(regions, edge_sigma)
+    cut = np.partition(keys, top)[top] if top < keys.size else np.inf
+    near = np.flatnonzero(~(keys > cut))
+    return near[np.argsort(keys[near], kind="stable")[:top]]
 
 
 @feature
 def ranked(regions: Regions, top: int, edge_sigma: float) -> dict[str, NDArray[np.float64]]:
     """The `top` most similar regions as columns, with NaN where the frame has fewer."""
     frame, found = regions.frame, measures(regions, edge_sigma)
-    order = ranking(regions, edge_sigma)[:top]
+    order = ranking(regions, top, edge_sigma)
     rows, columns = centres(regions.runs)[:, order]
     table = {
         "contrast": found.contrast[order] / frame.gray_range,

@@ -154,8 +154,7 @@ def test_holes_take_the_same_pixel_as_in_scipy(height, width, share, seed):
     valid = rng.random((height, width)) < share**3
     valid[rng.integers(height), rng.integers(width)] = True
     nearest = distance_transform_edt(~valid, return_distances=False, return_indices=True)
-    holes, sources = nearest_valid(valid)
-    np.testing.assert_array_equal(holes, np.flatnonzero(~valid))
+    sources = nearest_valid(valid, np.flatnonzero(~valid))
     np.testing.assert_array_equal(sources, np.ravel_multi_index(nearest, valid.shape)[~valid])
 
 

@@ -146,7 +146,22 @@ def test_measures_equal_the_reference(image, scale, nested):
 def test_narrowing_keeps_differences_at_the_ends_of_the_type(dtype):
     for start in np.iinfo(dtype).min, np.iinfo(dtype).max - 200:
         image = np.array([[start + 200, start, start + 7]], dtype)
-        assert narrow(image, image == image).tolist() == [[200, 0, 7]]
+        assert narrow(image).tolist() == [[200, 0, 7]]
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f4", "f8"])
+@pytest.mark.parametrize(
+    ("given", "expected", "kind"),
+    [
+        ([-5, 250, 2], [0, 255, 7], "B"),
+        ([-5, 65530, 2], [0, 65535, 7], "H"),
+        ([-5, 65531, 2], [-5, 65531, 2], "fd"),
+        ([-5, 250, 2**-40], [-5, 250, 2**-40], "fd"),
+    ],
+)
+def test_floats_become_counts_only_where_nothing_is_lost(dtype, given, expected, kind):
+    found = narrow(np.array([given], dtype))
+    assert found.tolist() == [expected] and found.dtype.char in kind
 
 
 @pytest.mark.parametrize("scale", [3, 9])

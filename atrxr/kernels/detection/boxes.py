@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..jit import inlined, kernel
 from ..planes import blank
-from ..simd import LANES, convert, load, load8, pointer, running_total, sqrt, store
-from .filters import correlate, inside, mirrored
+from ..simd import LANES, convert, full_like, load, load8, pointer, running_total, sqrt, store
+from .filters import inside, mirrored
 
 Box = tuple[int, int]
 """A square's side, and its weight."""
@@ -30,7 +30,7 @@ def box_sums(
     multiplies the totals, and lets them have its type; others are exact.
     """
     highest = int(image.max()) ** power if image.dtype.kind == "u" else np.inf
-    height, width = (length + 2 * margin for length in image.shape)
+    height, width = image.shape[0] + 2 * margin, image.shape[1] + 2 * margin
     if highest * height * width >= 2**53:
         plane = mirrored(image, margin, np.float64)
         return partial(_afresh, plane if power == 1 else np.square(plane, out=plane))
@@ -40,15 +40,41 @@ def box_sums(
 
 
 def _afresh(plane: NDArray[Any], reach: int, *boxes: Box, scale: Any = None) -> NDArray[Any]:
-    terms = [(np.ones(size // 2 + 1), np.full(size // 2 + 1, weight)) for size, weight in boxes]
-    sums = correlate(plane, reach, *terms)
-    return sums if scale is None else np.multiply(sums, scale, out=sums)
+    out, columns = inside(plane, reach), np.empty((len(boxes), plane.shape[1] + LANES))
+    _add_up(plane, reach, np.array(sorted(boxes)), float(scale or 1), columns, out)
+    return out
 
 
 def _from_table(table: NDArray[Any], reach: int, *boxes: Box, scale: Any = None) -> NDArray[Any]:
     out = inside(table[1:, 1:], reach, None if scale is None else scale.dtype)
     _look_up(table, reach, np.array(boxes), 1.0 if scale is None else float(scale), out)
     return out
+
+
+@kernel
+def _add_up(plane: Any, reach: int, boxes: Any, scale: float, columns: Any, out: Any) -> None:
+    """Sum down the columns, where each box goes on from the smaller one before it; then across."""
+    (height, width), stride = out.shape, plane.shape[1]
+    for y in range(height):
+        for x in range(0, stride, LANES):
+            middle = pointer(plane, (y + reach) * stride + x)
+            value, done = load(middle, 0), 0
+            for i in range(len(boxes)):
+                value, done = _widened(value, middle, stride, done, boxes[i, 0]), boxes[i, 0]
+                store(columns, i * columns.shape[1] + x, value)
+        for x in range(0, width, LANES):
+            value = full_like(load(columns, 0), 0)
+            for i in range(len(boxes)):
+                middle = pointer(columns, i * columns.shape[1] + reach + x)
+                value = value + _widened(load(middle, 0), middle, 1, 0, boxes[i, 0]) * boxes[i, 1]
+            store(out, y * width + x, value * scale)
+
+
+@inlined
+def _widened(total: Any, middle: Any, step: int, size: int, wider: int) -> Any:
+    for k in range(size // 2 + 1, wider // 2 + 1):
+        total = total + load(middle, -k * step) + load(middle, k * step)
+    return total
 
 
 @kernel
@@ -85,18 +111,24 @@ def _square(middle: Any, stride: int, size: int) -> Any:
     return (load(bottom, size) - load(bottom, 0)) - (load(top, size) - load(top, 0))
 
 
-@kernel
-def standardised(box: Any, ring: Any, squares: Any, area: float, count: float, floor: Any) -> Any:
+def standardised(box: Any, ring: Any, squares: Any, area: int, count: int, floor: Any) -> Any:
     """(A box's mean − a ring's) / (the ring's deviation + `floor`), in `floor`'s type.
 
     The planes are sums over `area` and `count` pixels. Differences come first, and so are exact.
     """
+    out = blank(box.shape, floor.dtype)
+    _standardise(box, ring, squares, float(area), float(count), floor, out)
+    return out
+
+
+@kernel
+def _standardise(
+    box: Any, ring: Any, squares: Any, area: float, count: float, floor: Any, out: Any
+) -> None:
     real = type(floor)
-    out = np.empty(box.size + LANES, real)[: box.size].reshape(box.shape)
     for i in range(0, box.size, 8):
         around = convert(load8(ring, i), np.float64)
         excess = convert(load8(box, i), np.float64) * count - around * area
         variance = convert(load8(squares, i), np.float64) * count - around * around
         deviation = sqrt(max(convert(variance, real), 0)) + floor * count
         store(out, i, convert(excess, real) / (deviation * area))
-    return out

@@ -10,11 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..jit import helper, inlined, kernel
 from ..planes import blank, padded, reflect, scratch
-from ..simd import LANES, convert, full_like, load, multiply_add, pointer, prefetch, store
+from ..simd import LANES, convert, load, multiply_add, pointer, prefetch, store
 
 AHEAD = 6  # rows to fetch early, since the processor does not foresee steps that long
-Term = tuple[NDArray[Any], NDArray[Any]]
-"""A separable, symmetric filter: its taps down and across, each from the middle outwards."""
 
 
 def inside(plane: NDArray[Any], reach: int, dtype: DTypeLike | None = None) -> NDArray[Any]:
@@ -30,13 +28,13 @@ def mirrored(image: NDArray[Any], reach: int, dtype: DTypeLike | None = None) ->
     return plane
 
 
-def correlate(plane: NDArray[Any], reach: int, *terms: Term) -> NDArray[Any]:
-    """The sum of the filters `terms`, at least `reach` pixels inside a plane of floats."""
-    taps = np.zeros((len(terms) + 1, 2, reach + 1), plane.dtype)  # a spare, as they go in twos
-    for both, term in zip(taps, terms, strict=False):
-        both[:, : len(term[0])] = term
-    radii, out = np.array([*(len(down) - 1 for down, _ in terms), 0]), inside(plane, reach)
-    _correlate(plane, taps, radii, scratch(len(taps) * len(plane) * LANES, plane.dtype), out)
+def laplacian(plane: NDArray[Any], smooth: NDArray[Any], curve: NDArray[Any]) -> NDArray[Any]:
+    """Filter floats with `curve` across and `smooth` down, and add the same the other way round.
+
+    Both are symmetric, with their taps from the middle outwards.
+    """
+    taps, out = np.array([smooth, curve], plane.dtype), inside(plane, len(smooth) - 1)
+    _laplacian(plane, taps, scratch(2 * len(plane) * LANES, plane.dtype), out)
     return out
 
 
@@ -82,32 +80,28 @@ def _reflect(plane: Any, reach: int) -> None:
 
 
 @kernel
-def _correlate(plane: Any, taps: Any, radii: Any, strips: Any, out: Any) -> None:
+def _laplacian(plane: Any, taps: Any, strips: Any, out: Any) -> None:
     """A strip of columns at a time, which stays in the cache between the two passes.
 
     Strips go from right to left, so that what spills past a row's end is overwritten.
     """
-    (height, width), (rows, stride), count = out.shape, plane.shape, taps.shape[2]
-    line = 64 // plane.itemsize
+    (height, width), (rows, stride), reach = out.shape, plane.shape, taps.shape[1] - 1
+    smooth, curve, line = pointer(taps, 0), pointer(taps, reach + 1), 64 // plane.itemsize
     for x in range((width - 1) // LANES * LANES, -1, -LANES):
-        for term in range(0, len(radii) - 1, 2):
-            radius, one = max(radii[term], radii[term + 1]), pointer(taps, (2 * term + 1) * count)
-            for y in range(rows):
-                middle = pointer(plane, y * stride + count - 1 + x)
-                for i in range(1 - count, LANES + count, line):
-                    prefetch(middle, AHEAD * stride + i)
-                first, second = _weighted(middle, 1, one, pointer(one, 2 * count), radius)
-                store(strips, (term * rows + y) * LANES, first)
-                store(strips, (term * rows + rows + y) * LANES, second)
+        for y in range(rows):
+            middle = pointer(plane, y * stride + reach + x)
+            for i in range(-reach, LANES + reach + 1, line):
+                prefetch(middle, AHEAD * stride + i)
+            curved, smoothed = _weighted(middle, 1, curve, smooth, reach)
+            store(strips, y * LANES, curved)
+            store(strips, (rows + y) * LANES, smoothed)
         for y in range(height):
             for i in range(0, LANES + 1, line):
                 prefetch(out, (y + AHEAD) * width + x + i)
-            value = full_like(load(strips, 0), 0)
-            for term in range(len(radii) - 1):
-                middle = pointer(strips, (term * rows + count - 1 + y) * LANES)
-                down = pointer(taps, 2 * term * count)
-                value = value + _weighted(middle, LANES, down, down, radii[term])[0]
-            store(out, y * width + x, value)
+            middle = pointer(strips, (reach + y) * LANES)
+            across = _weighted(middle, LANES, smooth, smooth, reach)[0]
+            down = _weighted(pointer(middle, rows * LANES), LANES, curve, curve, reach)[0]
+            store(out, y * width + x, across + down)
 
 
 @inlined

@@ -34,6 +34,13 @@ def cut_out(
     return Outlines(slots, boxes[slots], masks)
 
 
+def members(outlines: Outlines, width: int) -> tuple[NDArray[np.int64], ...]:
+    """For each pixel of each mask: the mask's number, and the pixel's flat index in the frame."""
+    out = np.empty((2, outlines.masks.size), np.int64)
+    count = _members(outlines.boxes, outlines.masks, width, out)
+    return out[0, :count], out[1, :count]
+
+
 @helper
 def _span(positions: Any, low: int, high: int) -> tuple[int, int]:
     start, stop = positions.size, 0
@@ -72,3 +79,14 @@ def _fill(bounds: Any, y: Any, x: Any, valid: Any, labels: Any, boxes: Any, mask
             for j in range(left, left + width):
                 masks[pixel] = _holds(box, y, x, valid, labels, i, j)
                 pixel += 1
+
+
+@kernel
+def _members(boxes: Any, masks: Any, stride: int, out: Any) -> int:
+    count = pixel = 0
+    for number, (top, left, height, width) in enumerate(boxes):
+        for i in range(top, top + height):
+            for j in range(left, left + width):
+                out[0, count], out[1, count] = number, i * stride + j
+                count, pixel = count + masks[pixel], pixel + 1
+    return count

@@ -122,25 +122,6 @@ def _moments(values: Any, used: Any, boxes: Any, zones: Any, zone: int, out: Any
         out[2, i] = np.sqrt((squares - total * total / count) / count)
 
 
-def members(shapes: Shapes, shape: tuple[int, ...]) -> tuple[NDArray[np.int64], ...]:
-    """For each pixel of each mask: the shape's number, and the pixel's flat index in the frame."""
-    out = np.empty((2, shapes.sizes.prod(axis=1).sum()), np.int64)
-    return tuple(out[:, : _members(*shapes, shape[1], out)])
-
-
-@kernel
-def _members(boxes: Any, zones: Any, width: int, out: Any) -> int:
-    count = 0
-    for i in range(len(boxes)):
-        box = pointer(boxes, 5 * i)
-        for y in range(box[0], box[0] + box[2]):
-            row = flags(box, zones, y)
-            for x in range(box[1], box[1] + box[3]):
-                out[0, count], out[1, count] = i, y * width + x
-                count += row[x] & OWN
-    return count
-
-
 def longest_runs(shapes: Shapes, dy: int, dx: int) -> NDArray[np.int64]:
     """The most pixels of each mask that follow each other in steps of (dy, dx)."""
     out = np.zeros(len(shapes.boxes), np.int64)
