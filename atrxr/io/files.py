@@ -5,7 +5,6 @@ import io
 import os
 import posixpath
 import re
-import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -16,14 +15,14 @@ from pathlib import Path
 from stat import S_ISDIR
 from typing import IO, Any, NamedTuple
 
+from .packed import ONE_CURSOR, whole
+
 NUMBER = re.compile(r"(\d+)")
 URL = re.compile(r"[a-zA-Z][\w+]+(://|::)")
 SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?<=http://)[^/\s]*@|(?<=https://)[^/\s]*@")
 QUERY = re.compile(r"(https?://[^\s?]*)\?(?:(?!::)\S)*")
 ZARR_MARKS = "zarr.json", ".zgroup", ".zarray"
 CHANGE_FIELDS = "LastModified", "mtime", "last_modified", "Last-Modified", "created", "ETag", "CRC"
-ONE_CURSOR = "memory", "tar", "zip"  # readers there would move each other's position
-_cursor = threading.Lock()
 
 
 class _Unshown(str):
@@ -50,7 +49,7 @@ class File(NamedTuple):
 
     def open(self) -> IO[bytes]:
         if self.fs and self.fs.protocol in ONE_CURSOR:
-            return io.BytesIO(_whole(self.fs, self.path))
+            return io.BytesIO(whole(self.fs, self.path))
         if self.fs:
             return self.fs.open(self.path, "rb")
         return open(
@@ -68,16 +67,6 @@ class File(NamedTuple):
         )
         path = posixpath.join(folder[0] if folder else "", name)
         return File(path, 0, 0, self.fs, path)
-
-
-def _whole(fs: Any, path: str) -> bytes:
-    """Return a file's bytes. An archive keeps the member last read, as many tasks may need it."""
-    with _cursor:
-        if fs.protocol == "memory":
-            return fs.cat_file(path)
-        if path not in getattr(fs, "last_member", ()):
-            fs.last_member = {path: fs.cat_file(path)}
-        return fs.last_member[path]
 
 
 def suffix(name: str) -> str:
@@ -223,10 +212,10 @@ def _find_remote(
             stores[store].append(file(path, info))
         elif suffix(path) in suffixes and not any(map(_is_hidden, path[len(top) :].split("/"))):
             files.append(file(path, info))
-    whole = [_store(file(path, {}), parts) for path, parts in stores.items()]
+    zarrs = [_store(file(path, {}), parts) for path, parts in stores.items()]
     if is_store:
-        return iter(whole)
-    files = sorted(files + whole * ("zarr" in suffixes), key=lambda file: natural_key(file.name))
+        return iter(zarrs)
+    files = sorted(files + zarrs * ("zarr" in suffixes), key=lambda file: natural_key(file.name))
     return _without_results(files) if found else None
 
 

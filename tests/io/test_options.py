@@ -1,9 +1,11 @@
+import gzip
 import os
 import pickle
 import resource
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 import zipfile
 from functools import partial
@@ -210,6 +212,21 @@ def test_a_member_of_a_zip_is_unpacked_once_for_all_its_chunks(tmp_path, small_c
     )
     assert_array_equal(pixels(f"zip://a.mp4::{tmp_path}/a.zip"), decode(clip))
     assert len(opened) == 1
+
+
+@pytest.mark.parametrize("compression", ["", "gz", "xz"])
+def test_a_tar_in_any_order_is_not_searched_or_rewound_for_each_member(
+    tmp_path, small_chunks, monkeypatch, compression
+):
+    folder = write_pngs(tmp_path / "run", expected := frames(30))
+    path = tmp_path / f"a.tar.{compression}".rstrip(".")
+    with tarfile.open(path, f"w:{compression}") as packed:
+        for file in sorted(folder.iterdir(), reverse=True):
+            packed.add(file, f"run/{file.name}")
+    stack = atrxr.open_stack(f"tar://run::{path}")
+    for kind, method in (tarfile.TarFile, "getmember"), (gzip.GzipFile, "seek"):
+        monkeypatch.setattr(kind, method, lambda *_, m=method: pytest.fail(f"called {m}"))
+    assert_array_equal(stack.image[0], expected)
 
 
 def test_two_readers_of_a_file_in_memory_keep_their_own_places():
