@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import atrxr
+from atrxr.kernels.runs import as_runs
 from atrxr.metrics import METRICS, Frame, Regions
 from atrxr.metrics.targets import BOUNDS
 from tests.metrics.plain import Plain
@@ -50,8 +51,8 @@ def alone(
     if targets:
         inputs = dict(zip(BOUNDS, [*corners(targets).T, *(corners(targets) + SIZE).T], strict=True))
     valid, axes = np.ones(frames.shape[1:], bool), [np.arange(n) for n in frames.shape[1:]]
-    split = Regions._split.fget.__wrapped__  # type: ignore[attr-defined]
-    known = [{(split,): (each, np.arange(1, each.max() + 1))} for each in labels]
+    split = Regions.runs.fget.__wrapped__  # type: ignore[attr-defined]
+    known = [{(split,): as_runs(each, int(each.max()))} for each in labels]
 
     def run() -> None:
         for image, features in zip(frames, known, strict=True):
