@@ -1,7 +1,8 @@
 """Detectors and the empirical ROC.
 
 On HIT-UAV frames (640×512, 8 bits) in memory, at k = 1.5, in CPU time on one thread. atrxr's times
-are of the whole call, graph included. SciPy runs the plain versions that the tests use, in float64.
+are of the whole call, in which dask also hashes and copies the frames and builds a graph.
+SciPy runs the plain versions that the tests use, in float64.
 OpenCV runs the same filters in its quickest form, and has no oriented median. Each side fills a new
 float32 stack of responses, but for the rows marked "filter alone", which drop each response.
 The ROC is of top-hat responses at 100 thresholds, by the centroid rule.

@@ -179,7 +179,7 @@ def large_frame(folder: Path) -> Iterator[Row]:
 
 
 def workers(folder: Path) -> Iterator[Row]:
-    scores = atrxr.score(atrxr.open_stack([data_folder() / "hit-uav/JPEGImages"] * 2))
+    scores = atrxr.score(atrxr.open_stack([data_folder() / "hit-uav/JPEGImages"] * 4))
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as one,
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as two,

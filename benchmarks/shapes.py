@@ -8,6 +8,11 @@ The inputs are real frames of 64×64, 4096×4096 and 40 mixed sizes; and at 1024
 noise of 8 and 64 bits, two ramps, rings, a spiral, counts in float32 of which 5% are NaN ("dead
 pixels"), 10,000 targets of one size and 2,500 of 25 sizes. The others have one target. `validate`
 takes the default metrics, and `implant` 200 trials.
+
+Small frames pay Python's cost per frame, and in `clutter_covariance`, `predict` and `implant` also
+an 81×81 covariance of all their windows, of which large frames take a sample. float64 has eight
+times the bytes to hash and to filter. `target_structure_similarity`, which is among "all",
+compares every target with every window of the background.
 """
 
 import time

@@ -1,6 +1,9 @@
 """The pixel types and the padded layout that kernels are compiled for."""
 
+import ctypes
 import math
+import os
+import sys
 import threading
 from typing import Any
 
@@ -13,9 +16,13 @@ from .simd import LANES, full_like, load16, pointer, store
 KEEP_BYTES = 2**28
 _kept = threading.local()
 
-# glibc gives freed memory back to the system, to fault it in again for the next frame, until it has
-# seen a block this large come and go (mallopt(3), on the dynamic mmap threshold).
-np.empty(31 * 2**20, np.uint8)
+# glibc gives freed memory back to the system, to fault it in again for the next frame. These are
+# the highest thresholds that it would reach by itself (mallopt(3)). dask's workers start with the
+# trim threshold at 65536, which keeps it from getting there; any other setting is the user's.
+if sys.platform == "linux" and os.environ.get("MALLOC_TRIM_THRESHOLD_", "65536") == "65536":
+    _mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+    _mallopt(M_MMAP_THRESHOLD := -3, 2**25)
+    _mallopt(M_TRIM_THRESHOLD := -1, 2**26)
 
 
 def narrow(image: NDArray[Any]) -> NDArray[Any]:
