@@ -60,7 +60,7 @@ def as_stack(source: Any) -> xr.Dataset:
                 "height",
                 "width",
             ]
-            names += ["gray_range", "native_dtype"] if dim == "sensor" else []
+            names += ["gray_range", "native_dtype", "keep_defects"] if dim == "sensor" else []
             ds = ds.expand_dims(dim)
             ds = ds.assign_coords(
                 {
@@ -104,6 +104,7 @@ def map_frames(
     `status`, and its coordinates along the dimensions that remain.
     """
     own = ["image", "height", "width", "gray_range", "native_dtype", "ignore", "status"]
+    own += ["keep_defects"]
     arrays = {name: ds.variables[name] for name in own if name in ds.variables}
     arrays |= {name: array.variable for name, array in (inputs or {}).items()}
     variables = {
@@ -153,9 +154,8 @@ def map_frames(
     if "status" in ds:
         result["status"] = ds.status.variable
     kept = {dim for variable in result.values() for dim in variable.dims}
-    return xr.Dataset(
-        result, {name: c.variable for name, c in ds.coords.items() if kept >= set(c.dims)}
-    )
+    coords = ds.drop_vars("keep_defects", errors="ignore").coords
+    return xr.Dataset(result, {n: c.variable for n, c in coords.items() if kept >= set(c.dims)})
 
 
 def _chunks_for(image: xr.DataArray) -> dict[Any, Any]:
@@ -233,7 +233,9 @@ def _frame(parts: dict[str, Any], y: NDArray[Any], x: NDArray[Any]) -> Frame | N
     if not (valid[0, 0] or valid.any()):
         return None
     image = _native(image, valid, parts.pop("native_dtype"))
-    return Frame(image, valid, float(parts.pop("gray_range")), y, x, parts)
+    keep_defects = parts.pop("keep_defects", False)
+    frame = Frame(image, valid, float(parts.pop("gray_range")), y, x, parts)
+    return frame if keep_defects else frame.without_defects()
 
 
 def _native(image: NDArray[Any], valid: NDArray[np.bool_], dtype: str) -> NDArray[Any]:

@@ -78,7 +78,8 @@ def evaluate(
         used |= {"window": shape} if shape else {}
         record |= used
         attrs = {key: getattr(metric, key) for key in ("long_name", "units")}
-        attrs |= {key: getattr(metric, key) for key in ("higher_is", "reference") if metric.family}
+        about = ("higher_is", "reference", "revision") if metric.family else ()
+        attrs |= {key: getattr(metric, key) for key in about}
         sizes = call.grid | {dim: ds.sizes[dim] for dim in metric.dims if dim != "scale"}
         outputs[metric.name] = Output(sizes, metric.dtype, attrs | {"parameters": as_json(used)})
 

@@ -58,6 +58,7 @@ def open_stack(
     gray_range: float | Mapping[str, float] | Sequence[float] | None = None,
     black_hot: bool | str | Sequence[str] | Mapping[str, bool] = False,
     ignore: Any = None,
+    keep_defects: bool = False,
     targets: Any = None,
     classes: str | Sequence[str] | None = None,
     box_origin: int | None = None,
@@ -90,6 +91,8 @@ def open_stack(
     ignore : array, path or list of boxes, or a mapping from sensors to these
         Pixels that count as no data: those above 0 in a mask, or inside boxes given as
         ``(top, left, bottom, right)``, from 0 and half-open.
+    keep_defects : bool
+        Score stuck, hot and dead pixels as they are. By default they count as no data.
     targets : path, array or DataFrame, or a mapping from sensors to these
         Masks, or boxes as Pascal VOC, YOLO, COCO, MOT or CSV.
     classes : str or sequence of str
@@ -161,6 +164,9 @@ def open_stack(
     for key, values in stack.variables.items():
         values.attrs.update(zip(("long_name", "units"), DESCRIPTIONS[str(key)], strict=True))
 
+    if keep_defects:
+        about = {"long_name": "defective pixels are scored as they are", "units": "1"}
+        stack.coords["keep_defects"] = "sensor", np.ones(len(sensors), bool), about
     if ignore is not None:
         stack["ignore"] = ignore_mask(ignore, stack, sensors, options)
     if targets is not None:

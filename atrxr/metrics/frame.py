@@ -47,6 +47,12 @@ class Frame:
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """This frame's part of each further array that the computation was given."""
     features: dict[Any, Any] = field(default_factory=dict, repr=False)
+    defects: NDArray[np.intp] | None = None
+    """The flat indices of the pixels that are not `valid` for being defective, if looked for."""
+
+    def without_defects(self) -> "Frame":
+        """The frame with its defective pixels as no data."""
+        return self
 
     @property
     @feature

@@ -49,6 +49,8 @@ class Metric:
     dtype: str = "float64"
     default: bool = False
     """Whether `score` computes it when no metric is named."""
+    revision: int = 1
+    """Rises when the definition changes, so that a store never mixes old values with new."""
     whole: tuple[str, ...] = ()
     """Parameters whose value is a sequence in itself, and so is not swept."""
     checks: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)
@@ -91,7 +93,7 @@ class Metric:
 
     def __dask_tokenize__(self) -> Any:
         function = self.function if self.built_in else fingerprint(self.function)
-        return normalize_token((self.name, self.dims, function))
+        return normalize_token((self.name, self.dims, self.revision, function))
 
 
 METRICS: dict[str, Metric] = {}
