@@ -81,6 +81,10 @@ class Record:
         """Tell, for each lazy variable and block, whether anything is left to write."""
         return self.done < self.grid.frames()[1]
 
+    def unfinished(self) -> set[str]:
+        """Return the names of the variables that lack values."""
+        return {n for n, left in zip(self.graphs, self.pending(), strict=True) if left.any()}
+
     def written(self, reduce: np.ufunc) -> np.ndarray:
         """Tell which of an archive's (sensor, frame) have all, or any, of their values written.
 

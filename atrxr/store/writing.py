@@ -14,6 +14,7 @@ from .job import Job
 from .location import Location, StoreLike
 from .lock import Owner, locked
 from .record import FOLDER, KEY, Record
+from .whole import check_whole
 
 logger = logging.getLogger("atrxr")
 
@@ -47,7 +48,9 @@ def write(
         If the path holds anything else. The message names the difference.
     """
     location = Location(path, storage_options)
-    carry_out(Job(layout.prepare(obj)), location, overwrite)
+    ds = layout.prepare(obj)
+    check_whole(obj)
+    carry_out(Job(ds), location, overwrite)
 
 
 def find(location: Location) -> Record:
