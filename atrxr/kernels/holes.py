@@ -13,10 +13,23 @@ FAR = 2**30
 
 def nearest_valid(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[np.intp]:
     """For the flat indices of all invalid pixels, that of the leftmost, then top, nearest valid."""
+    if (beside := _beside(valid, holes)) is not None:
+        return beside
     offsets, sources = np.empty(valid.shape, np.int32), np.empty_like(holes)
     _down_columns(np.logical_not(valid, order="C").view(np.uint8), offsets)
     _along_rows(holes, offsets, np.empty((2, valid.shape[1]), np.int64), sources)
     return sources
+
+
+def _beside(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[np.intp] | None:
+    """The same, if the holes are few and each has a valid 4-neighbour, as defects do."""
+    if holes.size > valid.size // 100:
+        return None
+    y, x = np.divmod(holes, valid.shape[1])
+    steps = np.add.outer([0, -1, 1, 0], y), np.add.outer([-1, 0, 0, 1], x)
+    neighbours = np.ravel_multi_index(steps, valid.shape, mode="clip")
+    known = valid.take(neighbours)
+    return neighbours[known.argmax(0), np.arange(holes.size)] if known.any(0).all() else None
 
 
 @kernel

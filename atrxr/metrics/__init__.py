@@ -9,8 +9,8 @@ from .shapes import gtp
 __all__ = ["METRICS", "Frame", "Metric", "Regions", "feature", "gtp", "metric"]
 
 _MODULES = (
-    "tail", "difficulty", "gray", "edge", "region", "line", "classification", "contrast",
-    "distribution", "target_edge", "size", "standard",
+    "tail", "difficulty", "defects", "gray", "edge", "region", "line", "classification",
+    "contrast", "distribution", "target_edge", "size", "standard",
 )  # fmt: skip
 """In the order of results and listings."""
 

@@ -1,7 +1,7 @@
 """What a metric is given: one frame, or one frame at one scale, and the features they share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.complexity.splitting import split
+from ..kernels.defects import find_defects
 from ..kernels.holes import nearest_valid
 from ..kernels.planes import narrow
 from ..kernels.runs import Runs, as_plane, as_runs
@@ -39,7 +40,7 @@ class Frame:
     image: NDArray[Any]
     """The counts, in the type that the sensor stored them in."""
     valid: NDArray[np.bool_]
-    """False where a pixel is NaN, infinite or ignored."""
+    """False where a pixel is NaN, infinite, ignored or defective."""
     gray_range: float
     y: NDArray[Any]
     """The stack's position of each row; `x` is the same for columns."""
@@ -49,10 +50,47 @@ class Frame:
     features: dict[Any, Any] = field(default_factory=dict, repr=False)
     defects: NDArray[np.intp] | None = None
     """The flat indices of the pixels that are not `valid` for being defective, if looked for."""
+    spared: NDArray[np.intp] | None = None
+    """Those of the pixels that look defective, and stay valid for being a labelled target."""
 
     def without_defects(self) -> "Frame":
         """The frame with its defective pixels as no data."""
-        return self
+        from .defects import labelled  # which reads the targets of a Frame
+
+        suspects = find_defects(self.image, self.mask)
+        if not suspects.size:
+            return replace(self, defects=suspects)
+        spared = labelled(self, suspects)
+        return self._without(suspects[~spared], suspects[spared])
+
+    def _without(self, defects: NDArray[np.intp], spared: NDArray[np.intp] | None) -> "Frame":
+        valid = self.valid.copy()
+        valid.flat[defects] = False
+        return replace(self, valid=valid, defects=defects, spared=spared, features={})
+
+    @property
+    def label_free(self) -> "Frame":
+        """The frame as it would be if no target were labelled."""
+        if self.defects is None or self.spared is None or not self.spared.size:
+            return self
+        return self._without(np.union1d(self.defects, self.spared), None)
+
+    def crop(self, rows: slice, columns: slice, inputs: Mapping[str, Any]) -> "Frame":
+        """A part of the frame, with the defects that were found in the whole."""
+        image, valid = self.image[rows, columns].copy(), self.valid[rows, columns].copy()
+
+        def within(pixels: NDArray[np.intp] | None) -> NDArray[np.intp] | None:
+            if pixels is None or not pixels.size:
+                return pixels
+            y, x = np.divmod(pixels, self.x.size)
+            y, x = y - rows.start, x - columns.start
+            inside = (y >= 0) & (y < image.shape[0]) & (x >= 0) & (x < image.shape[1])
+            return (y * image.shape[1] + x)[inside]
+
+        return replace(
+            self, image=image, valid=valid, y=self.y[rows], x=self.x[columns], inputs=inputs,
+            features={}, defects=within(self.defects), spared=within(self.spared),
+        )  # fmt: skip
 
     @property
     @feature

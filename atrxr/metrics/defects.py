@@ -1,0 +1,47 @@
+"""A frame's defective pixels: how many there are, and which are a labelled target instead."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .frame import Frame
+from .registry import metric
+from .targets import Target, targets
+
+SMALL = 49  # pixels, beside the defective ones, in a label that may be drawn around just those
+MARGIN = 3
+
+
+@metric(
+    "number of defective pixels",
+    units="pixels",
+    family="complexity",
+    default=True,
+    reference="atrxr, docs/defects.md",
+)
+def n_defects(frame: Frame) -> float:
+    """How many pixels count as no data for being stuck, hot or dead; NaN with `keep_defects`."""
+    return np.nan if frame.defects is None else frame.defects.size
+
+
+def labelled(frame: Frame, suspects: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which of the suspected pixels are all that there is to see of a labelled target."""
+    if not (found := targets(frame)):
+        return np.zeros(suspects.size, bool)
+    sound, spared = frame.valid.copy(), np.zeros(frame.valid.shape, bool)
+    sound.flat[suspects] = False
+    for target in found:
+        if (target.mask & ~sound[target.box]).any() and _vanishes(frame, target, sound):
+            spared[target.box] |= target.mask
+    return spared.take(suspects)
+
+
+def _vanishes(frame: Frame, target: Target, sound: NDArray[np.bool_]) -> bool:
+    """Whether a target's sound pixels are few, and much like those around them."""
+    rest = frame.image[target.box][target.mask & sound[target.box]].astype(float)
+    if rest.size >= SMALL:
+        return False
+    others = sound.copy()
+    others[target.box] &= ~target.mask
+    near = tuple(slice(max(part.start - MARGIN, 0), part.stop + MARGIN) for part in target.box)
+    around = frame.image[near][others[near]].astype(float)
+    return not (rest.size and around.size and abs(rest.mean() - around.mean()) > 3 * around.std())
