@@ -19,6 +19,11 @@ from .metrics.frame import Frame
 
 FRAME_DIMS = ("sensor", "frame")
 PIXEL_DIMS = ("y", "x")
+POSITIONS = ("opened_y", "opened_x")
+OWN = (
+    "image", "height", "width", "gray_range", "native_dtype", "ignore", "status", "keep_defects",
+    "guard",
+)  # fmt: skip
 FrameFunction = Callable[[Frame], Mapping[str, Any]]
 """Returns a value for each output. One that it leaves out keeps its fill."""
 
@@ -41,40 +46,14 @@ class Output:
 
 
 def as_stack(source: Any) -> xr.Dataset:
-    """Open a source, or give an open stack back the dimensions that selection has dropped."""
-    if not (isinstance(source, xr.Dataset) and "image" in source and "gray_range" in source.coords):
+    """Open a source, or put right a stack that xarray's operations have changed."""
+    from .io.edited import is_stack, restored
+
+    if not is_stack(source):
         from .io import open_stack
 
-        return open_stack(source)
-    ds = source
-    if "scale" not in ds.xindexes:
-        ds = ds.assign_coords(scale=np.atleast_1d(ds.scale.values))
-    for dim in FRAME_DIMS:
-        if dim not in ds.dims:
-            names = [
-                "source",
-                "source_frame",
-                "source_size",
-                "source_modified",
-                "time",
-                "height",
-                "width",
-            ]
-            names += ["gray_range", "native_dtype", "keep_defects"] if dim == "sensor" else []
-            ds = ds.expand_dims(dim)
-            ds = ds.assign_coords(
-                {
-                    name: ds[name].variable.set_dims({dim: 1, **ds[name].sizes})
-                    for name in names
-                    if name in ds.coords
-                }
-            )
-    if set(ds.image.dims) != {*FRAME_DIMS, *PIXEL_DIMS}:
-        raise ValueError(
-            f"the stack's image has dimensions {ds.image.dims}, not (sensor, frame, y, x); "
-            "select rows and columns with slices, and group the scores rather than the stack"
-        )
-    return ds.transpose(*FRAME_DIMS, ..., *PIXEL_DIMS)
+        source = open_stack(source)
+    return restored(source)
 
 
 def check_strict(stack: xr.Dataset, name: str) -> None:
@@ -86,8 +65,8 @@ def check_strict(stack: xr.Dataset, name: str) -> None:
 def frame_sizes(ds: xr.Dataset) -> tuple[NDArray[Any], NDArray[Any]]:
     """How many real rows and columns each frame has, after any crop."""
     rows, columns = (
-        np.searchsorted(np.sort(ds[dim].values), ds[size].values)
-        for dim, size in (("y", "height"), ("x", "width"))
+        np.searchsorted(np.sort(positions.values), size.values)
+        for positions, size in ((ds.opened_y, ds.height), (ds.opened_x, ds.width))
     )
     return rows, columns
 
@@ -103,9 +82,7 @@ def map_frames(
     Each frame's part of `inputs` is in `Frame.inputs`, unpadded. The result keeps the stack's
     `status`, and its coordinates along the dimensions that remain.
     """
-    own = ["image", "height", "width", "gray_range", "native_dtype", "ignore", "status"]
-    own += ["keep_defects"]
-    arrays = {name: ds.variables[name] for name in own if name in ds.variables}
+    arrays = {name: ds.variables[name] for name in OWN if name in ds.variables}
     arrays |= {name: array.variable for name, array in (inputs or {}).items()}
     variables = {
         name: array.transpose(*FRAME_DIMS, ..., *PIXEL_DIMS, missing_dims="ignore")
@@ -118,14 +95,14 @@ def map_frames(
         sizes = tuple(chunks[dim] if dim in FRAME_DIMS else -1 for dim in variable.dims)
         array = (
             variable.data.rechunk(sizes)
-            if variable.chunks
+            if variable.chunks is not None
             else da.from_array(variable.values, sizes)
         )
         arguments += [
             array,
             tuple(dim if dim in FRAME_DIMS else f"{name}.{dim}" for dim in variable.dims),
         ]
-    task = partial(_map_block, function, dict(outputs), layout, ds.y.values, ds.x.values)
+    task = partial(_map_block, function, dict(outputs), layout, *(ds[n].values for n in POSITIONS))
     blocks = da.blockwise(
         task,
         FRAME_DIMS,
@@ -154,7 +131,7 @@ def map_frames(
     if "status" in ds:
         result["status"] = ds.status.variable
     kept = {dim for variable in result.values() for dim in variable.dims}
-    coords = ds.drop_vars("keep_defects", errors="ignore").coords
+    coords = ds.drop_vars(POSITIONS).coords
     return xr.Dataset(result, {n: c.variable for n, c in coords.items() if kept >= set(c.dims)})
 
 
@@ -232,7 +209,8 @@ def _frame(parts: dict[str, Any], y: NDArray[Any], x: NDArray[Any]) -> Frame | N
         valid &= parts.pop("ignore") == 0
     if not (valid[0, 0] or valid.any()):
         return None
-    image = _native(image, valid, parts.pop("native_dtype"))
+    image = _native(image, valid, parts.pop("native_dtype", image.dtype))
+    parts.pop("guard", None)  # it has done its work by being computed
     keep_defects = parts.pop("keep_defects", False)
     frame = Frame(image, valid, float(parts.pop("gray_range")), y, x, parts)
     return frame if keep_defects else frame.without_defects()

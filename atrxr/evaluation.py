@@ -151,14 +151,16 @@ def _plan(
 def _evaluate_frame(
     calls: Sequence[Call], scales: Sequence[int], nested: tuple[int, ...], frame: Frame
 ) -> dict[str, Any]:
-    by_scale = [Regions(frame, scale, nested) for scale in scales]
+    label_free = frame.label_free
+    by_scale = {each: [Regions(each, s, nested) for s in scales] for each in {frame, label_free}}
     results = {}
     for call in calls:
         metric, values, arguments = call.metric, [], dict(call.fixed)
         if "target" in metric.dims and not outlines(frame).slots.size:
             continue
+        view = frame if "targets" in metric.inputs else label_free
         for index in product(*map(range, call.grid.values())):
-            subject = by_scale[index[0]] if "scale" in metric.dims else frame
+            subject = by_scale[view][index[0]] if "scale" in metric.dims else view
             for name in call.swept:
                 arguments[name] = frame.inputs[f"{metric.name}.{name}"][index].item()
             values.append(_checked(call, frame, metric.function(subject, **arguments)))

@@ -139,7 +139,8 @@ def score(
         As for `segment`.
     metrics
         Names of metrics or of families, or "all"; ``atrxr metrics`` lists them. A family or "all"
-        means those that the inputs allow. By default m1, m2, m3, v_max, n_regions and difficulty.
+        means those that the inputs allow. By default m1, m2, m3, v_max, n_regions,
+        difficulty, presence, clutter and n_defects.
     p
         The percentile of target similarity at which the tail starts, for m2 and m3.
     z

@@ -36,7 +36,7 @@ def map_windows(
 ) -> xr.Dataset:
     """Like `map_frames`, with two more dimensions, labelled by where each window starts."""
     tiles = {
-        f"window_{dim}": np.split(ds[dim].values, range(side, ds.sizes[dim], side))
+        f"window_{dim}": np.split(ds[f"opened_{dim}"].values, range(side, ds.sizes[dim], side))
         for dim, side in zip(PIXEL_DIMS, shape, strict=True)
     }
     counts = {dim: len(parts) for dim, parts in tiles.items()}
@@ -48,7 +48,8 @@ def map_windows(
         outputs,
         inputs,
     )
-    return result.assign_coords({dim: [part[0] for part in parts] for dim, parts in tiles.items()})
+    sides = zip(PIXEL_DIMS, shape, strict=True)
+    return result.assign_coords({f"window_{dim}": ds[dim].values[::side] for dim, side in sides})
 
 
 def _map_frame(
@@ -65,11 +66,7 @@ def _map_frame(
     for (i, ys), (j, xs) in product(_spans(frame.y, rows), _spans(frame.x, columns)):
         if frame.valid[ys, xs].any():
             inputs = {**frame.inputs, **{name: frame.inputs[name][..., ys, xs] for name in images}}
-            window = replace(
-                frame, image=frame.image[ys, xs].copy(), valid=frame.valid[ys, xs].copy(),
-                y=frame.y[ys], x=frame.x[xs], inputs=inputs, features={},
-            )  # fmt: skip
-            for name, value in function(window).items():
+            for name, value in function(frame.crop(ys, xs, inputs)).items():
                 results[name][..., i, j] = value
     return results
 

@@ -42,7 +42,8 @@ def test_results_are_lazy_and_labelled():
         scores, labels, top = atrxr.score(ds), atrxr.segment(ds), atrxr.regions(ds, top=4)
     assert set(TAIL) <= set(scores)
     for variable in scores.values():
-        assert variable.dims == ("sensor", "frame", "scale")
+        by_scale = variable.name != "n_defects"
+        assert variable.dims == ("sensor", "frame", *["scale"] * by_scale)
         assert all(variable.attrs[key] for key in ("long_name", "units", "higher_is", "reference"))
     assert (labels.dims, labels.dtype) == (("sensor", "frame", "scale", "y", "x"), np.int32)
     assert top.similarity.dims == ("sensor", "frame", "scale", "rank")

@@ -21,9 +21,9 @@ class StackBackend(BackendEntrypoint):
 
         stack = open_stack(filename_or_obj, **options)
         chunks = {dim: sizes[0] for dim, sizes in stack.image.chunksizes.items()}
-        for name, array in stack.data_vars.items():
+        for name, array in list(stack.variables.items()):
             if array.chunks:
-                lazy = indexing.LazilyIndexedArray(_Lazy(array.variable))
+                lazy = indexing.LazilyIndexedArray(_Lazy(array))
                 stack[name] = xr.Variable(array.dims, lazy, array.attrs)
         for variable in stack.variables.values():
             variable.encoding["preferred_chunks"] = {

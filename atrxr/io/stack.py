@@ -13,6 +13,8 @@ import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..scales import DEFAULT_SCALES, check_scales
+from .anchors import anchored
+from .edited import bare_image, is_stack
 from .graph import lazy_frames
 from .ignore import ignore_mask
 from .index import Index
@@ -132,7 +134,7 @@ def open_stack(
     raw = _raw_layout(raw_shape, raw_dtype, raw_offset)
     skip = on_error == "skip"
     options = Options(variable, tuple(dims or ()), *raw, max_pixels, skip, storage_options)
-    sensors = gather(source, options, index or Index())
+    sensors = gather(_bare(source), options, index or Index())
     ranges = per_sensor(gray_range, list(sensors), "gray_range")
     dtypes = []
     for name, sensor in sensors.items():
@@ -179,7 +181,19 @@ def open_stack(
         for name, column in parse_names(pattern, coords["source"], taken).items():
             about = {"long_name": f"{name}, from the file's name", "units": "1"}
             stack.coords[name] = FRAMES, column, about
-    return stack
+    return anchored(stack)
+
+
+def _bare(source: Any) -> Any:
+    """The source, with each stack in it as an array that needs no mask."""
+    if is_stack(source):
+        image = bare_image(source)
+        return image if "sensor" in source.dims else image.isel(sensor=0, drop=True)
+    if isinstance(source, Mapping) and not isinstance(source, xr.Dataset):
+        return {name: _bare(part) for name, part in source.items()}
+    if isinstance(source, list | tuple):
+        return [part if isinstance(part, str) else _bare(part) for part in source]
+    return source
 
 
 def _raw_layout(shape: Any, dtype: Any, offset: int) -> tuple[tuple[int, ...], str, int]:

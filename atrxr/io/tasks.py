@@ -145,5 +145,10 @@ def _paste(
         if image is None:
             status[0, place] = 1
         else:
-            chunk[0, place, : image.shape[0], : image.shape[1]] = finish(image) if finish else image
+            pixels = chunk[0, place, : image.shape[0], : image.shape[1]]
+            holed = chunk.dtype.kind == "f" and np.ma.is_masked(image)
+            counts = np.ma.filled(image, 0) if holed else np.asarray(image)
+            pixels[:] = finish(counts) if finish else counts
+            if holed:
+                pixels[np.ma.getmask(image)] = np.nan
     return chunk, status

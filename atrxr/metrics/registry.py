@@ -15,7 +15,7 @@ PAPER = "Peters & Strickland (1990)"
 SHARED_PARAMETERS = ("p", "z", "edge_sigma")  # all others are called <metric>_<parameter>
 COMMON_PARAMETERS = ("cell", "top")  # which can also be set for all metrics at once
 INPUTS = {
-    "targets": "open the stack with targets=",
+    "targets": "open the stack with targets=, and pass the stack rather than its image",
     "labels": "pass labels=",
     "lines": "pass lines=",
     "candidates": "pass candidates=",
@@ -84,7 +84,8 @@ class Metric:
     @property
     def built_in(self) -> bool:
         function = getattr(self.function, "func", self.function)
-        return str(function.__module__).startswith("atrxr.")
+        module = getattr(function, "__globals__", {}).get("__name__", "")  # `wraps` cannot fake it
+        return bool(module.startswith("atrxr."))
 
     def lacks(self, given: Collection[str]) -> list[str]:
         """The inputs that it needs and that are not among those `given`."""

@@ -43,7 +43,7 @@ def test_as_plain_scipy(name, shape, dtype, k, seed):
 
 @each_detector
 def test_as_plain_scipy_on_a_real_frame(data, name):
-    frame = atrxr.open_stack(data / "radiometric").image[0, 0, :150, :200].values
+    frame = atrxr.open_stack(data / "radiometric/*.tiff").image[0, 0, :150, :200].values
     assert_as_plain(response(frame, name), name, frame, 1.5)
 
 

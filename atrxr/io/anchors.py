@@ -1,0 +1,102 @@
+"""Tying masks, labels and sizes to the pixels, so that xarray's operations cannot part them unseen.
+
+Whatever is not a pixel is a coordinate, which arithmetic leaves alone and selection cuts along with
+the image. That leaves two ways to go wrong. The labels of y and x can be replaced, so `opened_y`
+and `opened_x` keep the true positions. And `roll` and `shift` move data but no coordinates, so a
+*guard*, a data variable that is a known function of `opened_<dim>`, shows where the pixels went.
+"""
+
+from functools import reduce
+from operator import and_
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ..blocks import FRAME_DIMS, PIXEL_DIMS
+
+DIMS = (*FRAME_DIMS, *PIXEL_DIMS)
+OPENED = {dim: f"opened_{dim}" for dim in DIMS}
+GUARDS = {dim: f"guard_{dim}" for dim in DIMS}
+SIZES = {"y": "height", "x": "width"}
+UNTOUCHED = "guard_marks"
+GOLDEN = (5**0.5 - 1) / 2
+
+
+def anchored(stack: xr.Dataset) -> xr.Dataset:
+    """A stack that has just been opened, made safe to edit."""
+    stack = stack.set_coords([name for name in stack.data_vars if name != "image"])
+    masks = [name for name in ("ignore", "status") if name in stack.coords]
+    tied = {dim for name in masks for dim in stack[name].dims}
+    padded = any(stack[size].values.min() < stack.sizes[dim] for dim, size in SIZES.items())
+    masks += [*SIZES.values()] if padded else []
+    coords, guards = {}, {}
+    for dim, chunks in zip(DIMS, stack.image.data.chunks, strict=True):
+        guarded = (padded or "target" in stack.dims or dim in tied) and stack.sizes[dim] > 1
+        if guarded or dim in PIXEL_DIMS:
+            about = {"long_name": f"place along {dim} when the stack was opened", "units": "1"}
+            about["no_data"] = " ".join(masks)
+            coords[OPENED[dim]] = dim, np.arange(stack.sizes[dim]), about
+        if guarded:
+            places = da.arange(stack.sizes[dim], chunks=(chunks,))
+            marks = da.map_blocks(_marks, places, meta=np.empty(0), token=UNTOUCHED)
+            guards[GUARDS[dim]] = dim, marks, {"long_name": "shows a roll or shift", "units": "1"}
+    return stack.assign_coords(coords).assign(guards)
+
+
+def no_data_names(ds: xr.Dataset) -> list[str]:
+    """The coordinates that said, when the stack was opened, which pixels are no data."""
+    names = (ds[name].attrs.get("no_data", "") for name in OPENED.values() if name in ds.coords)
+    return list(dict.fromkeys(" ".join(names).split()))
+
+
+def is_blend(places: NDArray[np.number]) -> bool:
+    """Whether `coarsen` or `interp` made these: they give fractions, or floats with gaps.
+
+    `reindex` and `concat` give floats too, to make room for NaN.
+    """
+    if places.dtype.kind in "iu":
+        return False
+    gaps = np.diff(np.unique(places))
+    return bool((places % 1 > 0).any() or (gaps.size and (gaps > 1).all()))
+
+
+def guard_check(ds: xr.Dataset) -> xr.Variable | None:
+    """What raises, when computed, if pixels have moved under their coordinates; None if none can.
+
+    It is lazy because arithmetic can make a guard depend on the pixels.
+    """
+    checks = []
+    for dim in DIMS:
+        guard, places = ds.variables.get(GUARDS[dim]), ds.variables.get(OPENED[dim])
+        if guard is None or places is None or not {*places.dims} <= {*guard.dims} & {dim}:
+            continue
+        guard = guard.isel({other: 0 for other in guard.dims if other != dim})
+        line = da.asarray(guard.data)
+        if not (line.name.startswith(UNTOUCHED) or is_blend(places.values)):
+            known = da.from_array(places.set_dims(guard.sizes).values, line.chunks)
+            check = da.map_blocks(_unmoved, line, known, dim, meta=np.empty((0,) * line.ndim, bool))
+            checks.append(xr.Variable(guard.dims, check).all({*guard.dims} & {*PIXEL_DIMS}))
+    return reduce(and_, checks) if checks else None
+
+
+def _marks(places: NDArray[np.number]) -> NDArray[np.float64]:
+    """NaN in a pattern without a period, which outlasts arithmetic, and else a rare number."""
+    blank = (places > 1) & (places * GOLDEN % 1 < 0.4)
+    return np.where(blank, np.nan, np.sqrt(places + np.pi))
+
+
+@np.errstate(all="ignore")
+def _unmoved(guard: NDArray[np.number], places: NDArray[np.number], dim: str) -> NDArray[np.bool_]:
+    guard, marks = np.asarray(guard, float), _marks(places)
+    blank, was_blank = np.isnan(guard), np.isnan(marks)
+    pattern_moved = (blank & ~was_blank).any() and (was_blank & ~blank).any()
+    is_mark = (guard < 2**15) & (guard == _marks(np.round(guard**2 - np.pi)))
+    if pattern_moved or (is_mark & (guard != marks)).any():
+        raise ValueError(
+            f"the stack's pixels were rolled or shifted along {dim}, but its sizes, masks and "
+            "labels were not; use roll(..., roll_coords=True) or isel, or, if they are meant to "
+            "stay, change only the pixels, as in ds.assign(image=ds.image.shift(...))"
+        )
+    return np.ones(guard.shape, bool)
