@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .terminal import printable
+
 
 @contextmanager
 def progress(title: str, total: int, unit: str, done: int = 0) -> Iterator[Callable[[int], None]]:
@@ -19,13 +21,14 @@ def progress(title: str, total: int, unit: str, done: int = 0) -> Iterator[Calla
         def render(self, task: bars.Task) -> text.Text:
             return text.Text(f"{task.speed:,.0f} {unit}/s" if task.speed else "")
 
-    columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), Rate()
+    columns = bars.BarColumn(), bars.MofNCompleteColumn(), Rate()
     with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
         *columns,
         bars.TimeRemainingColumn(),
         console=console.Console(stderr=True),
         transient=True,
         speed_estimate_period=600,
     ) as bar:
-        task = bar.add_task(title, total=total, completed=done)
+        task = bar.add_task(printable(title), total=total, completed=done)
         yield lambda count: bar.advance(task, count)

@@ -8,12 +8,15 @@ import atexit
 import gc
 import logging
 import pkgutil
+import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 from typing import Any
 
 import click
 
 from .. import __version__
+from ..terminal import Printable, printable, printable_lines
 
 
 class Commands(click.Group):
@@ -29,13 +32,14 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with redirect_stdout(Printable(sys.stdout)):  # type: ignore[type-var]
+                return super().invoke(ctx)
         except click.UsageError as error:
-            raise click.UsageError(error.format_message()) from None
+            raise click.UsageError(printable_lines(error.format_message())) from None
         except BrokenPipeError:
             raise  # click ends quietly, as `atrxr info | head` expects
         except (ValueError, OSError, ImportError) as error:
-            raise click.ClickException(" ".join(str(error).splitlines())) from None
+            raise click.ClickException(printable(str(error).replace("\n", " "))) from None
 
 
 class _Echo(logging.Handler):

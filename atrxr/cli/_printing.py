@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..terminal import printable
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -41,6 +43,6 @@ def print_skipped(ds: "xr.Dataset") -> None:
         frames = count(int(unreadable.sum()), "unreadable frame")
         click.echo(f"Skipped {frames} in {count(len(files), 'file')}:")
         for file in files[:MOST_LISTED]:
-            click.echo(f"  {file}")
+            click.echo(f"  {printable(file)}")
         if len(files) > MOST_LISTED:
             click.echo("  ... and the others that have status 1 in the store")

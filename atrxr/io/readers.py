@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..terminal import printable
 from .files import File, redact, suffix
 from .model import Array, Header, Options, native_type, unreadable
 from .table import files_in
@@ -99,7 +100,7 @@ def named_error(file: File, error: Exception) -> Exception:
     kinds = FileNotFoundError, PermissionError, ImportError, MemoryError, OSError
     kind = next((kind for kind in kinds if isinstance(error, kind)), ValueError)
     cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return kind(f"cannot read {file.name}: {redact(' '.join(cause.split()))}")
+    return kind(printable(f"cannot read {file.name}: {redact(' '.join(cause.split()))}"))
 
 
 def _skipped(file: File, error: Exception, options: Options) -> str:
