@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -154,7 +155,7 @@ def _netcdf3(file: File, stream: IO[bytes], closer: ExitStack) -> dict[str, Stor
 def _zarr(file: File) -> dict[str, Stored]:
     import zarr
 
-    root = zarr.open(file.fs.get_mapper(file.path) if file.fs else file.name, mode="r")
+    root = zarr.open(file.fs.get_mapper(file.path) if file.fs else Path(file.name), mode="r")
     nodes = root.members(max_depth=None) if isinstance(root, zarr.Group) else [("", root)]
     found = {}
     for name, node in nodes:

@@ -7,7 +7,7 @@ import posixpath
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
@@ -15,10 +15,11 @@ from pathlib import Path
 from stat import S_ISDIR
 from typing import IO, Any, NamedTuple
 
+from ..terminal import printable
 from .packed import ONE_CURSOR, whole
+from .urls import file_system, is_url, own_path
 
 NUMBER = re.compile(r"(\d+)")
-URL = re.compile(r"[a-zA-Z][\w+]+(://|::)")
 SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?<=http://)[^/\s]*@|(?<=https://)[^/\s]*@")
 QUERY = re.compile(r"(https?://[^\s?]*)\?(?:(?!::)\S)*")
 ZARR_MARKS = "zarr.json", ".zgroup", ".zarray"
@@ -71,7 +72,7 @@ class File(NamedTuple):
 
 def suffix(name: str) -> str:
     """Return a file name's extension in lower case, without the dot."""
-    return name.partition("::")[0].rpartition(".")[2].lower()
+    return own_path(name).rpartition(".")[2].lower()
 
 
 def redact(text: str) -> str:
@@ -96,24 +97,38 @@ def find(
     given = str(source).removeprefix("file://")
     if (asked := re.search(r"\*\.(\w+)$", given)) and asked[1].lower() not in suffixes:
         suffixes = {asked[1].lower()}
-    if URL.match(given):
+    if is_url(given):
         files = _find_remote(given, suffixes, storage_options or {})
     else:
         files = _find_local(os.path.expanduser(given), suffixes)
+    shown = printable(redact(given))
     if files is None:
-        raise FileNotFoundError(f"{redact(given)}: no such file or folder, and no file matches it")
+        raise FileNotFoundError(f"{shown}: no such file or folder, and no file matches it")
     if not (first := next(files, None)):
-        raise FileNotFoundError(f"{redact(given)}: holds no {what}")
+        raise FileNotFoundError(f"{shown}: holds no {what}")
     return chain([first], files)
 
 
 def _find_local(given: str, suffixes: Container[str]) -> Iterator[File] | None:
     if os.path.isfile(given) or any(os.path.isfile(os.path.join(given, m)) for m in ZARR_MARKS):
         return map(_stat, [os.path.abspath(given)])
-    matches = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
+    matches = [given]
+    if not os.path.exists(given):
+        folder, rest = _literal_start(given, os.path.isdir)
+        matches = glob.glob(glob.escape(folder) + rest, recursive=True)
     found = (name for match in matches for name in _walk(os.path.abspath(match)))
     names = sorted({name for name in found if suffix(name) in suffixes}, key=natural_key)
     return _without_results(map(_stat, names)) if matches else None
+
+
+def _literal_start(pattern: str, is_folder: Callable[[str], bool]) -> tuple[str, str]:
+    """Split a glob after the folders that exist as they are spelled, such as `run[1]/`."""
+    end = 0
+    for slash in re.finditer(f"[/{re.escape(os.sep)}]", pattern):
+        if glob.has_magic(pattern[end : slash.start()]) and not is_folder(pattern[: slash.start()]):
+            break
+        end = slash.end()
+    return pattern[:end], pattern[end:]
 
 
 def _walk(path: str) -> Iterator[str]:
@@ -154,6 +169,8 @@ def _store(root: File, parts: Iterable[File]) -> File:
     """A Zarr store changes when any of its files does."""
     stats = [(part.size, part.modified) for part in parts] or [(0, 0)]
     size, modified = sum(size for size, _ in stats), max(modified for _, modified in stats)
+    if root.fs:  # the fractions may be checksums, of which the latest says nothing of the others
+        modified += sum(time for _, time in stats) % 10**9 - modified % 10**9
     return root._replace(size=size, modified=modified)
 
 
@@ -177,21 +194,21 @@ def _without_results(files: Iterable[File]) -> Iterator[File]:
 def _find_remote(
     url: str, suffixes: Container[str], options: Mapping[str, Any]
 ) -> Iterator[File] | None:
-    import fsspec
-
     try:
-        fs, root = fsspec.url_to_fs(url, **options)
+        fs, root = file_system(url, options)
         fs.invalidate_cache()
-        root = root.rstrip("/")
+        top = root = root.rstrip("/")
         if fs.isfile(root):
             found = {root: fs.info(root)}
         elif not (found := fs.find(root, detail=True)) and glob.has_magic(root):
-            for path, info in fs.glob(root, detail=True).items():
+            top, rest = _literal_start(root, fs.isdir)
+            for path, info in fs.glob(glob.escape(top) + rest, detail=True).items():
                 found |= {path: info} if info["type"] == "file" else fs.find(path, detail=True)
     except Exception as error:  # each file system has exceptions of its own
         kind = ImportError if isinstance(error, ImportError) else OSError
         extra = "; install atrxr[s3]" if kind is ImportError and "s3" in str(error) else ""
-        raise kind(redact(f"cannot list {url}: {' '.join(str(error).split())}{extra}")) from None
+        message = f"cannot list {url}: {' '.join(str(error).split())}{extra}"
+        raise kind(printable(redact(message))) from None
     place = re.search(re.escape(root) + r"/*(?=::|$)", url)
     head, tail = (
         (url[: place.start()], url[place.end() :]) if place else (fs.unstrip_protocol(""), "")
@@ -205,7 +222,6 @@ def _find_remote(
         return iter([file(root, found[root])])
     files, stores = [], defaultdict(list)
     is_store = any(f"{root}/{mark}" in found for mark in ZARR_MARKS)
-    top = posixpath.dirname(re.split(r"[*?[]", root + "/")[0])
     for path, info in found.items():
         if is_store or ".zarr/" in path:
             store = root if is_store else path.partition(".zarr/")[0] + ".zarr"
@@ -220,7 +236,13 @@ def _find_remote(
 
 
 def _changed(info: Mapping[str, Any]) -> int:
-    """Return the time of change in nanoseconds, or else a number that changes with the file."""
+    """Return the time of change in nanoseconds, or else a number that changes with the file.
+
+    S3 gives whole seconds, so there a checksum of the ETag takes the place of the fraction.
+    """
+    if "ETag" in info and isinstance(time := info.get("LastModified"), datetime):
+        checksum = zlib.crc32(info["ETag"].strip('"').encode())
+        return int(time.timestamp()) * 10**9 + checksum % (10**9 - 1) + 1
     value = next((info[field] for field in CHANGE_FIELDS if field in info), 0)
     if isinstance(value, datetime):
         value = value.timestamp()

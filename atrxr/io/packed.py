@@ -26,7 +26,8 @@ def _from_tar(fs: Any, path: str) -> bytes:
     from fsspec.utils import infer_compression
 
     if not hasattr(fs, "members"):
-        if infer_compression(fs.of.path):
+        archive = fs.storage_options["fo"]  # a path, or an open file
+        if infer_compression(getattr(archive, "path", archive)):
             plain = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(fs, plain.close)
             fs.fo.seek(0)

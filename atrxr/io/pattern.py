@@ -7,6 +7,7 @@ from string import Formatter
 import numpy as np
 
 from .model import Array
+from .urls import own_path
 
 FIELDS = {"": r"[^/]+?", "s": r"[^/]+?", "d": r"[-+]?\d+", "f": r"[-+]?\d*\.?\d+"}
 
@@ -22,7 +23,7 @@ def parse_names(pattern: str, sources: Array, taken: Container[str]) -> dict[str
     missing = int(names[0] == "")  # frames that no file stands behind sort first
     matches = []
     for name in names[missing:]:
-        if not (match := regex.search("/" + name.partition("::")[0].replace("\\", "/"))):
+        if not (match := regex.search("/" + own_path(name).replace("\\", "/"))):
             raise ValueError(f"{name}: its name does not fit the pattern {pattern!r}")
         matches.append(match)
     if not matches:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import glob
 import os
 import re
 from collections.abc import Coroutine, Iterable, Iterator, Mapping
@@ -9,20 +10,45 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import fsspec
 import numpy as np
 import zarr
+from fsspec.implementations.local import LocalFileSystem
 from zarr.abc.store import Store
 from zarr.core.buffer.cpu import Buffer, buffer_prototype
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
 from ..io.files import redact
+from ..io.urls import file_system
 
 StoreLike: TypeAlias = str | os.PathLike[str] | Store | fsspec.FSMap | dict[str, Any]
-IGNORED = re.compile(r"|\.DS_Store|Thumbs\.db|zarr\.[0-9a-f]{32}\.partial")
+IGNORED = re.compile(r"|\.DS_Store|Thumbs\.db|\w+\.[0-9a-f]{32}\.partial")
+DELETED_AT_ONCE = 64
+
+Kind: TypeAlias = Literal["file", "folder", "link"]
+
+
+class LiteralStore(FsspecStore):
+    """Zarr deletes through fsspec's `rm`, for which `run[1].zarr` is a glob that means `run1.zarr`.
+
+    Even a write may delete: that of a chunk which holds only the fill value.
+    """
+
+    async def delete(self, key: str) -> None:
+        self._check_writable()
+        with suppress(FileNotFoundError):
+            await self.fs._rm_file(f"{self.path}/{key}")
+
+    async def delete_dir(self, prefix: str) -> None:
+        if not glob.has_magic(f"{self.path}/{prefix}"):
+            return await super().delete_dir(prefix)  # which takes a thousand keys to a request
+        keys = [key async for key in self.list_prefix(prefix)]
+        for start in range(0, len(keys), DELETED_AT_ONCE):
+            await _together(map(self.delete, keys[start : start + DELETED_AT_ONCE]))
+        return None
 
 
 class Location:
@@ -98,6 +124,21 @@ class Location:
 
         return self._call(names())
 
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Kind]]:
+        """Yield the key and kind of everything at or below `prefix`. No link is followed."""
+        if self.folder:
+            yield from _walk(self.folder, prefix)
+            return
+        if isinstance(self.store, FsspecStore):
+            self.store.fs.invalidate_cache()
+
+        async def keys() -> list[str]:
+            return [key async for key in self.store.list_prefix(prefix and f"{prefix}/")]
+
+        for key in sorted(self._call(keys())):
+            if key:  # some tools mark a folder, the store's own too, by a key that ends in a slash
+                yield key.rstrip("/"), "folder" if key.endswith("/") else "file"
+
     def is_read_by(self, graph: object) -> bool:
         """Tell whether anything that `graph` holds is this store, a part of it or its path."""
         address = _address(self.store)
@@ -122,6 +163,19 @@ class Location:
             if self.folder:
                 raise
             raise OSError(f"cannot use {self}: {redact(str(error))}") from None
+
+
+def _walk(root: Path, key: str) -> Iterator[tuple[str, Kind]]:
+    path = root / key
+    if key and path.is_symlink():
+        yield key, "link"
+    elif path.is_dir():
+        if key:
+            yield key, "folder"
+        for name in sorted(os.listdir(path)):
+            yield from _walk(root, f"{key}/{name}" if key else name)
+    elif path.exists():
+        yield key, "file"
 
 
 async def _together(requests: Iterable[Coroutine[Any, Any, Any]]) -> None:
@@ -149,14 +203,18 @@ def held_by(root: object) -> Iterator[object]:
 
 
 def _open(path: StoreLike, storage_options: dict[str, Any]) -> Store:
+    if isinstance(path, fsspec.FSMap):
+        path = FsspecStore.from_mapper(path)
+    if type(path) is FsspecStore:
+        path = _literal(path)
     if isinstance(path, Store):
+        if type(inner := _unwrap(path)) is FsspecStore and glob.has_magic(inner.path):
+            raise ValueError(f"Zarr would take {inner.path} for a glob; give the store as a URL")
         if not isinstance(_unwrap(path), LocalStore):  # opening that would create its folder
             sync(path._ensure_open())
         return path
     if isinstance(path, dict):
         return MemoryStore(path)
-    if isinstance(path, fsspec.FSMap):
-        return FsspecStore.from_mapper(path)
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise ValueError(f"a store is a path, a URL or a Zarr store; got {path!r}")
     protocol, rest = fsspec.core.split_protocol(os.fspath(path))
@@ -164,7 +222,14 @@ def _open(path: StoreLike, storage_options: dict[str, Any]) -> Store:
         return LocalStore(Path(rest).expanduser().resolve())
     if protocol == "s3" and not find_spec("s3fs"):
         raise ImportError("stores on S3 need s3fs: pip install 'atrxr[s3]'")
-    return FsspecStore.from_url(os.fspath(path), storage_options)
+    fs, root = file_system(os.fspath(path), {"asynchronous": True} | storage_options)
+    return _literal(FsspecStore.from_mapper(fs.get_mapper(root)))
+
+
+def _literal(store: FsspecStore) -> Store:
+    if isinstance(getattr(store.fs, "sync_fs", None), LocalFileSystem):
+        return LocalStore(Path(store.path).resolve(), read_only=store.read_only)
+    return LiteralStore(store.fs, store.read_only, store.path, store.allowed_exceptions)
 
 
 def _unwrap(store: Store) -> Store:

@@ -45,6 +45,7 @@ def options():
             patch.setenv(name, value)
         yield {"key": KEY, "secret": SECRET, "endpoint_url": endpoint}
     server.stop()
+    fsspec.get_filesystem_class("s3").clear_instance_cache()  # they remember this endpoint
 
 
 @pytest.fixture
