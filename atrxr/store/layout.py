@@ -1,13 +1,15 @@
 """A Dataset's Zarr arrays and attributes, before any block is written.
 
-The metadata is written here, as the Zarr v3 specification gives it. Through xarray and Zarr, each
-array would take a dozen requests to the store, one after another.
+Zarr drafts the metadata in memory. What it refuses is then known before a store is touched, and a
+store takes one request for each array.
 """
 
 import json
 import math
+import posixpath
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import dask
@@ -17,7 +19,8 @@ import xarray as xr
 import zarr
 from dask.array.core import normalize_chunks
 from xarray.backends.zarr import FillValueCoder, encode_zarr_attr_value, encode_zarr_variable
-from zarr.dtype import parse_dtype
+from zarr.codecs import BloscCodec
+from zarr.errors import ZarrUserWarning
 from zarr.storage import StorePath
 
 from .. import __version__
@@ -26,7 +29,7 @@ from .location import Location
 from .record import FOLDER, FORMAT
 
 METADATA = "zarr.json"
-BLOSC = {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": 2**20}
+BLOSC = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle", blocksize=2**20)
 LOADED_CELLS = 2**14  # in a chunk of a loaded variable that has frames, so that it has room to grow
 
 
@@ -97,70 +100,63 @@ class Layout:
         variables, attrs = xr.conventions.encode_dataset_coordinates(ds)
         encoded = {str(name): encode_zarr_variable(v, name=name) for name, v in variables.items()}
         self.loaded = {name: v.values for name, v in encoded.items() if v.chunks is None}
-        self.arrays = {name: _metadata(variable, grid) for name, variable in encoded.items()}
-        self.attrs = _attributes(attrs)
+        self.draft = Location({})
+        root = zarr.create_group(self.draft.store, zarr_format=3, attributes=_attributes(attrs))
+        root.create_group(FOLDER)
+        for name, variable in encoded.items():
+            _create(root, name, variable, grid)
+        self.names = {*encoded, FOLDER}
 
     def write(self, location: Location, kept: Mapping[str, tuple[int, ...]]) -> None:
         """Resize the `kept` arrays, make the others, and write the values that are loaded."""
         for name, shape in kept.items():
             if (array := location.array(name)).shape != shape:
                 array.resize(shape)
-        nodes: dict[str, Any] = {n: array for n, array in self.arrays.items() if n not in kept}
-        nodes[FOLDER] = _group({}, {})
-        location.put_all({f"{name}/{METADATA}": _json(node) for name, node in nodes.items()})
-        for name in location.entries() - {*nodes, METADATA}:
-            if content := location.get(f"{name}/{METADATA}"):
-                nodes[name] = json.loads(content)
+        new = self.names - kept.keys()
+        location.put_all(_metadata(self.draft, new))
+        self.draft.put_all(_metadata(location, location.entries() - {*new, METADATA}))
+        with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):
+            root = zarr.consolidate_metadata(
+                self.draft.store
+            )  # which warns that it is an extension
+        arrays = dict(root.arrays())
         location.assign(
-            (zarr.AsyncArray(nodes[name], StorePath(location.store, name)), ..., values)
+            (zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name)), ..., values)
             for name, values in self.loaded.items()
         )
-        location.put(METADATA, _json(_group(self.attrs, nodes)))
+        location.put_all(_metadata(self.draft, [""]))
 
 
 def mark(location: Location, state: str) -> None:
     """Say in the attributes whether the store is finished."""
-    if (content := location.get(METADATA)) is None:
+    draft = Location({})
+    if not (metadata := _metadata(location, [""])):
         raise FileNotFoundError(f"{location} has lost its {METADATA}; use --overwrite")
-    root = json.loads(content)
-    root["attributes"]["atrxr_state"] = state
-    location.put(METADATA, _json(root))
+    draft.put_all(metadata)
+    zarr.open_group(draft.store, mode="r+", zarr_format=3).attrs["atrxr_state"] = state
+    location.put_all(_metadata(draft, [""]))
 
 
-def _group(attrs: dict[Any, Any], members: dict[str, Any]) -> dict[str, Any]:
-    """A group repeats the metadata of its members, so that a reader needs only one request."""
-    members = {name: members[name] for name in sorted(members, key=str.casefold)}
-    gathered = {"kind": "inline", "must_understand": False, "metadata": members}
-    group = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
-    return group | {"consolidated_metadata": gathered}
+def _metadata(location: Location, nodes: Iterable[str]) -> dict[str, bytes]:
+    """Return the metadata of those nodes that have any, by key. The root is called ""."""
+    keys = (posixpath.join(node, METADATA) for node in nodes)
+    return {key: content for key in keys if (content := location.get(key))}
 
 
-def _metadata(variable: xr.Variable, grid: Grid) -> dict[str, Any]:
+def _create(root: zarr.Group, name: str, variable: xr.Variable, grid: Grid) -> None:
     dtype, attrs = variable.dtype, dict(variable.attrs)
     if (missing := attrs.pop("_FillValue", None)) is not None:
         attrs["_FillValue"] = FillValueCoder.encode(missing, dtype)
-    is_text = dtype.kind == "O"
-    kind = parse_dtype(str if is_text else dtype, zarr_format=3)
-    fill = np.nan if dtype.kind in "fc" else kind.default_scalar()
-    return {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": variable.shape,
-        "dimension_names": [*map(str, variable.dims)],
-        "data_type": kind.to_json(zarr_format=3),
-        "fill_value": kind.to_json_scalar(fill, zarr_format=3),
-        "chunk_grid": _named("regular", chunk_shape=_chunks(variable, grid)),
-        "chunk_key_encoding": _named("default", separator="/"),
-        "codecs": [
-            _named("vlen-utf8") if is_text else _named("bytes", endian="little"),
-            _named("blosc", typesize=1 if is_text else dtype.itemsize, **BLOSC),
-        ],
-        "attributes": _attributes(attrs),
-    }
-
-
-def _named(name: str, **configuration: Any) -> dict[str, Any]:
-    return {"name": name, "configuration": configuration}
+    root.create_array(
+        name,
+        shape=variable.shape,
+        dimension_names=[*map(str, variable.dims)],
+        dtype=str if dtype.kind == "O" else dtype,
+        fill_value=np.nan if dtype.kind in "fc" else None,
+        chunks=tuple(_chunks(variable, grid)),
+        compressors=BLOSC,
+        attributes=_attributes(attrs),
+    )
 
 
 def _chunks(variable: xr.Variable, grid: Grid) -> list[int]:
@@ -174,14 +170,10 @@ def _chunks(variable: xr.Variable, grid: Grid) -> list[int]:
     return [*sizes.values()]
 
 
-def _attributes(attrs: Mapping[Any, Any]) -> dict[Any, Any]:
+def _attributes(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """Return attributes as JSON can hold them: NaN and the infinities, at any depth, as text."""
     plain = {name: encode_zarr_attr_value(value) for name, value in attrs.items()}
     try:
-        _json(plain)
+        return json.loads(json.dumps(plain), parse_constant=str)
     except TypeError as error:
         raise TypeError(f"Zarr cannot hold one of the attrs {list(plain)}: {error}") from None
-    return plain
-
-
-def _json(node: Mapping[str, Any]) -> bytes:
-    return json.dumps(node).encode()
