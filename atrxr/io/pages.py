@@ -3,6 +3,7 @@
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 
+from . import nodata
 from .model import Array, full_scale, invert, luma, native_type, upright, upright_size
 
 COLOURED = PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR
@@ -31,18 +32,34 @@ def depth(page: TiffPage) -> tuple[str, float]:
     return native_type(dtype), 2.0 ** int(np.max(page.bitspersample)) - 1
 
 
+def is_masked(page: TiffPage) -> bool:
+    """Say whether a page holds counts of which one means no data."""
+    return np.dtype(page.dtype).kind != "f" and nodata.values(page).size > 0
+
+
 def shown(page: TiffPage, pixels: Array, channel: int) -> Array:
-    """Return one channel of a page's pixels as a viewer shows it."""
+    """Return one channel of a page's pixels as a viewer shows it.
+
+    No data is NaN in floats, and masked in counts.
+    """
+    missing = nodata.missing(page, pixels)
     if pixels.ndim == 3:
-        pixels = np.moveaxis(pixels, page.axes.index("S"), -1)
+        pixels = np.moveaxis(pixels, axis := page.axes.index("S"), -1)
         is_rgb = page.photometric == PHOTOMETRIC.RGB or page.compression == COMPRESSION.JPEG
-        pixels = luma(pixels) if is_rgb and channels(page) == 1 else pixels[..., channel]
-    if pixels.dtype.kind == "f" and "GDAL_NODATA" in page.tags:
-        pixels = np.where(pixels == page.nodata, np.nan, pixels)
+        is_colour = is_rgb and channels(page) == 1
+        if missing is not None:  # a colour may well have none of one primary
+            bands = np.moveaxis(missing, axis, 0)[slice(3) if is_colour else [channel]]
+            missing = bands.any(0) if pixels.dtype.kind == "f" else bands.all(0)
+        pixels = luma(pixels) if is_colour else pixels[..., channel]
     if page.photometric == PHOTOMETRIC.PALETTE:
         pixels = _palette(page).take(pixels)
     elif page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
         pixels = invert(pixels, depth(page)[1])
+    if missing is not None:
+        is_float = pixels.dtype.kind == "f"
+        pixels = (
+            np.where(missing, np.nan, pixels) if is_float else np.ma.array(pixels, mask=missing)
+        )
     return upright(pixels, _orientation(page))
 
 

@@ -14,16 +14,18 @@ from typing import IO, Any
 import numpy as np
 from tifffile import TiffFile, TiffPage
 
-from . import pages
+from . import nodata, ome, pages
 from .axes import roles
 from .files import File
 from .model import TRUNCATED, Array, Header, Options
 
 # The tags that shape the header of a file of one page, and the bytes of each type of value.
 SHAPING_TAGS = {254, 255, 256, 257, 258, 259, 262, 270, 274, 277, 284, 320, 338, 339, 32997, 33629}
+SHAPING_TAGS |= {nodata.TAG}
 TYPE_SIZES = {3: 2, 4: 4}
 DESCRIPTION = 270
-DESCRIBED = re.compile(rb'ImageJ=|"shape"|<OME')
+DESCRIBED = re.compile(rb'ImageJ=|"shape"|[<:]OME')
+IMAGEJ_SECONDS = ome.SECONDS | {"sec": 1, "msec": 1e-3, "usec": 1e-6, "hr": 3600, "hour": 3600}
 _known: dict[Any, tuple[Header, ...]] = {}
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its faults are raised here
@@ -81,19 +83,21 @@ def _signature(stream: IO[bytes]) -> tuple[Any, ...] | None:
 
 
 def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
-    sizes, kinds = {}, set()
+    sizes, kinds, masked = {}, set(), False
     for page in _pages(tiff):
         if not (page.is_reduced or page.is_mask):
             sizes[page.offset] = pages.size(page)
             kinds.add((*pages.depth(page), pages.channels(page)))
+            masked |= pages.is_masked(page)
     if len(kinds) != 1:
         fault = "its pages differ in bit depth or channels; save each kind in a file of its own"
         raise ValueError(fault if kinds else "it holds only thumbnails")
     dtype, gray_range, samples = kinds.pop()
-    if bits := re.search(r'SignificantBits="(\d+)"', tiff.ome_metadata or ""):
-        gray_range = gray_range if "float" in dtype else min(gray_range, 2.0 ** int(bits[1]) - 1)
-    grid = _grid(tiff, list(sizes), options)
-    names = re.findall(r'<(?:\w+:)?Channel\b[^>]*\bName="([^"]+)"', tiff.ome_metadata or "")
+    described = ome.parse(tiff.ome_metadata)
+    if described.bits and "float" not in dtype:
+        gray_range = min(gray_range, 2.0**described.bits - 1)
+    grid = _grid(tiff, list(sizes), described, options)
+    names, interval = list(described.names), _interval(tiff, described)
     if len(set(names)) != (count := len(grid) * samples):
         names = [f"channel{number}" for number in range(count)] if count > 1 else [""]
     headers = []
@@ -101,7 +105,7 @@ def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
         places = grid[number // samples]
         height, width = np.array([sizes[offset] for offset in places[:, 0].tolist()]).T
         numbers = np.arange(len(places))
-        times = numbers * interval if (interval := _interval(tiff)) else None
+        times = numbers * interval if interval else None
         entries = np.column_stack([numbers, places])
         header = Header(len(places), height, width, dtype, gray_range, times, entries)
         if places.tolist() == [[tiff.pages.first.offset, 0]]:
@@ -110,12 +114,12 @@ def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
     return tuple(headers)
 
 
-def _grid(tiff: TiffFile, offsets: list[int], options: Options) -> Array:
+def _grid(tiff: TiffFile, offsets: list[int], described: ome.Ome, options: Options) -> Array:
     """Return, over (channel, frame), a page's offset and the frames that lie beyond its pixels."""
     every = tiff.series if tiff.flags - {"uniform", "bigtiff"} else []
     if (tiff.imagej_metadata or {}).get("images", 0) > len(offsets) and every[0].kind != "imagej":
         raise ValueError(TRUNCATED)
-    if re.search(r'SizeC="(?!1")', tiff.ome_metadata or "") and every[0].kind != "ome":
+    if described.has_channels and every[0].kind != "ome":
         raise ValueError("its OME channels are spread over several files; save them as one")
     grids, ordinary, known = [], True, set(offsets)
     for series in every:
@@ -163,13 +167,12 @@ def _outer_axes(series: Any) -> tuple[list[str], list[int]]:
     return [axes[place] for place in kept], [shape[place] for place in kept]
 
 
-def _interval(tiff: TiffFile) -> float:
+def _interval(tiff: TiffFile, described: ome.Ome) -> float:
     """Return the seconds between frames that ImageJ or OME metadata states, or 0."""
-    imagej, ome = tiff.imagej_metadata or {}, tiff.ome_metadata or ""
-    step, unit = imagej.get("finterval", 0), imagej.get("tunit", "s")
-    if stated := re.search(r'TimeIncrement="([^"]+)"', ome):
-        step, unit = stated[1], [*re.findall(r'TimeIncrementUnit="([^"]+)"', ome), "s"][0]
-    return float(step) * {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "min": 60}.get(unit, 0)
+    if described.interval is not None:
+        return described.interval
+    imagej = tiff.imagej_metadata or {}
+    return float(imagej.get("finterval", 0)) * IMAGEJ_SECONDS.get(imagej.get("tunit", "s"), 0)
 
 
 def _page_at(tiff: TiffFile, offset: int) -> TiffPage:
