@@ -16,7 +16,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from .results import as_results, frames_that_exist, is_unfinished, new_file, number_runs
+from .io.files import redact
+from .io.urls import file_name
+from .results import as_results, frames_that_exist, number_runs
+from .saving import new_file
 
 MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
@@ -39,6 +42,7 @@ def export(
     variables: Iterable[str] | None = None,
     *,
     overwrite: bool = False,
+    storage_options: dict[str, Any] | None = None,
 ) -> int:
     """Save results in the format that the suffix names: .csv, .parquet or .nc.
 
@@ -52,35 +56,29 @@ def export(
     scores
         A Dataset, a DataArray or the path of a finished store.
     path
-        The file to write. It appears only once it is whole.
+        The file to write, as a path or an fsspec URL. It appears only once it is whole.
     variables
         Those to keep; all by default.
     overwrite
         Replace a file at `path`.
+    storage_options
+        Passed to fsspec for the store and the file.
 
     Returns
     -------
     int
         The number of rows; 0 for NetCDF.
     """
-    suffix = Path(path).suffix.lower()
+    name = redact(os.fspath(path))
+    suffix = Path(name).suffix.lower()
     if suffix not in FORMATS:
-        raise ValueError(f"{path}: the name must end in {', '.join(FORMATS)}, to say which format")
+        raise ValueError(f"{name}: the name must end in {', '.join(FORMATS)}, to say which format")
     save, library, extra = FORMATS[suffix]
     if not find_spec(library):
         raise ImportError(f"{suffix} files need {library}; install atrxr[{extra}]")
-    ds = as_results(scores)
-    if is_unfinished(ds):
-        raise ValueError(
-            "the store is unfinished; run the command that began it again, then export"
-        )
-    names = [variables] if isinstance(variables, str) else list(variables or ds.data_vars)
-    if unknown := [name for name in names if name not in ds.data_vars]:
-        raise ValueError(
-            f"there is no variable {unknown[0]!r}; the results have {list(ds.data_vars)}"
-        )
-    with new_file(path, overwrite) as file:
-        return save(ds[names], file)
+    ds = as_results(scores, variables, storage_options)
+    with new_file(path, overwrite, storage_options) as file:
+        return save(ds[list(ds.data_vars)], file)
 
 
 def _csv(ds: xr.Dataset, file: Path) -> int:
@@ -154,7 +152,7 @@ def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
         table = _columns(slab.compute(), dims)
         if "source" in table:
             sources, at = table["source"]
-            names = [Path(source).name for source in sources.fillna("").tolist()]
+            names = [file_name(source) for source in sources.fillna("").tolist()]
             table["file"] = Column(pd.Series(names, dtype="string"), at)
         order = [*FIRST_COLUMNS, *dims, *ds.data_vars, *table]
         yield {name: table[name] for name in order if name in table}

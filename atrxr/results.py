@@ -1,9 +1,6 @@
-"""What selection, export and the report share: reading results, and saving a file safely."""
+"""What selection, export and the report share: reading results."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,23 +8,44 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from .store import describe
+from .store import check_whole, open_finished
 
 
-def as_results(scores: Any) -> xr.Dataset:
-    """Take a Dataset, a DataArray or a store's path, and undo the selection of one frame."""
+def as_results(
+    scores: Any,
+    variables: Iterable[str] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> xr.Dataset:
+    """Take a Dataset, a DataArray or a store's path, and refuse values that are not all there.
+
+    Only the `variables` are kept, if any are named.
+    """
+    if not isinstance(scores, xr.Dataset | xr.DataArray):
+        scores = open_finished(scores, storage_options)
     if isinstance(scores, xr.DataArray):
-        scores = scores.to_dataset(name=scores.name or "value")
-    elif not isinstance(scores, xr.Dataset):
-        scores = describe(scores).dataset
+        check_whole(scores)  # its attributes do not become the Dataset's
+    ds = as_dataset(scores)
+    names = [variables] if isinstance(variables, str) else list(variables or ds.data_vars)
+    if unknown := [name for name in names if name not in ds.data_vars]:
+        raise ValueError(
+            f"there is no variable {unknown[0]!r}; the results have {list(ds.data_vars)}"
+        )
+    check_whole(ds := ds[names] if variables else ds)
+    return with_frames(ds)
+
+
+def as_dataset(scores: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    if isinstance(scores, xr.DataArray):
+        return scores.to_dataset(name=scores.name or "value")
     if not scores.data_vars:
         raise ValueError("there are no results yet; run the command that began them again")
+    return scores
+
+
+def with_frames(scores: xr.Dataset) -> xr.Dataset:
+    """Undo the selection of one sensor or frame."""
     dropped = [d for d in ("sensor", "frame") if d in scores.coords and not scores[d].dims]
     return scores.expand_dims(dropped)
-
-
-def is_unfinished(scores: xr.Dataset) -> bool:
-    return scores.attrs.get("atrxr_state") == "unfinished"
 
 
 def frames_that_exist(scores: xr.Dataset) -> xr.DataArray:
@@ -46,21 +64,3 @@ def number_runs(names: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
     starts = np.flatnonzero(np.r_[names.size > 0, names[1:] != names[:-1]])
     codes, distinct = pd.factorize(names[starts], use_na_sentinel=False)
     return codes.repeat(np.diff(starts, append=names.size)), distinct
-
-
-@contextmanager
-def new_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
-    """Yield a path to write to, whose file takes the place of `path` once it is whole."""
-    path = Path(path).expanduser()
-    if path.is_dir() or (os.path.lexists(path) and not overwrite):
-        way = (
-            "name a file" if path.is_dir() else "choose another name, or overwrite it (--overwrite)"
-        )
-        raise FileExistsError(f"{path} exists; {way}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

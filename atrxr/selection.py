@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from .results import as_results, number_runs
+from .results import as_results, number_runs, with_frames
 
 PREFERRED = ("difficulty", "m2")
 FIRST = 10_000  # frames that are sorted before the rest
@@ -28,7 +28,7 @@ def hardest(
     Parameters
     ----------
     scores
-        What `score` returns, one of its variables, or the path of a store.
+        What `score` returns, one of its variables, or the path of a finished store.
     k
         How many frames to choose. There are fewer if fewer have a score, or if `gap` is large.
     by
@@ -168,7 +168,7 @@ def _at_labels(scores: xr.Dataset, labels: dict[str, Any]) -> xr.Dataset:
                 f"; they have {scores[dim].values.tolist()[:20]}" if dim in scores.indexes else ""
             )
             raise ValueError(f"the scores have no {dim} {label!r}{known}")
-    scores = as_results(scores.sel(labels))
+    scores = with_frames(scores.sel(labels))
     return scores.compute() if any(v.chunks for v in scores.values()) else scores
 
 
@@ -191,5 +191,5 @@ def _hardness(scores: xr.Dataset, name: str | None) -> xr.DataArray:
             f"{name} has the dimensions {values.dims}, and ranking needs just sensor and frame; "
             "give a label for each other one, such as p=95, or reduce over it"
         )
-    values = values.transpose("sensor", "frame")
+    values = values.transpose("sensor", "frame").astype(float, copy=False)  # counts have no sign
     return values.copy(deep=False, data=values.values if direction == "harder" else -values.values)

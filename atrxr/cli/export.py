@@ -9,7 +9,9 @@ from ._values import assignments, items, literal
 
 @click.command("export")
 @click.argument("store")
-@click.option("-o", "--output", required=True, metavar="FILE", help="A .csv, .parquet or .nc file.")
+@click.option(
+    "-o", "--output", required=True, metavar="FILE", help="A .csv, .parquet or .nc file or URL."
+)
 @repeated("--variable", "variables", parse=items, metavar="NAME[,NAME]", help="Keep only these.")
 @click.option("--hardest", type=int, metavar="K", help="Only the K hardest frames.")
 @click.option("--easiest", type=int, metavar="K", help="Only the K easiest frames.")
@@ -38,11 +40,16 @@ def command(
     """Save a store, or a choice of its frames, as CSV, Parquet or NetCDF."""
     import atrxr
 
+    from ..io.files import redact
+
     choices = {name: k for name, k in counts.items() if k is not None}
     if len(choices) > 1 or (not choices and (at or by or gap)):
         raise ValueError("give just one of --hardest, --easiest and --balanced to choose frames")
-    results = atrxr.store.describe(store, storage_options).dataset
+    results = atrxr.store.open_finished(store, storage_options)
     for name, k in choices.items():
         results = getattr(atrxr, name)(results, k, by=by, gap=gap, **at or {})
-    rows = atrxr.export(results, output, variables, overwrite=overwrite)
+    rows = atrxr.export(
+        results, output, variables, overwrite=overwrite, storage_options=storage_options
+    )
+    output = redact(output)
     click.echo(f"Wrote {count(rows, 'row')} to {output}" if rows else f"Wrote {output}")

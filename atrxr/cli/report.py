@@ -15,6 +15,7 @@ from ._options import storage_option
 def command(store: str, output: str, **options: Any) -> None:
     """Show a store's scores, and its hardest and easiest frames, on one HTML page."""
     from .. import report
+    from ..io.files import redact
 
     report(store, output, **options)
-    click.echo(f"Wrote {output}")
+    click.echo(f"Wrote {redact(output)}")

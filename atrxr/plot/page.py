@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,21 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from .. import __version__
-from ..results import as_results, frames_that_exist, is_unfinished, new_file
+from ..io.urls import file_name
+from ..results import as_dataset, frames_that_exist, with_frames
+from ..saving import new_file
 from ..selection import easiest, hardest, main_metric
-from ..store import describe
+from ..store import check_whole, describe, whole
 from .markup import Markup, picture, table, tag
 from .scores import distribution, over_time
 from .thumbnails import thumbnail
 
 PLOTTED = ("difficulty", "m1", "m2", "m3")
 MAX_SENSORS, MAX_SCALES, MAX_PICTURES, MAX_SKIPPED, MAX_TEXT = 16, 10, 32, 1000, 2000
+UNFINISHED = (
+    "This store is unfinished. The charts and numbers are of the frames scored so far, not of the "
+    "archive, and no frames are ranked."
+)
 # By the first part a report is known as ours. The policy forbids scripts and any loading.
 OPENING = '<!doctype html>\n<html lang="en">\n<meta name="generator" content="atrxr">\n'
 HEAD = """<meta charset="utf-8">
@@ -47,7 +52,7 @@ def report(
     scores
         The path of a store, or what `score` returns.
     path
-        The HTML file. It needs no network and no other file.
+        The HTML file, as a path or an fsspec URL. It needs no network and no other file.
     by, scale
         The metric and scale by which frames are ranked, as for `hardest`.
     stack
@@ -56,38 +61,53 @@ def report(
     overwrite
         Replace a file at `path` that is not a report. A report is always replaced.
     storage_options
-        Passed to fsspec for the store and the sources.
+        Passed to fsspec for the store, the sources and the page.
     """
-    title = "atrxr report"
+    title, is_whole = "atrxr report", True
     if not isinstance(scores, xr.Dataset | xr.DataArray):
         summary = describe(scores, storage_options)
-        title, scores = f"{title}: {Path(summary.name).name}", summary.dataset
-    with new_file(path, overwrite or _is_report(Path(path))) as file:
-        ds = _frame_scores(as_results(scores))
+        title, scores = f"{title}: {file_name(summary.name)}", summary.dataset
+        is_whole = summary.finished
+    is_whole = is_whole and _is_whole(scores)
+    with new_file(path, overwrite, storage_options, OPENING.encode()) as file:
+        ds = _frame_scores(with_frames(as_dataset(scores)))
+        if not is_whole:
+            title, ds = f"{title} (unfinished)", _unmarked(ds)
         by = by or main_metric(ds)
         style = Markup(files(__package__).joinpath("report.css").read_text())
-        body = [tag("title", title), tag("style", style), tag("h1", title), *_overview(ds)]
+        body = [tag("title", title), tag("style", style), tag("h1", title)]
+        body += [] if is_whole else [tag("p", UNFINISHED, class_="warning")]
+        body += _overview(ds)
         shown = ds.sensor.values[:MAX_SENSORS]
         for number, sensor in enumerate(shown):
             one = ds.isel(sensor=slice(number, number + 1))
             if not (exists := frames_that_exist(one)).all():
                 one = one.isel(frame=np.flatnonzero(exists.broadcast_like(one.frame)))
             body += [tag("h2", f"Sensor {sensor}"), *_charts(one, by)]
-            for choose in (hardest, easiest) if by else ():
+            for choose in (hardest, easiest) if by and is_whole else ():
                 labels: dict[str, Any] = {} if scale is None else {"scale": scale}
                 picks = choose(one, min(4, MAX_PICTURES // (2 * shown.size)), by=by, **labels)
                 body += _gallery(
                     choose.__name__, picks, by, lambda p: thumbnail(p, stack, storage_options)
                 )
         body += [*_skipped(ds), *_parameters(ds)]
-        file.write_text(OPENING + HEAD + "".join(body), "utf-8", "backslashreplace")
+        file.write_text(OPENING + HEAD + "".join(body), "utf-8", "backslashreplace", "\n")
 
 
-def _is_report(path: Path) -> bool:
-    if not path.is_file():
+def _is_whole(scores: xr.Dataset | xr.DataArray) -> bool:
+    try:
+        check_whole(scores)
+    except ValueError:
         return False
-    with path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(len(OPENING)) == OPENING
+    return True
+
+
+def _unmarked(ds: xr.Dataset) -> xr.Dataset:
+    """The values so far, without the marks for which the plots refuse them. The page is marked."""
+    ds = ds.compute().copy()
+    for part in ds, *ds.variables.values():
+        part.attrs.pop(whole.UNFINISHED, None)
+    return ds
 
 
 def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
@@ -114,10 +134,6 @@ def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
 
 
 def _overview(ds: xr.Dataset) -> Iterator[Markup]:
-    if is_unfinished(ds):
-        yield tag(
-            "p", "This store is unfinished: frames not yet scored are left out.", class_="warning"
-        )
     counts = frames_that_exist(ds).broadcast_like(ds.sensor).broadcast_like(ds.frame).sum("frame")
     yield table(
         ("Sensor", "Frames"),
@@ -173,7 +189,7 @@ def _gallery(
         origin = ""
         if "source" in pick.coords and (source := pick.source.item()):
             origin = tag(
-                "span", f" {Path(source).name}, frame {pick.source_frame.item()}", title=source
+                "span", f" {file_name(source)}, frame {pick.source_frame.item()}", title=source
             )
         cards.append(tag("figure", image, tag("figcaption", tag("b", caption), origin)))
     yield (

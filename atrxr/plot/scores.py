@@ -10,6 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from ..store import check_whole
 from .axes import new_axes, plain
 
 MAX_CURVES = 40
@@ -21,7 +22,7 @@ def over_time(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
 
     Past 500 frames, each point is the median of a stretch, and a band spans its lowest to highest.
     """
-    ax = ax or new_axes()
+    ax, values = ax or new_axes(), _loaded(values)
     for label, series in _curves(values, ["frame"]):
         stretch = np.arange(series.size) // math.ceil(series.size / MAX_POINTS)
         groups = pd.Series(series).groupby(stretch)
@@ -38,7 +39,7 @@ def over_time(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
 
 def distribution(values: xr.DataArray, bins: int | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot histograms of a metric over frames, one for each sensor, scale and parameter."""
-    ax, values = ax or new_axes(), values.compute()
+    ax, values = ax or new_axes(), _loaded(values)
     bins = bins or int(np.clip(values.sizes.get("frame", 0) ** 0.5, 10, 60))
     edges = np.histogram_bin_edges(_finite(values.values), bins)
     for label, series in _curves(values, ["frame"]):
@@ -48,7 +49,7 @@ def distribution(values: xr.DataArray, bins: int | None = None, *, ax: Axes | No
 
 def against_scale(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
     """Plot a metric's median over frames against scale, with a band between its quartiles."""
-    ax = ax or new_axes()
+    ax, values = ax or new_axes(), _loaded(values)
     values = values if "frame" in values.dims else values.expand_dims("frame")
     for label, table in _curves(values, ["frame", "scale"]):
         quartiles = pd.DataFrame(table, columns=values.scale.values).quantile([0.25, 0.5, 0.75])
@@ -61,9 +62,16 @@ def against_scale(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
     return _finish(ax, "scale (pixels)", _title(values))
 
 
+def _loaded(values: xr.DataArray) -> xr.DataArray:
+    if not isinstance(values, xr.DataArray):
+        raise ValueError("values must be one metric, such as scores.m2")
+    check_whole(values)
+    return values.astype(float, copy=False).compute()
+
+
 def _curves(values: xr.DataArray, along: list[str]) -> Iterator[tuple[str, NDArray[Any]]]:
     """The values along some dimensions, for each combination of the others, with its label."""
-    if not isinstance(values, xr.DataArray) or not set(along) <= set(values.dims):
+    if not set(along) <= set(values.dims):
         raise ValueError(
             f"values must be one metric, such as scores.m2, along {' and '.join(along)}"
         )
