@@ -34,6 +34,7 @@ RADIOMETRIC = (
     "it is a radiometric JPEG, whose picture is only a preview; export its counts as 16-bit TIFF "
     "with the camera maker's software, or extract them with exiftool -b -{}"
 )
+INDICES = 1  # the plane of a header that asks for a palette's indices rather than its colours
 DEEP_MODES = {"1": "bool", "I;16": "uint16", "I;16B": "uint16", "I": "int32", "F": "float32"}
 
 
@@ -56,7 +57,7 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
 
 def read(file: File, header: Header, frames: Array, options: Options) -> Iterator[Array]:
     picture = _parse(BytesIO(data := file.read()))
-    pixels = picture.decode(data)
+    pixels = _indices(data) if header.plane == INDICES else picture.decode(data)
     yield upright(luma(pixels) if pixels.ndim == 3 else pixels, picture.orientation)
 
 
@@ -161,6 +162,12 @@ def _other(stream: IO[bytes]) -> Picture:
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     size = image.height, image.width
     return Picture(*size, native_type(stored), full_scale(stored), orientation, _decode_other)
+
+
+def _indices(data: bytes) -> Array:
+    from PIL import Image
+
+    return np.asarray(Image.open(BytesIO(data)))
 
 
 def _decode_other(data: bytes) -> Array:

@@ -14,6 +14,7 @@ from .frames import draw_frame, draw_tail, view_of
 READING = (
     "black_hot",
     "ignore",
+    "keep_defects",
     "variable",
     "dims",
     "raw_shape",
@@ -66,6 +67,8 @@ def _reopen(pick: xr.Dataset, scales: Any, storage_options: Any) -> xr.Dataset:
     recorded = json.loads(pick.attrs.get("reading", "{}"))
     options = {name: recorded[name] for name in READING if name in recorded}
     options = {name: v.get(sensor) if isinstance(v, dict) else v for name, v in options.items()}
+    if pick.attrs.get("atrxr_version") == "0.1.0":  # which scored defects as data
+        options["keep_defects"] = True
     if not isinstance(black_hot := options.get("black_hot") or False, bool):
         black_hot = sensor in np.atleast_1d(black_hot)
     options |= {"black_hot": black_hot, "scales": scales, "gray_range": pick.gray_range.item()}
