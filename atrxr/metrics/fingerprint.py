@@ -15,7 +15,8 @@ import os
 import sys
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from importlib.util import resolve_name
@@ -61,6 +62,19 @@ def fingerprint(value: object) -> object:
         return _Reach().digest(value)
     except Exception:  # each object that cannot be taken apart has an error of its own
         return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Fingerprinted:
+    """A user's function, which dask knows by its fingerprint."""
+
+    function: Callable[..., object]
+
+    def __call__(self, *args: object) -> object:
+        return self.function(*args)
+
+    def __dask_tokenize__(self) -> object:
+        return fingerprint(self.function)
 
 
 class _Reach:
