@@ -1,6 +1,7 @@
 """A stack as xarray's operations have left it, put right for `map_frames` or refused."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,6 +11,8 @@ from ..blocks import FRAME_DIMS, PIXEL_DIMS
 from ..scales import DEFAULT_SCALES
 from .anchors import GUARDS, OPENED, SIZES, guard_check, is_blend, no_data_names
 
+SIGNS = {"gray_range", OPENED["y"]}
+"""What only a stack has. A reduction over sensors drops the first."""
 PER_SENSOR = ("gray_range", "native_dtype", "keep_defects", "target_masked")
 PER_FRAME = (
     "source", "source_frame", "source_size", "source_modified", "time", "height", "width", "status",
@@ -30,11 +33,12 @@ NOWHERE = np.iinfo("i4").max
 """The position of a row or column that was added to the stack, and so lies outside each frame."""
 
 
-def is_stack(source: object) -> bool:
+def is_stack(source: Any) -> bool:
     """Whether this is a stack or its image, however changed."""
     if isinstance(source, xr.Dataset):
-        return "image" in source and "gray_range" in source.coords
-    return isinstance(source, xr.DataArray) and "gray_range" in source.coords and _fits(source)
+        return "image" in source and not SIGNS.isdisjoint(source.variables)
+    is_image = isinstance(source, xr.DataArray) and not SIGNS.isdisjoint(source.coords)
+    return is_image and _fits(source)
 
 
 def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -49,6 +53,7 @@ def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
             "select rows and columns with slices, and group the scores rather than the stack"
         )
     _check_nothing_lost(ds)
+    ds = ds.set_coords([n for n in (*PER_SENSOR, *PER_FRAME, *OPENED.values()) if n in ds])
     if (check := guard_check(ds)) is not None:
         ds = ds.assign(guard=check)
     _check_frames_not_blended(ds)
@@ -64,7 +69,8 @@ def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
 
 def bare_image(source: xr.Dataset | xr.DataArray) -> xr.DataArray:
     """A stack's image for opening anew, with NaN wherever the stack had no data."""
-    ds = restored(source)
+    ranged = "gray_range" in source.coords
+    ds = restored(source if ranged else source.assign_coords(gray_range=1))
     image = ds.image.assign_coords({dim: ds[OPENED[dim]].values for dim in PIXEL_DIMS})
     if isinstance(source, xr.Dataset) and "guard" in ds:
         image = image.where(ds.guard.variable, 0)
@@ -76,7 +82,7 @@ def bare_image(source: xr.Dataset | xr.DataArray) -> xr.DataArray:
         if (np.diff(positions) < 0).any() and positions.max() >= ds[size].min():
             image = image.where(positions < ds[size].variable)  # the padding is no longer last
             image = image.assign_coords({size: xr.full_like(ds[size].variable, NOWHERE)})
-    return image
+    return image if ranged else image.drop_vars("gray_range")
 
 
 def _fits(image: xr.DataArray) -> bool:
@@ -94,6 +100,11 @@ def _from_image(image: xr.DataArray) -> xr.Dataset:
 
 
 def _check_nothing_lost(ds: xr.Dataset) -> None:
+    if "gray_range" not in ds.variables:
+        raise ValueError(
+            "the stack has lost gray_range, as happens when sensors are combined; give one, as in "
+            "open_stack(result, gray_range=255)"
+        )
     needed = no_data_names(ds)
     if any(name in ds.variables for name in BOX):
         needed += [*BOX, *["target_mask"] * ("target_masked" in ds.variables)]

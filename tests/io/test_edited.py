@@ -154,6 +154,17 @@ def test_losing_what_marks_no_data_is_refused(stack):
         atrxr.score(plain(ignore=CLOCK) - plain(ignore=~CLOCK))
 
 
+def test_combined_sensors_need_a_gray_range_and_keep_the_mask():
+    mean = plain({"a": FRAMES, "b": FRAMES + 2}, ignore=CLOCK).mean("sensor")
+    with pytest.raises(ValueError, match="has lost gray_range"):
+        atrxr.score(mean)
+    assert_same(plain(mean), plain(FRAMES + 1, ignore=CLOCK), FREE)
+
+
+def test_coordinates_may_be_made_variables(stack):
+    assert_same(stack().reset_coords(), stack())
+
+
 def test_concatenating_stacks_of_other_sizes_masks_and_numbers_of_targets(stack):
     masks = MASKS[:2, :30, :40].copy()
     masks[:, 24:28, 5:9] = True
