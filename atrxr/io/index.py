@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,7 @@ class Index:
         self.files = tabulate([])
         self.rows: dict[str, int] = {}  # of each file, by its name
         self.kinds = np.zeros(0, int)  # the place of each file's headers; alike files share one
+        self.digests = np.zeros(0, int)  # of each file's content, or 0 if none was taken
         self.headers: list[Headers] = [UNKNOWN]
         self.order: dict[str, Array] = {}  # the rows of each sensor's files
         self.settings = ""
@@ -52,11 +53,19 @@ class Index:
         rows = np.fromiter((known.setdefault(name, len(known)) for name in files["name"]), int)
         if new := len(known) - len(self.files):
             self.files = np.concatenate([self.files, tabulate([NO_FILE]).repeat(new)])
-            self.kinds = np.pad(self.kinds, (0, new))
+            self.kinds, self.digests = (np.pad(a, (0, new)) for a in (self.kinds, self.digests))
         for column in "size", "modified":
-            self.kinds[rows[self.files[column][rows] != files[column]]] = 0
+            changed = rows[self.files[column][rows] != files[column]]
+            self.kinds[changed] = self.digests[changed] = 0
         self.files[rows] = files
         return rows
+
+    def take(self, group: str, files: Array, options: Options) -> Array:
+        """Enter the table of a sensor's files, and return the sensor's rows."""
+        return self.arrange(group, self.enter(files))
+
+    def table(self, rows: Array) -> Array:
+        return self.files[rows]
 
     def arrange(self, group: str, rows: Array) -> Array:
         """Return a sensor's rows, those already known first and in their old order."""
@@ -69,7 +78,7 @@ class Index:
 
     def scan(self, rows: Array, options: Options) -> tuple[Array, list[Headers]]:
         """Return the kind of each file, and the headers of each kind. Probe those not known."""
-        if self.settings != (settings := f"{__version__} {options.layout}"):
+        if self.settings != (settings := settings_of(options)):
             self.kinds[:], self.headers, self.settings = 0, [UNKNOWN], settings
         failed = np.array([bool(headers[0].error) for headers in self.headers])
         new = pd.unique(rows[failed[self.kinds[rows]]])  # what was unreadable may be no longer
@@ -100,13 +109,14 @@ class Index:
         kinds, headers = self._kinds_of(slice(None))
         yield {"settings": self.settings}
         yield from ({"headers": [each]} for each in headers)
-        for name, column in ({name: self.files[name] for name in SAVED} | {"kind": kinds}).items():
+        columns = {name: self.files[name] for name in SAVED}
+        for name, column in (columns | {"kind": kinds, "digest": self.digests}).items():
             yield from ({name: batch} for batch in batches(column))
         for group, rows in self.order.items():
             yield from ({"rows": {group: batch}} for batch in batches(rows))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Index":
+    def from_bytes(cls, data: bytes) -> Self:
         """Return the index that `to_bytes` saved."""
         index = cls()
         try:
@@ -135,9 +145,15 @@ class Index:
         self.enter(tabulate(map(File, *(columns[name] for name in SAVED))))
         self.headers += [tuple(map(_header, headers)) for headers in columns["headers"]]
         self.kinds[:] = np.arange(1, len(self.headers))[columns["kind"]]
+        self.digests[:] = columns["digest"] or 0
         self.order = {group: np.arange(len(self.files))[batch] for group, batch in rows.items()}
         for group, files in listed.items():
             self.order[group] = self.enter(tabulate(File(*file) for file in files))
+
+
+def settings_of(options: Options) -> str:
+    """Return all that headers depend on besides their files."""
+    return f"{__version__} {options.layout}"
 
 
 def _probed(table: Array, rows: Array, options: Options) -> Iterator[tuple[File, Headers]]:

@@ -185,10 +185,10 @@ def _survey(
                 places.append(number - len(found))
                 found.append(arrays.clips(part, options.dims))
 
-    rows = index.enter(tabulate(files()))
-    rows = rows if found else index.arrange(group, rows)
+    table = tabulate(files())
+    rows = index.enter(table) if found else index.take(group, table, options)
     kinds, headers = index.scan(rows, options)
-    table = index.files[rows]
+    table = index.table(rows)
     if found:
         table = np.insert(table, places, tabulate([NO_FILE]))
         kinds = np.insert(kinds, places, len(headers) + np.arange(len(found)))

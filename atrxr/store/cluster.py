@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from dask.typing import Key
@@ -13,6 +13,7 @@ from .. import __version__
 from ..io.files import File
 from .graph import Window
 from .lock import Owner
+from .run import Finished
 
 
 def check_workers(client: Client, owner: Owner, files: Iterable[File]) -> None:
@@ -60,9 +61,7 @@ def _first_unseen(owner: Owner, files: list[File]) -> str | None:
     return next((file.name for file in files if not _can_open(file)), None)
 
 
-def run_on_cluster(
-    client: Client, windows: Iterable[Window], finished: Callable[[int], None]
-) -> None:
+def run_on_cluster(client: Client, windows: Iterable[Window], finished: Finished) -> None:
     """Submit each window while the last is half done, and report each block as it is written."""
     blocks: dict[Future, int] = {}
     running = as_completed(loop=client.loop)
@@ -71,9 +70,8 @@ def run_on_cluster(
     def wait(until: int) -> None:
         while len(blocks) > until:
             future = next(running)
-            if future.status != "finished":
-                future.result()
-            finished(blocks.pop(future))
+            result = future.result()
+            finished(blocks.pop(future), result)
 
     try:
         for window in windows:

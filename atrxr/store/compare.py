@@ -12,31 +12,49 @@ from .job import Job
 from .location import Location
 from .record import Record
 
-APPEND = "use --append (append=True) to add new files"
+ORIGIN = "source", "source_size", "source_modified"
+APPEND = "use --append (append=True) to add new or repaired files"
 
 
-def check(job: Job, record: Record, location: Location) -> bool:
-    """Refuse a job that a store cannot take on. Return whether it brings new coordinates."""
-    changes = dict(_changes(job.ds, record, location))
+# For each loaded variable that differs from the store's: the store's, and where they differ.
+Changes = Mapping[str, tuple[xr.Variable, xr.Variable]]
+
+
+def check(job: Job, record: Record, changes: Changes, location: Location) -> None:
+    """Refuse a job that a store cannot take on."""
     if difference := next(_differences(job, record, changes), None):
-        raise FileExistsError(
-            f"{location} holds another computation: {difference}; "
-            "to start afresh, choose another path or use --overwrite (overwrite=True)"
-        )
-    return bool(changes)
+        raise refusal(location.name, difference)
 
 
-def _differences(
-    job: Job, record: Record, changes: Mapping[str, tuple[xr.Variable, xr.Variable]]
-) -> Iterator[str]:
+def refusal(store: str, difference: str) -> FileExistsError:
+    return FileExistsError(
+        f"{store} holds another computation: {difference}; "
+        "to start afresh, choose another path or use --overwrite (overwrite=True)"
+    )
+
+
+def unequal(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Tell where values differ. NaN equals NaN."""
+    return np.asarray((old != new) & ~((old != old) & (new != new)))
+
+
+def _differences(job: Job, record: Record, changes: Changes) -> Iterator[str]:
     """Yield differences, the most telling first."""
     ds = job.ds
     is_archive = bool(job.recipe and record.recipe)
-    if record.version != __version__:
+    if record.version != __version__ and not is_archive:
         yield f"it was written by atrxr {record.version}, and this is {__version__}"
+    for name, method in job.methods.items():
+        if (revision := record.methods.get(name, method)["revision"]) != method["revision"]:
+            yield (
+                f"the definition of {name} has changed, from revision {revision} there to "
+                f"{method['revision']}, and its old values cannot be mixed with new ones"
+            )
     if job.recipe and not record.recipe and (job.append or job.graphs.keys() - record.graphs):
         yield "it cannot grow, as it was made by atrxr.write or from inputs such as labels"
     if job.recipe and record.recipe:
+        if record.recipe.get("keep_defects") and not job.recipe.get("keep_defects"):
+            yield "it scores defective pixels as they are; add --keep-defects (keep_defects=True)"
         yield from _settings(record.recipe, job.recipe, [*record.recipe, *job.recipe])
     shared = (record.parameters.keys() & job.parameters.keys()) - {"inputs"}  # it varies by metric
     yield from _settings(record.parameters, job.parameters, sorted(shared))
@@ -47,7 +65,9 @@ def _differences(
     grows = is_archive and job.append
     for name, (stored, differs) in changes.items():
         if grows and {"sensor", "frame"} <= set(differs.dims):
-            differs = differs & _settled(record, differs.sizes)
+            differs = differs & _over(differs, record.valued().any(axis=0) & record.exists())
+        if name in ORIGIN and job.followed:
+            differs = differs & ~_over(differs, job.frames_from(job.followed))
         if differs.any():
             yield _change(ds, name, stored, differs.transpose(*stored.dims))
     for dim, before in record.sizes.items():
@@ -60,7 +80,9 @@ def _differences(
         if name in ds.variables:
             if tuple(dims) != ds[name].dims:
                 yield f"{name} has dimensions {tuple(dims)} there and {ds[name].dims} here"
-        elif not is_archive or (grows and "frame" in dims and name != "status"):
+        elif not is_archive or (
+            grows and "frame" in dims and name not in (*record.graphs, "status")
+        ):
             yield f"it has {name}, which this one lacks"
     if not is_archive:
         yield from (f"it lacks {name}" for name in ds.variables if name not in record.arrays)
@@ -76,7 +98,7 @@ def _settings(old: Mapping[str, Any], new: Mapping[str, Any], names: list[str]) 
             yield f"{name} is {old.get(name)} there and {new.get(name)} here"
 
 
-def _changes(
+def find_changes(
     ds: xr.Dataset, record: Record, location: Location
 ) -> Iterator[tuple[str, tuple[xr.Variable, xr.Variable]]]:
     """Yield each loaded variable that differs from the store's, with that and where they differ."""
@@ -89,8 +111,7 @@ def _changes(
         values = new.values[common] if common else new.values
         if old.dtype.kind == "T" or values.dtype.kind == "O":
             old, values = old.astype(object), values.astype(object)
-        differs = (old != values) & ~((old != old) & (values != values))
-        if np.any(differs):
+        if (differs := unequal(old, values)).any():
             yield name, (xr.Variable(new.dims, old), xr.Variable(new.dims, differs))
 
 
@@ -98,11 +119,9 @@ def _importance(name: str) -> tuple[bool, bool, str]:
     return name != "sensor", not name.startswith("source"), name
 
 
-def _settled(record: Record, sizes: Mapping[Any, int]) -> xr.Variable:
-    """Tell which frames must stay as they are: those that exist and have a value written."""
-    exists = np.arange(record.sizes["frame"]) < np.array(record.lengths)[:, None]
-    settled = record.written(np.maximum) & exists
-    return xr.Variable(("sensor", "frame"), settled[: sizes["sensor"], : sizes["frame"]])
+def _over(like: xr.Variable, flags: np.ndarray) -> xr.Variable:
+    """Cut flags over (sensor, frame) to the size of a variable."""
+    return xr.Variable(("sensor", "frame"), flags[: like.sizes["sensor"], : like.sizes["frame"]])
 
 
 def _change(ds: xr.Dataset, name: str, stored: xr.Variable, differs: xr.Variable) -> str:
@@ -115,9 +134,13 @@ def _change(ds: xr.Dataset, name: str, stored: xr.Variable, differs: xr.Variable
             return f"it lacks {new}; {APPEND}"
         if old not in set(ds.source.values.flat):
             return f"it has {old}, which is not among these sources"
+        if not new:
+            return f"{old} has changed since it was read"
     place = ", ".join(f"{dim} {i}" for dim, i in at.items())
     if "source" in ds.variables and name != "source" and at.keys() >= set(ds.source.dims):
         place = ds.source.variable.isel(at, missing_dims="ignore").values.item() or place
         if name in ("source_size", "source_modified"):
             return f"{place} has changed since it was read"
+        if name == "target_digest":
+            return f"target_digest differs: the targets of {place} are not those that it was given"
     return f"{name} is {old} there and {new} here" + (f", at {place}" if place else "")

@@ -3,9 +3,10 @@
 import itertools
 import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -16,23 +17,15 @@ from ..io.readers import Read
 from ..io.table import files_in
 from ..progress import progress
 from . import graph, layout, run
+from .batching import Batch, as_index, batches
+from .compare import refusal, unequal
 from .grid import Region
+from .holding import held_by
 from .job import Job
-from .location import held_by
 from .lock import Owner
 from .record import Record
 
 SAVING_SHARE = 0.05  # the most of a run's time that goes into saving its record
-
-
-@dataclass
-class Batch:
-    """Blocks that lack the same variables."""
-
-    rows: list[int]  # of the record's `done`
-    variables: dict[str, xr.Variable]
-    origin: int  # the frame at which `variables` begin
-    blocks: list[int]
 
 
 class Filling:
@@ -40,7 +33,7 @@ class Filling:
 
     def __init__(self, job: Job, record: Record, owner: Owner) -> None:
         self.record, self.owner = record, owner
-        self.batches = list(_batches(job, record))
+        self.batches = list(batches(job, record))
         self.get = run.scheduler(shared=owner.location.is_shared)
         self.client = run.client_of(self.get)
         self.next_save = 0.0
@@ -48,6 +41,16 @@ class Filling:
             from .cluster import check_workers
 
             check_workers(self.client, owner, _some_files(self.batches))
+
+    def confirm(self, job: Job) -> None:
+        """Compute again the blocks that are written, and refuse if any value differs."""
+        location, grid = self.owner.location, self.record.grid
+        variables = layout.lazy_variables(job.ds)
+        blocks = np.flatnonzero(~self.record.pending().any(axis=0)).tolist()
+        same = _Confirm({name: location.array(name) for name in variables}, location.name)
+        with progress("Comparing", len(blocks), "blocks") as advance:
+            regions = ((block, grid.region(block), same) for block in blocks)
+            self._compute(variables, regions, lambda *_: advance(1))
 
     def run(self) -> None:
         record, grid = self.record, self.record.grid
@@ -67,20 +70,35 @@ class Filling:
             raise
 
     def _run(self, batch: Batch, report: Callable[..., None]) -> None:
-        full = self.record.grid.frames()[1]
-        arrays = {name: self.owner.location.array(name).async_array for name in batch.variables}
+        record, location = self.record, self.owner.location
+        written = [name for name in batch.variables if name != "status" or batch.is_first]
+        arrays = {name: location.array(name).async_array for name in written}
+        save = partial(_Save, arrays, self.owner)
 
-        def finished(block: int) -> None:
-            self.record.done[batch.rows, block] = full[block]
+        def finished(block: int, status: np.ndarray | None) -> None:
+            cells: list[Any] = [*record.grid.cells_of(block)]
+            if batch.frames is not None:
+                cells[1] = self._frames(block, batch)
+            for row in batch.rows:
+                record.done[row, *cells] = True
+                if batch.frames is not None and status is not None:
+                    record.missed[row, *cells[:2]] = status[0] == 1
             report(block)
             if (start := time.monotonic()) >= self.next_save:
                 self.owner.check()
-                self.record.save(self.owner.location)
+                record.save(location)
                 self.next_save = start + (time.monotonic() - start) / SAVING_SHARE
 
-        regions = ((block, self._region(block, batch)) for block in batch.blocks)
-        save = _Save(arrays, self.owner)
-        windows = graph.windows(batch.variables, batch.origin, regions, save, self._threads)
+        regions = ((b, self._region(b, batch), save(self._frames(b, batch))) for b in batch.blocks)
+        self._compute(batch.variables, regions, finished)
+
+    def _compute(
+        self,
+        variables: dict[str, xr.Variable],
+        regions: Iterable[tuple[int, Region, graph.Save]],
+        finished: "run.Finished",
+    ) -> None:
+        windows = graph.windows(variables, regions, self._threads)
         if self.client:
             from .cluster import run_on_cluster
 
@@ -92,35 +110,22 @@ class Filling:
         return max(sum(self.client.nthreads().values()), 1) if self.client else run.local_threads()
 
     def _region(self, block: int, batch: Batch) -> Region:
-        """Return the part of a block that is left to write."""
+        """Return the part of a batch's variables that goes into a block."""
         region = self.record.grid.region(block)
-        if "frame" in region:
-            region["frame"] = region["frame"][int(self.record.done[batch.rows, block].min()) :]
+        if batch.frames is not None:
+            span = region["frame"]
+            region["frame"] = range(*batch.frames.searchsorted([span.start, span.stop]))
         return region
+
+    def _frames(self, block: int, batch: Batch) -> slice | np.ndarray | None:
+        """Return the frames of an archive's store that a batch writes in a block."""
+        if batch.frames is None:
+            return None
+        span = self._region(block, batch)["frame"]
+        return as_index(batch.frames[span.start : span.stop])
 
     def _weight(self, block: int, batch: Batch, by_frame: bool) -> int:
         return math.prod(map(len, self._region(block, batch).values())) if by_frame else 1
-
-
-def _batches(job: Job, record: Record) -> Iterator[Batch]:
-    """Group the unwritten blocks by what they lack, and an archive's also by where that starts."""
-    names = list(record.graphs)
-    pending = record.pending() & np.isin(names, list(job.graphs))[:, None]
-    starts = record.grid.frames()[0]
-    per_sensor = len(record.grid) // len(record.lengths) if job.part else len(record.grid)
-    groups = defaultdict(list)
-    origins: dict[tuple[tuple[int, ...], int], list[int]] = defaultdict(list)
-    for block in np.flatnonzero(pending.any(axis=0)).tolist():
-        rows = tuple(np.flatnonzero(pending[:, block]).tolist())
-        groups[rows, block // per_sensor].append(block)
-    for (rows, _), blocks in groups.items():
-        firsts = starts[blocks] + record.done[np.ix_(rows, blocks)].min(axis=0)
-        origins[rows, int(firsts.min()) if job.part else 0] += blocks
-    for (rows, origin), blocks in origins.items():
-        wanted = [names[row] for row in rows]
-        is_part = origin > 0 or len(wanted) < len(job.graphs)
-        ds = job.part(wanted, origin) if job.part and is_part else job.ds
-        yield Batch(list(rows), layout.lazy_variables(ds), origin, blocks)
 
 
 def _some_files(batches: list[Batch]) -> set[File]:
@@ -140,9 +145,33 @@ def _some_files(batches: list[Batch]) -> set[File]:
 
 @dataclass
 class _Save:
+    """Writes a block, or in an archive's store only some of its `frames`. Returns their status."""
+
     arrays: dict[str, zarr.AsyncArray]
     owner: Owner
+    frames: slice | np.ndarray | None
+
+    def __call__(self, parts: graph.Parts) -> np.ndarray | None:
+        self.owner.check()
+        writes = [(self.arrays[n], self._place(at), v) for n, at, v in parts if n in self.arrays]
+        if isinstance(self.frames, np.ndarray):
+            for array, at, values in writes:
+                zarr.Array(array).oindex[at] = values
+        else:
+            self.owner.location.assign(writes)
+        statuses = (values for name, _, values in parts if name == "status")
+        return None if self.frames is None else next(statuses, None)
+
+    def _place(self, at: graph.Slices) -> tuple[Any, ...]:
+        return at if self.frames is None else (at[0], self.frames, *at[2:])
+
+
+@dataclass
+class _Confirm:
+    arrays: dict[str, zarr.Array]
+    store: str
 
     def __call__(self, parts: graph.Parts) -> None:
-        self.owner.check()
-        self.owner.location.assign((self.arrays[name], at, values) for name, at, values in parts)
+        for name, at, values in parts:
+            if unequal(np.asarray(self.arrays[name][at]), values).any():
+                raise refusal(self.store, f"{name} now has other values, so its input has changed")

@@ -34,7 +34,7 @@ Slices = tuple[slice, ...]
 # For a variable's name, region and type: each chunk, with the overlap within it and the region.
 Pastes = dict[tuple[str, tuple[range, ...], np.dtype], list[tuple[Key, Slices, Slices]]]
 Parts = list[tuple[str, Slices, np.ndarray]]  # a variable's name, a region of it, and its values
-Save = Callable[[Parts], None]
+Save = Callable[[Parts], Any]
 
 
 @dataclass
@@ -71,17 +71,15 @@ _CARRIED = Task("carried", print)  # stands for a result while a graph is cut an
 
 def windows(
     variables: Mapping[str, xr.Variable],
-    origin: int,
-    regions: Iterable[tuple[int, Region]],
-    save: Save,
+    regions: Iterable[tuple[int, Region, Save]],
     threads: Callable[[], int],
 ) -> Iterator[Window]:
-    """Yield windows that pass each variable's part of each numbered region to `save`.
+    """Yield windows that pass each variable's part of each numbered region to its `Save`.
 
-    The variables begin at frame `origin` of the store. `threads` tells how many are at work.
+    What that returns is the result of the block. `threads` tells how many are at work.
     """
     layers = HighLevelGraph.merge(*(variable.data.dask for variable in variables.values()))
-    planned = (_attach(w, layers) for w in _plan(variables, origin, regions, save, threads))
+    planned = (_attach(w, layers) for w in _plan(variables, regions, threads))
     for window, following in itertools.pairwise(itertools.chain(planned, [Window()])):
         fresh = (task for key, task in following.graph.items() if key not in window.graph)
         needed = {key for task in fresh for key in task.dependencies}
@@ -91,22 +89,20 @@ def windows(
 
 def _plan(
     variables: Mapping[str, xr.Variable],
-    origin: int,
-    regions: Iterable[tuple[int, Region]],
-    save: Save,
+    regions: Iterable[tuple[int, Region, Save]],
     threads: Callable[[], int],
 ) -> Iterator[Window]:
     """Yield windows that hold the tasks which write blocks, and name the pieces for them."""
     run = uuid.uuid4().hex  # a cluster must not take an earlier run's write for this one's
     edges = {
         name: {
-            str(dim): list(itertools.accumulate(sizes, initial=origin if dim == "frame" else 0))
+            str(dim): list(itertools.accumulate(sizes, initial=0))
             for dim, sizes in variable.chunksizes.items()
         }
         for name, variable in variables.items()
     }
     window, scale = Window(), threads()
-    for block, region in regions:
+    for block, region, save in regions:
         pastes: Pastes = defaultdict(list)
         needed: dict[Key, None] = {}
         pieces: dict[Key, set[Key]] = defaultdict(set)
@@ -196,7 +192,7 @@ class _Block:
     pastes: Pastes
     save: Save
 
-    def __call__(self, *pieces: dict[Key, Any]) -> None:
+    def __call__(self, *pieces: dict[Key, Any]) -> Any:
         chunks = {key: value for piece in pieces for key, value in piece.items()}
         parts: Parts = []
         for (name, spans, dtype), pastes in self.pastes.items():
@@ -208,4 +204,4 @@ class _Block:
                 for target, cut in cuts:
                     values[target] = cut
             parts.append((name, tuple(slice(span.start, span.stop) for span in spans), values))
-        self.save(parts)
+        return self.save(parts)

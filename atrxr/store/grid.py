@@ -58,13 +58,25 @@ class Grid:
     def __len__(self) -> int:
         return math.prod(self.shape)
 
-    def frames(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each block's first frame and number of frames, which is 1 if there are none."""
-        if "frame" not in self.sizes:
-            return np.zeros(len(self), int), np.ones(len(self), int)
-        step, axis = self.steps["frame"], list(self.sizes).index("frame")
-        starts = step * np.indices(self.shape)[axis].ravel()
-        return starts, np.minimum(step, self.sizes["frame"] - starts)
+    @property
+    def cells(self) -> tuple[int, ...]:
+        """The `shape` with each frame apart: the parts of a variable whose writing is recorded."""
+        counts = zip(self.sizes.items(), self.shape, strict=True)
+        return tuple(size if dim == "frame" else count for (dim, size), count in counts)
+
+    def cells_of(self, block: int) -> tuple[int | slice, ...]:
+        """Return the index of a block's cells."""
+        return tuple(
+            slice(span.start, span.stop) if dim == "frame" else span.start // self.steps[dim]
+            for dim, span in self.region(block).items()
+        )
+
+    def any_in_block(self, flags: np.ndarray) -> np.ndarray:
+        """Tell which blocks have a cell set, for each of several arrays over the cells."""
+        if self.sizes.get("frame"):
+            starts = np.arange(0, self.sizes["frame"], self.steps["frame"])
+            flags = np.logical_or.reduceat(flags, starts, 1 + list(self.sizes).index("frame"))
+        return flags.reshape(len(flags), len(self))
 
     def chunks(self, variable: xr.Variable) -> tuple[int, ...]:
         """Return the shape of a variable's Zarr chunks."""

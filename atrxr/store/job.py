@@ -19,29 +19,36 @@ class Job:
 
     Attributes
     ----------
-    recipe, methods
+    inputs, recipe, methods, reading
         As in `Record`.
     part
-        Returns a result with only the named variables, from the given frame on.
+        Returns a result with only the named variables, and only the given frames.
     append
         Whether the result may have more frames than the store.
+    followed, lost
+        The files that the store knows by another name or time, and those whose frames it has but
+        which are gone or changed.
     keep
         Functions that give the content of further keys, saved with the store's layout.
     """
 
     ds: xr.Dataset
+    inputs: dict[str, str] = field(default_factory=dict)
     recipe: dict[str, Any] | None = None
     methods: dict[str, dict[str, Any]] = field(default_factory=dict)
-    part: Callable[[list[str], int], xr.Dataset] | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    part: Callable[[list[str], np.ndarray], xr.Dataset] | None = None
     append: bool = False
+    followed: set[str] = field(default_factory=set)
+    lost: set[str] = field(default_factory=set)
     keep: dict[str, Callable[[], bytes]] = field(default_factory=dict)
 
     @property
     def graphs(self) -> dict[str, str]:
         """The dask name of each variable whose progress is recorded.
 
-        An archive's `status` is written along with the others. It is 0 wherever a run got through
-        without it, so that a run which an unreadable file stopped can be resumed to skip the file.
+        An archive's `status` is written with a frame's first values. It is 0 wherever a run got
+        through without it, so that a run which an unreadable file stopped can go on and skip it.
         """
         variables = lazy_variables(self.ds)
         return {n: v.data.name for n, v in variables.items() if not (self.recipe and n == "status")}
@@ -55,7 +62,11 @@ class Job:
 
     @property
     def lengths(self) -> list[int]:
-        return (self.ds.source != "").sum("frame").values.tolist() if self.recipe else []
+        return lengths_of(self.ds) if self.recipe else []
+
+    def frames_from(self, files: set[str]) -> np.ndarray:
+        """Tell which of an archive's (sensor, frame) come from some files."""
+        return among(self.ds.source.values, files)
 
     def record(self, old: Record) -> Record:
         """Return the record of a store that holds this job, with all of `old` that still holds."""
@@ -66,33 +77,51 @@ class Job:
         graphs = {name: graph for name, graph in old.graphs.items() if name != "status"}
         graphs |= self.graphs
         lengths = self.lengths or old.lengths
-        done = np.zeros((len(graphs), len(grid)), np.int32)
-        for name, counts in zip(old.graphs, old.done, strict=True):
+        done = np.zeros((len(graphs), *grid.cells), bool)
+        missed = np.zeros(done.shape[:3] if lengths else (0, 0, 0), bool)
+        for before, name in enumerate(old.graphs):
             if name in graphs:
-                done[list(graphs).index(name)] = _carry_over(counts, old, grid, lengths)
+                row = list(graphs).index(name)
+                done[row] = _carry_over(old.done[before], old, grid, lengths)
+                if old.missed.size:
+                    missed[row, *map(slice, old.missed.shape[1:])] = old.missed[before]
         return Record(
             arrays=old.arrays | arrays,
             sizes=sizes,
             parameters=old.parameters | self.parameters,
             graphs=graphs,
+            inputs=self.inputs,
             recipe=self.recipe or old.recipe,
             methods=old.methods | self.methods,
+            reading=old.reading | self.reading,
             lengths=lengths,
             grid=grid,
             done=done,
+            missed=missed,
+            whole=old.whole,
         )
 
 
-def _carry_over(counts: np.ndarray, old: Record, grid: Grid, lengths: list[int]) -> np.ndarray:
-    """Move a variable's counts of written frames to a grid that may be larger."""
-    counts = counts.reshape(old.grid.shape)
+def lengths_of(ds: xr.Dataset) -> list[int]:
+    """Return the number of frames up to the last file of each of a stack's sensors."""
+    has_file = ds.source.values != ""
+    return (has_file.shape[1] - has_file[:, ::-1].argmax(axis=1)).tolist()
+
+
+def among(names: np.ndarray, wanted: set[str]) -> np.ndarray:
+    """`np.isin` for text, which that would compare pair by pair."""
+    if not wanted:
+        return np.zeros(names.shape, bool)
+    return np.fromiter(map(wanted.__contains__, names.flat), bool).reshape(names.shape)
+
+
+def _carry_over(done: np.ndarray, old: Record, grid: Grid, lengths: list[int]) -> np.ndarray:
+    """Move a variable's written cells to a grid that may be larger."""
     for axis, dim in enumerate(grid.sizes):
-        more = [(0, 0)] * counts.ndim
-        more[axis] = 0, grid.shape[axis] - counts.shape[axis]
+        more = [(0, 0)] * done.ndim
+        more[axis] = 0, grid.cells[axis] - done.shape[axis]
         # Old frames have only padding in new rows or columns, and that needs no writing.
-        counts = np.pad(counts, more, "constant" if dim in ("sensor", "frame") else "edge")
-    starts = grid.frames()[0].reshape(grid.shape)
+        done = np.pad(done, more, "constant" if dim in ("sensor", "frame") else "edge")
     for sensor, (before, now) in enumerate(zip(old.lengths, lengths, strict=False)):
-        if now != before:  # what was written past the sensor's end was padding
-            counts[sensor] = np.minimum(counts[sensor], (before - starts[sensor]).clip(0))
-    return counts.ravel()
+        done[sensor, before:now] = False  # what was written past the sensor's end was padding
+    return done

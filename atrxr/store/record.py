@@ -3,16 +3,17 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import zarr
 
 from .. import __version__
 from .grid import Grid
 from .location import Location
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = "_atrxr"  # a Zarr group, so that readers of the root pass over it without a warning
 KEY = f"{FOLDER}/record"  # an npz file, without the suffix that would make it look like frames
 
@@ -27,15 +28,23 @@ class Record:
         The dimensions of each array, their sizes, and the parameters of all variables.
     graphs
         The dask name of each lazy variable, which stands for its whole computation.
+    inputs
+        What the dask names leave out: a stamp of each file, array and function that they use.
     recipe, methods
         How an archive's frames were read, and how each variable was computed from them. With the
         parameters and the coordinates that name the sources, they stand for the computation of
         each frame by itself.
+    reading
+        The arguments of `open_stack` that an append takes over.
     lengths
         How many frames each of an archive's sensors has.
     grid, done
-        The blocks and, for each lazy variable and block, how many leading frames are written. A
-        block with no frame dimension counts as one frame.
+        The blocks, and whether each lazy variable is written in each of their cells.
+    missed
+        For each of an archive's variables, the (sensor, frame) that are done but have no value,
+        because their file could not be read.
+    whole
+        The `arrays`, `sizes` and `lengths` that an archive's store had when it was last finished.
     planned
         While arrays are being made or resized, all that may exist. The other fields then still
         describe the store as it was before.
@@ -45,11 +54,15 @@ class Record:
     sizes: dict[str, int] = field(default_factory=dict)
     parameters: dict[str, Any] = field(default_factory=dict)
     graphs: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
     recipe: dict[str, Any] | None = None
     methods: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)
     lengths: list[int] = field(default_factory=list)
     grid: Grid = field(default_factory=lambda: Grid({}, {}))
-    done: np.ndarray = field(default_factory=lambda: np.zeros((0, 1), np.int32))
+    done: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    missed: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0), bool))
+    whole: dict[str, Any] | None = None
     planned: list[str] | None = None
     finished: bool = False
     version: str = __version__
@@ -62,35 +75,78 @@ class Record:
             return None
         try:
             with np.load(io.BytesIO(content)) as file:
-                fields, done = json.loads(file["fields"].tobytes()), file.get("done")
+                arrays = dict(file)
+            fields = json.loads(arrays.pop("fields").tobytes())
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise ValueError(f"{location}/{KEY} is damaged; write to another path") from None
-        if fields.pop("format") != FORMAT:
+        if (number := fields.pop("format")) not in (1, FORMAT):
             raise ValueError(f"{location} was written by a newer atrxr; upgrade atrxr")
-        return cls(**fields | {"grid": Grid(**fields["grid"]), "done": done})
+        record = cls(**fields | arrays | {"grid": Grid(**fields["grid"])})
+        return record if number == FORMAT else _from_format_1(record, location)
 
     def save(self, location: Location) -> None:
         fields = vars(self) | {"format": FORMAT, "grid": vars(self.grid)}
-        del fields["done"]
+        arrays = {name: fields.pop(name) for name in ("done", "missed")}
         content = io.BytesIO()
         text = np.frombuffer(json.dumps(fields).encode(), np.uint8)
-        np.savez_compressed(content, fields=text, done=self.done)
+        np.savez_compressed(content, fields=text, **arrays)
         location.put(KEY, content.getvalue())
+
+    def copy(self) -> "Record":
+        """Return a record whose progress can be changed apart from this one's."""
+        return replace(self, done=self.done.copy(), missed=self.missed.copy())
 
     def pending(self) -> np.ndarray:
         """Tell, for each lazy variable and block, whether anything is left to write."""
-        return self.done < self.grid.frames()[1]
+        return self.grid.any_in_block(~self.done)
 
     def unfinished(self) -> set[str]:
-        """Return the names of the variables that lack values."""
-        return {n for n, left in zip(self.graphs, self.pending(), strict=True) if left.any()}
+        """Return the names of the variables that have anything left to write."""
+        return {name for name, done in zip(self.graphs, self.done, strict=True) if not done.all()}
 
-    def written(self, reduce: np.ufunc) -> np.ndarray:
-        """Tell which of an archive's (sensor, frame) have all, or any, of their values written.
+    def written(self) -> np.ndarray:
+        """Tell, for each of an archive's variables, which (sensor, frame) are done."""
+        return self.done.all(axis=tuple(range(3, self.done.ndim)))
 
-        `reduce` is `np.minimum` for all and `np.maximum` for any.
-        """
-        done = self.done.reshape(-1, *self.grid.shape)
-        counts = reduce.reduce(done, axis=(0, *range(3, done.ndim)))
-        block, place = np.divmod(np.arange(self.sizes["frame"]), self.grid.steps["frame"])
-        return place < counts[:, block]
+    def valued(self) -> np.ndarray:
+        """Tell, for each of an archive's variables, which (sensor, frame) have their value."""
+        return self.written() & ~self.missed
+
+    def exists(self) -> np.ndarray:
+        """Tell which of an archive's (sensor, frame) are not past the end of their sensor."""
+        return np.arange(self.sizes["frame"]) < np.array(self.lengths)[:, None]
+
+    def unproven(self) -> set[str]:
+        """Return the variables that were added to a finished store, and are not finished yet."""
+        return self.graphs.keys() - self.whole["arrays"] if self.whole else set()
+
+    def note_whole(self) -> None:
+        """Take what is finished now as the part that stays usable during later additions."""
+        arrays = sorted(self.arrays.keys() - self.unfinished())
+        if self.recipe and self.graphs.keys() & arrays:
+            self.whole = {"arrays": arrays, "sizes": self.sizes, "lengths": self.lengths}
+
+
+def _from_format_1(record: Record, location: Location) -> Record:
+    """Format 1 counts each block's leading frames, and knows neither defects nor revisions."""
+    grid = record.grid
+    counts = record.done.reshape(len(record.graphs), *grid.shape)
+    record.done = counts > 0
+    if "frame" in grid.sizes:
+        axis = 1 + list(grid.sizes).index("frame")
+        block, place = np.divmod(np.arange(grid.sizes["frame"]), grid.steps["frame"])
+        record.done = np.moveaxis(place < np.moveaxis(counts, axis, -1)[..., block], -1, axis)
+    if record.recipe:
+        record.recipe["keep_defects"] = True
+        record.methods = {name: {"revision": 1} | way for name, way in record.methods.items()}
+        root = json.loads(location.get("zarr.json") or "{}")
+        record.reading = json.loads(root.get("attributes", {}).get("reading", "{}"))
+        record.reading["keep_defects"] = True
+        record.missed = np.zeros(record.done.shape[:3], bool)
+        if "status" in record.arrays:
+            status = zarr.open_array(location.store, path="status", mode="r")[
+                tuple(map(slice, record.missed.shape[1:]))
+            ]
+            record.missed = record.written() & (np.asarray(status) == 1)
+        record.note_whole()
+    return record

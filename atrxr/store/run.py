@@ -15,7 +15,7 @@ from dask.typing import Key
 
 from .graph import Window
 
-Finished = Callable[[int], None]
+Finished = Callable[[int, Any], None]  # takes a block and its result
 
 
 def scheduler(shared: bool) -> Callable[..., Any]:
@@ -49,10 +49,11 @@ def run_locally(get: Callable[..., Any], windows: Iterable[Window], finished: Fi
             watch = _Watch(window, finished)
             callbacks = [watch._callback, *Callback.active]
             keys = [window.shared, list(window.blocks)]
-            shared, _ = get(window.tasks(carried), keys, callbacks=callbacks, **options)
+            shared, results = get(window.tasks(carried), keys, callbacks=callbacks, **options)
             carried = {k: DataNode(k, v) for k, v in zip(window.shared, shared, strict=True)}
-            for block in watch.unreported.values():  # not every scheduler calls back
-                finished(block)
+            for key, result in zip(window.blocks, results, strict=True):
+                if key in watch.unreported:  # not every scheduler calls back
+                    finished(window.blocks[key], result)
 
 
 class _Watch(Callback):
@@ -65,6 +66,6 @@ class _Watch(Callback):
         """Take pieces in order, so that each block is written and freed as early as can be."""
         state["ready"].sort(key=lambda key: -self.rank.get(key, 0))
 
-    def _posttask(self, key: Key, *_: object) -> None:
+    def _posttask(self, key: Key, result: object, *_: object) -> None:
         if key in self.unreported:
-            self.finished(self.unreported.pop(key))
+            self.finished(self.unreported.pop(key), result)

@@ -8,8 +8,9 @@ from typing import Any
 
 import xarray as xr
 
-from . import compare, layout
+from . import compare, gaps, layout, marks
 from .filling import Filling
+from .inputs import UNKNOWN, stamps
 from .job import Job
 from .location import Location, StoreLike
 from .lock import Owner, locked
@@ -48,9 +49,14 @@ def write(
         If the path holds anything else. The message names the difference.
     """
     location = Location(path, storage_options)
+    carry_out(plain_job(obj), location, overwrite)
+
+
+def plain_job(obj: xr.Dataset | xr.DataArray) -> Job:
+    """Return the job of writing a result that only its whole graph can vouch for."""
     ds = layout.prepare(obj)
     check_whole(obj)
-    carry_out(Job(ds), location, overwrite)
+    return Job(ds, stamps(layout.lazy_variables(ds).values()))
 
 
 def find(location: Location) -> Record:
@@ -64,21 +70,24 @@ def find(location: Location) -> Record:
     return record or Record(planned=[])
 
 
-def carry_out(job: Job, location: Location, overwrite: bool) -> Record:
-    """Bring a store to hold a job. Return its record as it was before any block of this run."""
+def carry_out(job: Job, location: Location, overwrite: bool) -> tuple[Record, Record]:
+    """Bring a store to hold a job. Return its record before and after the blocks of this run."""
     seen = location.get(KEY)
     old, new, reshape = _negotiate(job, location, overwrite)
-    if old.finished and not reshape:
+    if old.finished and not (reshape or _is_in_doubt(job, old)):
         logger.info("%s is finished already; there is nothing to do.", location)
-        return old
+        return new, new
     with locked(location) as owner:
         if location.get(KEY) != seen:
             old, new, reshape = _negotiate(job, location, overwrite)
-        start = replace(new, done=new.done.copy())
+        start = new.copy()
         filling = Filling(job, new, owner)
+        if _is_in_doubt(job, old):
+            logger.info("The inputs of %s may have changed; comparing its values.", location)
+            filling.confirm(job)
         if reshape:
             _reshape(job, old, new, owner)
-        else:
+        elif not old.finished:
             logger.info("Carrying on with %s.", location)
         _drop_index(job)
         location.remove_partial_files()
@@ -88,11 +97,17 @@ def carry_out(job: Job, location: Location, overwrite: bool) -> Record:
             logger.info("Stopped. Run the same again to carry on with %s.", location)
             raise
         owner.check()
-        new.finished = not new.pending().any()
-        if new.finished:
-            layout.mark(location, "finished")
+        new.finished = not new.unfinished()
+        new.note_whole()
+        marks.mark(location, marks.lacking(new), new.finished)
         new.save(location)
-    return start
+    return start, new
+
+
+def _is_in_doubt(job: Job, old: Record) -> bool:
+    """Tell whether a store has values that may have come from other inputs than the job's."""
+    proved = job.inputs == old.inputs and UNKNOWN not in job.inputs.values()
+    return not (proved or job.recipe) and bool(old.done.any())
 
 
 def _drop_index(job: Job) -> None:
@@ -108,10 +123,17 @@ def _negotiate(job: Job, location: Location, overwrite: bool) -> tuple[Record, R
     if overwrite and (names := [*old.arrays, *(old.planned or [])]):
         _check_replaceable(job.ds, location, names)
         old = Record(planned=names)
-    changed = bool(old.arrays) and compare.check(job, old, location)
+    old = gaps.without_false_starts(job, old)
+    changes = dict(compare.find_changes(job.ds, old, location))
+    if job.append and old.recipe:
+        old = gaps.reopened(job, old, changes, location)
+    if old.arrays:
+        compare.check(job, old, changes, location)
     new = job.record(old)
+    if job.recipe:
+        gaps.pass_over(job, new)
     is_same = (old.arrays, old.sizes, old.planned) == (new.arrays, new.sizes, None)
-    return old, new, changed or not is_same
+    return old, new, bool(changes or not is_same or (old.finished and new.unfinished()))
 
 
 def _check_replaceable(ds: xr.Dataset, location: Location, arrays: list[str]) -> None:
@@ -133,10 +155,12 @@ def _reshape(job: Job, old: Record, new: Record, owner: Owner) -> None:
         raise FileExistsError(
             f"{location} holds a {min(foreign)} that atrxr did not write; move it"
         )
-    arrays = layout.Layout(job.ds, new.grid)  # which may refuse, so before anything is lost
+    lacking = marks.lacking(new)
+    ds = marks.marked(job.ds, lacking, location)
+    arrays = layout.Layout(ds, new.grid)  # which may refuse, so before anything is lost
     replace(old, planned=sorted({*stale, *new.arrays}), finished=False).save(location)
     if old.arrays:
-        layout.mark(location, "unfinished")
+        marks.mark(location, lacking, finished=False)
     else:
         location.delete(layout.METADATA)
     for name in stale:

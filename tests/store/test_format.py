@@ -63,7 +63,7 @@ def test_files_keep_the_dask_name_by_which_write_resumes(stopped):
 def test_a_record_that_cannot_be_read_is_left_alone(tmp_path, fault):
     record = shutil.copytree(FIXTURE, tmp_path / "s") / "_atrxr/record"
     content = io.BytesIO()
-    np.savez(content, fields=np.frombuffer(json.dumps({"format": 2}).encode(), "u1"))
+    np.savez(content, fields=np.frombuffer(json.dumps({"format": 3}).encode(), "u1"))
     record.write_bytes(content.getvalue() if fault == "newer" else record.read_bytes()[:99])
     with pytest.raises(ValueError, match=fault):
         atrxr.write(xr.DataArray(1), tmp_path / "s", overwrite=True)

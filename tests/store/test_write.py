@@ -45,7 +45,7 @@ def test_a_store_opens_plainly_and_keeps_types(tmp_path):
     assert back.value.attrs == {"units": "1"}
     assert back.attrs == {
         "parameters": "{}",
-        "atrxr_format": 1,
+        "atrxr_format": 2,
         "atrxr_version": atrxr.__version__,
         "atrxr_state": "finished",
     }
