@@ -6,6 +6,7 @@ library's keyword arguments.
 
 import functools
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -40,6 +41,15 @@ def repeated(*names: str, parse: Callable[[Any], Any], metavar: str, help: str) 
     return click.option(*names, multiple=True, callback=parsed(parse), metavar=metavar, help=help)
 
 
+def refuse_repeats(command: click.Command, ctx: click.Context, args: list[str]) -> None:
+    """Refuse an option of one value that is given twice, of which click would keep the last."""
+    *_, order = command.make_parser(ctx).parse_args(list(args))
+    for option, times in Counter(order).items():
+        is_single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if is_single and times > 1:
+            raise click.UsageError(f"{option.opts[-1]} takes one value; give it only once")
+
+
 def _sources(texts: list[str]) -> list[str]:
     from ..io.files import natural_key
 
@@ -69,10 +79,13 @@ def _each(join: Callable[[list[str]], Any]) -> Callable[[Any], Any]:
 
 
 def _settings(texts: list[str]) -> dict[str, Any]:
-    settings = {name.replace("-", "_"): value for name, value in assignments(texts).items()}
+    settings = defaultdict(list)
+    for text in texts:
+        ((name, value),) = assignments([text]).items()
+        settings[name.replace("-", "_")].append(value)
     if own := settings.keys() & {"source", "path", "reading", "append", "overwrite", "ds"}:
         raise ValueError(f"{own.pop()} is not a parameter of a metric")
-    return {name: one_or_list(items([value], literal)) for name, value in settings.items()}
+    return {name: one_or_list(items(values, literal)) for name, values in settings.items()}
 
 
 def _merge_black_hot(stack: dict[str, Any]) -> dict[str, Any]:
@@ -82,12 +95,17 @@ def _merge_black_hot(stack: dict[str, Any]) -> dict[str, Any]:
 
 
 def _merge_settings(scoring: dict[str, Any]) -> dict[str, Any]:
-    return scoring.pop("settings", {}) | scoring
+    settings = scoring.pop("settings", {})
+    if twice := settings.keys() & scoring.keys():
+        raise ValueError(f"{min(twice)} is given both by its own option and by --set; choose one")
+    return settings | scoring
 
 
 def _fsspec_option(flag: str, name: str, help: str) -> Decorator:
     def parse(texts: list[str]) -> dict[str, Any]:
         pairs = assignments(texts).items()  # all stay text, as a key may look like a number
+        if len(pairs) < len(set(texts)):
+            raise ValueError("a name is given two values; give each name once")
         return {key: {"true": True, "false": False}.get(v.lower(), v) for key, v in pairs}
 
     return repeated(flag, name, parse=parse, metavar="NAME=VALUE", help=help)
@@ -123,6 +141,9 @@ source_options = bundle(
         parse=_each(_ignored),
         metavar="[SENSOR=]MASK",
         help="Pixels to leave out: a mask image, or a box as TOP,LEFT,BOTTOM,RIGHT.",
+    ),
+    click.option(
+        "--keep-defects", is_flag=True, help="Score stuck, hot and dead pixels as they are."
     ),
     repeated(
         "--targets",
@@ -184,7 +205,9 @@ def output_options(function: Callable[..., Any], required: bool = True) -> Calla
 
 
 optional_output_options = functools.partial(output_options, required=False)
-append_option = click.option("--append", is_flag=True, help="Add only the files that are new.")
+append_option = click.option(
+    "--append", is_flag=True, help="Add new and repaired files, with the store's own options."
+)
 nested_option = click.option(
     "--nested", is_flag=True, help="Start each scale from the regions of the next larger."
 )
@@ -205,12 +228,18 @@ score_options = bundle(
         "metrics",
         parse=lambda texts: "all" if "all" in items(texts) else items(texts),
         metavar="NAME[,NAME]",
-        help="A metric, a family, or all.  [default: m1,m2,m3,v_max,n_regions,difficulty]",
+        help="A metric, a family, or all.  "
+        "[default: m1,m2,m3,v_max,n_regions,difficulty,n_defects]",
     ),
     repeated("--p", parse=numbers, metavar="N[,N]", help="Percentile of m2 and m3.  [default: 95]"),
     repeated("--z", parse=numbers, metavar="N[,N]", help="Threshold of m1.  [default: 0.5]"),
     nested_option,
-    click.option("--edge-sigma", type=float, help="Width of the edge filter.  [default: 1]"),
+    repeated(
+        "--edge-sigma",
+        parse=numbers,
+        metavar="N[,N]",
+        help="Width of the edge filter.  [default: 1]",
+    ),
     click.option(
         "--window",
         callback=parsed(lambda text: int(text) if text.isdigit() else _shape(text)),

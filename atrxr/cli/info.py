@@ -14,6 +14,7 @@ def command(store: str, storage_options: dict[str, Any] | None) -> None:
     """Show what a store holds and how far it is."""
     with importing():
         from ..store import describe
+        from ..store.marks import UNFINISHED
 
     summary = describe(store, storage_options)
     ds = summary.dataset
@@ -40,5 +41,6 @@ def command(store: str, storage_options: dict[str, Any] | None) -> None:
     width = max((len(str(name)) for name in ds.data_vars), default=0)
     for name, variable in ds.data_vars.items():
         dims, title = ", ".join(map(str, variable.dims)), variable.attrs.get("long_name", "")
-        click.echo(f"  {name:{width}}  {variable.dtype} ({dims})  {title}".rstrip())
+        state = " [unfinished]" * (UNFINISHED in variable.attrs)
+        click.echo(f"  {name:{width}}  {variable.dtype} ({dims})  {title}{state}".rstrip())
     print_skipped(ds)

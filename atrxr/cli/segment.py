@@ -25,5 +25,5 @@ def command(stack: dict[str, Any], nested: bool, append: bool, output: dict[str,
 
     start = time.perf_counter()
     source = stack.pop("source")
-    frames = segment_archive(source, reading=stack, append=append, nested=nested, **output)
+    frames = segment_archive(source, reading=stack, append=append, nested=nested or None, **output)
     print_closing("Segmented", frames, time.perf_counter() - start, output)

@@ -171,4 +171,4 @@ def _probed(table: Array, rows: Array, options: Options) -> Iterator[tuple[File,
 
 
 def _header(fields: list[Any]) -> Header:
-    return Header._make(np.array(field) if isinstance(field, list) else field for field in fields)
+    return Header(*(np.array(field) if isinstance(field, list) else field for field in fields))

@@ -62,6 +62,7 @@ class Header(NamedTuple):
     channel: str = ""
     plane: int = 0  # where the reader finds that channel
     error: str = ""  # why a file that is to be skipped cannot be read
+    masked: bool = False  # its reader may yield masked arrays, as for counts with a no-data value
 
     def entry_of(self, frames: Any) -> Any:
         """Return the row number of the last entry at or before each frame."""

@@ -93,6 +93,8 @@ KEYS: tuple[Callable[[Signed, int], Any], ...] = (
 
 
 def _has_left(old: Signed, new: Signed, options: Options) -> bool:
+    if old.file.name == new.file.name:
+        return False
     now = look_up(old.file.name, options)
     return not now or not is_unchanged(old, Signed(now, digest(now))) or _are_one(now, new.file)
 

@@ -119,7 +119,7 @@ def test_added_metrics_alone_are_computed(scored):
     scored.clear()
     score_archive("a", "s", metrics="n_regions", append=True)
     everything = ["m1", "m2", "n_regions", "v_max"]
-    assert scored == [["n_regions"]] * 8 + [everything] * 5  # the last block holds old and new
+    assert scored == [["n_regions"]] * 10 + [everything] * 3
     assert_holds("s", fresh("a", metrics=everything, z=[0.5, 0.9], p=[90, 99]))
 
 

@@ -45,13 +45,18 @@ def test_an_earlier_store_resumes_and_grows_by_its_index(stopped, monkeypatch):
     probed, probe = [], readers.probe
     monkeypatch.setattr(readers, "probe", lambda f, **k: probed.append(f.name) or probe(f, **k))
     options = {"metrics": "m2", "reading": {"scales": 3}}
-    assert score_archive(sources, store, **options) == 4
+    with pytest.raises(FileExistsError, match="--keep-defects"):
+        score_archive(sources, store, **options)
+    assert score_archive(sources, store, append=True) == 4
     stills = [f"memory://stopped/stills/{number}.png" for number in (1, 2, 3, 0)]
     fsspec.filesystem("memory").copy(stills[0], stills[-1])
     assert score_archive({"stills": stills[-1]}, store, append=True, **options) == 1
     assert score_archive(sources, store, append=True, **options) == 0
-    assert [Path(name).name for name in probed] == ["0.png"]
-    expected = atrxr.score(atrxr.open_stack(sources | {"stills": stills}, scales=3), "m2")
+    probed.clear()  # the headers that another version found are not relied on
+    assert score_archive(sources, store, append=True) == len(probed) == 0
+    expected = atrxr.score(
+        atrxr.open_stack(sources | {"stills": stills}, scales=3, keep_defects=True), "m2"
+    )
     np.testing.assert_allclose(xr.open_zarr(store).m2, expected.m2, atol=0.02)
 
 
