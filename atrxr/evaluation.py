@@ -158,7 +158,7 @@ def _evaluate_frame(
         metric, values, arguments = call.metric, [], dict(call.fixed)
         if "target" in metric.dims and not outlines(frame).slots.size:
             continue
-        view = frame if "targets" in metric.inputs else label_free
+        view = frame if metric.inputs & {"targets", "lines"} else label_free
         for index in product(*map(range, call.grid.values())):
             subject = by_scale[view][index[0]] if "scale" in metric.dims else view
             for name in call.swept:
