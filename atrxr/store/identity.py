@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..io.files import File, find, suffix
 from ..io.model import Options
+from ..io.urls import file_name
 
 PIECE = 2**15  # bytes that are read from the start, the middle and the end of a file
 SECOND = 10**9
@@ -80,7 +81,7 @@ def moves(
 
 
 def _name(signed: Signed) -> str:
-    return os.path.basename(signed.file.name.partition("::")[0])
+    return file_name(signed.file.name)
 
 
 # What a moved file keeps, the surest first: a rename changes the name, and a copy the time.

@@ -71,7 +71,7 @@ def _stamps_of(name: str, layer: object, is_source: bool) -> dict[str, str]:
         return {name: UNKNOWN} if foreign or paths or is_url else {}
     if not TOKEN.search(name):  # whoever names a step vouches for it
         return {}
-    functions = [item for item in foreign if isinstance(item, FunctionType)]
+    functions = [item for item in foreign if callable(item)]
     code = sorted(tokenize(fingerprint(function)) for function in functions)
     return files | ({name: _stamp(code)} if code else {})
 

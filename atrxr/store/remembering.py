@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..io.files import URL, redact
+from ..io.files import redact
+from ..io.urls import is_url
 from ..metrics.registry import INPUTS, METRICS, choose
 from .job import Job
 from .record import Record
@@ -95,7 +96,7 @@ def _plain(value: Any, is_path: bool) -> Any:
         return value
     if not isinstance(value, str | os.PathLike):
         raise ValueError
-    if not is_path or URL.match(str(value)):
+    if not is_path or is_url(str(value)):
         return redact(str(value))
     path = os.path.abspath(os.path.expanduser(value))
     if not (os.path.exists(path) or glob.glob(path, recursive=True)):

@@ -10,6 +10,7 @@ import xarray as xr
 
 from . import compare, gaps, layout, marks
 from .filling import Filling
+from .foreign import refuse_foreign
 from .inputs import UNKNOWN, stamps
 from .job import Job
 from .location import Location, StoreLike
@@ -138,11 +139,7 @@ def _negotiate(job: Job, location: Location, overwrite: bool) -> tuple[Record, R
 
 def _check_replaceable(ds: xr.Dataset, location: Location, arrays: list[str]) -> None:
     """Refuse if replacing a store would lose anything but the store, or must fail."""
-    if foreign := location.entries() - {*arrays, FOLDER, layout.METADATA}:
-        raise FileExistsError(
-            f"{location} also holds {min(foreign)}, which atrxr did not write; "
-            "move that away or choose another path"
-        )
+    refuse_foreign(location, arrays)
     if location.is_read_by(ds.__dask_graph__()):
         raise ValueError(f"{location} is read by the computation itself; write to another path")
 
@@ -155,6 +152,7 @@ def _reshape(job: Job, old: Record, new: Record, owner: Owner) -> None:
         raise FileExistsError(
             f"{location} holds a {min(foreign)} that atrxr did not write; move it"
         )
+    refuse_foreign(location, stale, only_inside=True)
     lacking = marks.lacking(new)
     ds = marks.marked(job.ds, lacking, location)
     arrays = layout.Layout(ds, new.grid)  # which may refuse, so before anything is lost
