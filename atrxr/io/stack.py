@@ -149,7 +149,8 @@ def open_stack(
     shape = coords["height"].shape[1], int(coords["height"].max()), int(coords["width"].max())
     inverted = _black_hot(black_hot, list(sensors))
     finish = [partial(invert, gray_range=ranges[n]) if inverted.get(n) else None for n in sensors]
-    common = np.result_type(*dtypes)
+    masked = any(header.masked for sensor in sensors.values() for header in sensor.headers)
+    common = np.result_type(*dtypes, *["float32"] * masked)  # no data is NaN
     image, status = lazy_frames(list(sensors.values()), shape, common, options, finish)
     stack = xr.Dataset(
         {"image": ((*FRAMES, "y", "x"), image)} | ({"status": (FRAMES, status)} if skip else {}),
