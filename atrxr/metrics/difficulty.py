@@ -1,69 +1,72 @@
-"""The false alarms that contrast detectors would raise in order to find the likeliest target.
+"""Without labels: whether a frame holds a target, how hard it is to find, and the clutter.
 
-Sizes are in cells, squares of two thirds of the scale, and gray values in units of the frame's own
-range. docs/prediction.md says how the constants were chosen.
+docs/difficulty.md says how the constants were chosen.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.complexity.alarms import expected_alarms
-from ..kernels.complexity.responses import cell_sums, respond
-from .frame import Frame, Regions, feature
-from .registry import metric
+from ..kernels.complexity.responses import FLOOR
+from .frame import Regions
+from .registry import family
+from .spots import Spots, cell_size, evidence, spots
 
-CANDIDATES = 200
-THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's response
-SHARES = np.array([2, 2, 2, 1]) / 7  # of the four detectors
+# The powers of a candidate's cues: near, far, farthest, busy, sharp, cool, whole, response, calm.
+LIKELIEST = np.array([5, 5, -8, -5, 2, -3, 12, 0, 0])
+# The same for its odds of being a target at all, and then for the frame's noise, its level, and e.
+PRESENT = np.array([2.37, 2.55, -2.53, 0.7, 0.62, -1.34, 1.84, 1.58, -5.04, 4.71, -2.04, -2.49])
+UNSEEN = 0.3  # the odds of a target that no candidate shows, in a frame of more than noise
+UNIT_RESPONSE = 0.64  # of the spot detector, to a square of 3×3 cells with a contrast of 1
+
+MANUAL = "atrxr, docs/difficulty.md"
+member = family("complexity", dims=("scale",), default=True)
 
 
-@metric(
-    "expected false alarms, from 0 to 1",
-    family="complexity",
-    dims=("scale",),
-    default=True,
-    higher_is="harder",
-    reference="atrxr, docs/prediction.md",
-)
+@member("expected false alarms, from 0 to 1", "harder", MANUAL, revision=2)
 def difficulty(regions: Regions) -> float:
-    """1 − (1 + n)^(−1/4), with n the false alarms expected at half the likely target's response."""
-    gray, valid = _cropped(regions.frame)
-    size = round(2 * regions.scale / 3)
-    cells = known = cell_sums(gray, size)
-    has_data: Any = True
-    if valid is not None:
-        counts = cell_sums(valid, size)
-        cells, has_data = cells / np.maximum(counts, 1), counts > 0
-        known = cells[has_data]
-    if not known.size:
+    """1 − (1 + n)^(−1/4), with n the false alarms expected at half the likely target's response.
+
+    It falls to 0 for a frame of nothing but noise, in which there is nothing to find.
+    """
+    size = cell_size(regions.scale)
+    if not (found := spots(regions.frame, size)):
         return np.nan
-    low, high = float(known.min()), float(known.max())
-    if not high - low > 1e-14 * (abs(high) + abs(low)):  # equal means can differ by rounding
+    odds = np.exp(found.log_cues @ LIKELIEST)
+    alarms = odds @ found.alarms / odds.sum()
+    return evidence(regions.frame, size) * (1 - math.exp(-alarms / 4))
+
+
+@member("how likely the frame is to hold a target", "neither", MANUAL)
+def presence(regions: Regions) -> float:
+    """From 0 to 1: high if some warm, compact spot stands out from noise and clutter."""
+    size = cell_size(regions.scale)
+    if _cells(regions) < 49:
         return np.nan
-    found = respond(cells if valid is None else _filled(cells, has_data), has_data, low, high)
-    if not found.places.size:
+    if not (found := spots(regions.frame, size)):
+        return 0.0
+    odds = UNSEEN + np.exp(presence_cues(found) @ PRESENT).sum()
+    return evidence(regions.frame, size) * float(odds / (1 + odds))
+
+
+@member("contrast that a target needs to stand out", "harder", MANUAL, "counts")
+def clutter(regions: Regions) -> float:
+    """The contrast at which a square of twice the scale outshines all but a few peaks.
+
+    It assumes no target, and hardly changes with one.
+    """
+    if _cells(regions) < 400:
         return np.nan
-    return 1 - math.exp(-expected_alarms(found, CANDIDATES, THRESHOLDS, SHARES) / 4)
+    found = spots(regions.frame, cell_size(regions.scale))
+    return found.level * found.span / UNIT_RESPONSE if found else 0.0
 
 
-@feature
-def _cropped(frame: Frame) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
-    """The box that holds all valid pixels, with 0 for any others, and their mask if need be."""
-    if frame.mask is None:
-        return frame.gray, None
-    rows, columns = (np.flatnonzero(frame.valid.any(axis)) for axis in (1, 0))
-    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    return frame.gray[box] * frame.valid[box], frame.valid[box].astype(np.uint8)
+def presence_cues(found: Spots) -> NDArray[np.float64]:
+    """A row for each candidate: the logarithms of what `PRESENT` holds the powers of."""
+    shared = [math.log(FLOOR + found.noise), math.log(FLOOR + found.level), 1]
+    return np.hstack([found.log_cues, np.tile(shared, (len(found.log_cues), 1))])
 
 
-def _filled(cells: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Give each unknown cell the mean of the smallest aligned square that holds a known one."""
-    if known.all():
-        return cells
-    even = [(0, length % 2) for length in cells.shape]
-    sums, counts = (cell_sums(np.pad(a, even), 2) for a in (cells * known, known.view(np.uint8)))
-    coarse = _filled(sums / np.maximum(counts, 1), counts > 0)
-    return np.where(known, cells, coarse.repeat(2, 0).repeat(2, 1)[: len(cells), : cells.shape[1]])
+def _cells(regions: Regions) -> float:
+    return np.count_nonzero(regions.frame.valid) / cell_size(regions.scale) ** 2

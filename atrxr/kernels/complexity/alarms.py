@@ -1,4 +1,4 @@
-"""The odds that a peak is the target, and the false alarms that it would take to find it."""
+"""What marks a peak as a target, and the false alarms that it would take to find it."""
 
 from typing import Any
 
@@ -10,44 +10,47 @@ from ..simd import absolute, choose, convert, first, full_like, load, pointer, t
 from .responses import DETECTORS, FLOOR, MARGIN, Responses
 
 NEAR, FAR = (4, 5), (6, 13)  # distances along a line through a peak, in steps of 2
+CUES = 9
 
 
-def expected_alarms(
-    found: Responses, candidates: int, thresholds: NDArray[np.float32], shares: NDArray[np.float64]
-) -> float:
-    """The mean log of the number of peaks that reach `thresholds` times the target's response.
+def describe_peaks(
+    found: Responses, count: int, thresholds: NDArray[np.float32], shares: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The alarms and the cues of each of the `count` highest peaks.
 
-    Detectors weigh by `shares`, and the highest `candidates` by their odds of being the target.
+    Its alarms are the mean log of the number of peaks that reach `thresholds` times its response,
+    with the detectors weighed by `shares`. Its cues are a row of positive numbers: see `_cues`.
     """
-    return _expected_alarms(*found, candidates, thresholds, shares)
+    return _describe_peaks(*found, count, thresholds, shares)
 
 
 @kernel
-def _expected_alarms(
+def _describe_peaks(
     shape: Any,
     gray: Any,
     real: Any,
     planes: Any,
     places: Any,
     heights: Any,
-    candidates: int,
+    count: int,
     thresholds: Any,
     shares: Any,
-) -> float:
-    weighted = all_odds = 0.0
-    cut = heights[0, max(heights.shape[1] - candidates, 0)]
+) -> Any:
+    alarms, cues, n = np.empty(len(places)), np.empty((len(places), CUES)), 0
+    cut = heights[0, max(heights.shape[1] - count, 0)]
     for i in places:
         if pointer(planes, i)[0] < cut:
             continue
-        alarms = 0.0
+        alarms[n] = 0
         for k in range(DETECTORS):
             own, counts = _highest(pointer(planes, k * gray.size + i), gray.shape[1]), 1.0
             for threshold in thresholds:
                 counts *= max(_count_from(heights[k], threshold * own), 1)  # the target's peak too
-            alarms += shares[k] * np.log(counts) / len(thresholds)
-        odds = _odds(i, shape, gray, real, planes)
-        weighted, all_odds = weighted + odds * alarms, all_odds + odds
-    return weighted / all_odds
+            alarms[n] += shares[k] * np.log(counts) / len(thresholds)
+        for k, cue in enumerate(_cues(i, shape, gray, real, planes)):
+            cues[n, k] = cue
+        n += 1
+    return alarms[:n], cues[:n]
 
 
 @helper
@@ -61,7 +64,7 @@ def _count_from(ascending: Any, level: float) -> int:
 
 
 @helper
-def _odds(i: int, shape: Any, gray: Any, real: Any, planes: Any) -> float:
+def _cues(i: int, shape: Any, gray: Any, real: Any, planes: Any) -> tuple[float, ...]:
     stride, here, known = gray.shape[1], pointer(gray, i), pointer(real, i)
     y, x = divmod(i, stride)
     near, _ = _line_contrasts(planes[DETECTORS], shape, y, x, *NEAR)
@@ -69,11 +72,15 @@ def _odds(i: int, shape: Any, gray: Any, real: Any, planes: Any) -> float:
     top, core = _highest(here, stride), _magnitude(here, stride, 1) / 9
     busy = _magnitude(pointer(planes, i), stride, 12) / _magnitude(known, stride, 12)
     return (
-        (near * far / (FLOOR + busy)) ** 5  # stands out in every direction, on quiet ground
-        / farthest**8  # and about equally in each, unlike a point on an edge or a line
-        * (FLOOR + top - core) ** 2  # sharp
-        / (1.1 - top) ** 3  # hot
-        * (_magnitude(known, stride, 2) / 25) ** 12  # not cut by a border
+        near,  # contrast, whichever way one looks
+        far,
+        farthest,  # far more than `far` for a point on an edge or a line
+        FLOOR + busy,  # low on quiet ground
+        FLOOR + top - core,  # sharpness
+        1.1 - top,  # low if hot
+        np.float64(_magnitude(known, stride, 2) / 25),  # under 1 if cut by a border
+        np.float64(pointer(planes, i)[0]),  # the response
+        FLOOR / 10 + busy,  # tells clear sky from quiet ground
     )
 
 

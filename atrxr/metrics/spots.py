@@ -1,0 +1,139 @@
+"""The warm spots of a frame, and whether it holds anything but noise.
+
+Sizes are in cells, and gray values in units of the cells' own range. docs/difficulty.md gives the
+method.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.complexity.alarms import describe_peaks
+from ..kernels.complexity.responses import ROUNDING, cell_sums, respond
+from ..kernels.complexity.structure import Structure, structure
+from .frame import Frame, feature
+
+CANDIDATES = 200
+THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's response
+SHARES = np.array([2, 2, 2, 1]) / 7  # of the four detectors
+CODING = 0.45  # the deviation, in gray steps, that rounding and compression can give the response
+RARITY = 300  # a peak is as likely real as not if one frame of noise in this many has its like
+GRAIN = 5.7  # the response's deviation over that of white noise, for noise blurred by 0.9 cells
+FINEST = 2  # pixels in a cell at the smallest scale
+
+
+class Spots(NamedTuple):
+    """What the detectors find in cells of one size."""
+
+    alarms: NDArray[np.float64]
+    """For each candidate, log(1 + false alarms) if it is the target."""
+    log_cues: NDArray[np.float64]
+    """For each candidate, a row of the cues that mark a target."""
+    span: float
+    """The range of the cells, in counts."""
+    noise: float
+    """The deviation of the spot detector's response."""
+    level: float
+    """The response that only a few of its peaks exceed."""
+    evidence: float
+    """How surely the cells hold more than noise, from 0 to 1."""
+
+
+def cell_size(scale: int) -> int:
+    return round(2 * scale / 3)
+
+
+@feature
+def evidence(frame: Frame, size: int) -> float:
+    """How surely there is more than noise in cells of `size`, of twice that, or the finest."""
+    best = 0.0
+    for each in size, FINEST, 2 * size:
+        if found := spots(frame, each):
+            best = max(best, found.evidence)
+        if best > 0.999:
+            return 1.0
+    return best
+
+
+@feature
+def spots(frame: Frame, size: int) -> Spots | None:
+    """Search cells of `size` pixels. None if no two of them differ, or if there is no peak."""
+    gray, valid = _cropped(frame)
+    cells = known = cell_sums(gray, size)
+    has_data: Any = True
+    if valid is not None:
+        counts = cell_sums(valid, size)
+        cells, has_data = cells / np.maximum(counts, 1), counts > 0
+        known = cells[has_data]
+    if not known.size:
+        return None
+    low, high = float(known.min()), float(known.max())
+    if not high - low > 1e-14 * (abs(high) + abs(low)):  # equal means can differ by rounding
+        return None
+    found = respond(cells if valid is None else _filled(cells, has_data), has_data, low, high)
+    if not found.places.size:
+        return None
+    alarms, cues = describe_peaks(found, CANDIDATES, THRESHOLDS, SHARES)
+    span = (high - low) / (size**2 if valid is None else 1)
+    seen, coding = structure(found), CODING * _gray_step(frame) / span
+    noise = _noise(seen, coding)
+    sure = max(_outlier(seen.top / noise, known.size), _texture(seen, coding))
+    return Spots(alarms, np.log(cues), span, noise, _level(seen.heights, known.size), sure)
+
+
+def _noise(seen: Structure, coding: float) -> float:
+    """The spread, with room for what coding can add as far as the noise is no longer white."""
+    spread = max(seen.spread, ROUNDING)
+    return math.hypot(spread, coding * max(1 - (seen.white / spread) ** 2, 0))
+
+
+def _outlier(deviations: float, cells: int) -> float:
+    """Near 1 for a peak that Gaussian noise would hardly reach in so many cells."""
+    by_chance = cells * math.erfc(deviations / math.sqrt(2)) / 2
+    return 1 / (1 + RARITY * by_chance)
+
+
+def _texture(seen: Structure, coding: float) -> float:
+    """Near 1 for a grain that is too coarse to be a sensor's and too strong to be a codec's."""
+    odds = (seen.spread / max(seen.white, coding, ROUNDING) / GRAIN) ** 20
+    return odds / (1 + odds)
+
+
+def _level(heights: NDArray[np.float32], cells: int) -> float:
+    """The highest peak after three, which may be targets, and one more for every 500 cells."""
+    rank = 4 + cells // 500
+    return float(np.partition(heights, -rank)[-rank]) if rank <= heights.size else 0.0
+
+
+@feature
+def _gray_step(frame: Frame) -> float:
+    """The least difference between neighbours in some rows, up to a tenth of the frame's range.
+
+    The cap is for a drawing without noise, whose only step is its target.
+    """
+    rows = frame.gray[:: -(-len(frame.gray) // 16)]
+    steps = np.abs(np.subtract(rows[:, 1:], rows[:, :-1], dtype=float))
+    cap = (float(frame.gray.max()) - float(frame.gray.min())) / 10
+    return float(steps[steps > 0].min(initial=cap))
+
+
+@feature
+def _cropped(frame: Frame) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+    """The box that holds all valid pixels, with 0 for any others, and their mask if need be."""
+    if frame.mask is None:
+        return frame.gray, None
+    rows, columns = (np.flatnonzero(frame.valid.any(axis)) for axis in (1, 0))
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return frame.gray[box] * frame.valid[box], frame.valid[box].astype(np.uint8)
+
+
+def _filled(cells: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Give each unknown cell the mean of the smallest aligned square that holds a known one."""
+    if known.all():
+        return cells
+    even = [(0, length % 2) for length in cells.shape]
+    sums, counts = (cell_sums(np.pad(a, even), 2) for a in (cells * known, known.view(np.uint8)))
+    coarse = _filled(sums / np.maximum(counts, 1), counts > 0)
+    return np.where(known, cells, coarse.repeat(2, 0).repeat(2, 1)[: len(cells), : cells.shape[1]])

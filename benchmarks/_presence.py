@@ -1,0 +1,150 @@
+"""Fit `presence`, and measure it and `clutter`: ``python -m benchmarks._presence``.
+
+Each pair is a scene with its targets and the same scene without. Every area under the ROC comes
+from a fit that saw none of the pair's clip or flight.
+"""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from scipy import ndimage, optimize, stats
+
+import atrxr
+from atrxr.metrics import Frame, Regions
+from atrxr.metrics.difficulty import LIKELIEST, PRESENT, UNSEEN, clutter, presence_cues
+from atrxr.metrics.spots import CANDIDATES, cell_size, evidence, spots
+
+from .harness import data_folder
+from .prediction import drones
+
+SCALE, FOLDS = 3, 5
+RANDOM = np.random.default_rng(0)
+Array = NDArray[np.float64]
+
+
+class Pair(NamedTuple):
+    kind: str
+    clip: str
+    full: Array
+    empty: Array
+
+
+def erased(frame: xr.Dataset) -> Array:
+    """The frame with each box, and 3 pixels around it, filled in from its surroundings."""
+    inside = (frame.target_top - 3 <= frame.y) & (frame.y < frame.target_bottom + 3)
+    inside = inside & (frame.target_left - 3 <= frame.x) & (frame.x < frame.target_right + 3)
+    hole = (inside & (frame.target_bottom > frame.target_top)).any("target").values
+    nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
+    image = frame.image.values[*nearest].astype(float)
+    for sigma in 4, 2, 1:
+        image = np.where(hole, ndimage.gaussian_filter(image, sigma), image)
+    return image
+
+
+def implanted(ground: Array, contrast: float) -> Array:
+    """Add a soft or sharp spot, 3 to 9 pixels wide, anywhere but at the border."""
+    y, x = np.ogrid[: len(ground), : ground.shape[1]]
+    row, column = RANDOM.uniform(10, np.subtract(ground.shape, 10))
+    distance = np.hypot(y - row, x - column) / (RANDOM.uniform(3, 9) / 2)
+    return ground + contrast * 0.5 ** (distance ** RANDOM.choice([2, 8]))
+
+
+def pairs() -> Iterator[Pair]:
+    folder = data_folder() / "hit-uav"
+    aerial = atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations").load()
+    for name, ds in ("drone-ir", drones()), ("hit-uav", aerial):
+        for index in range(ds.sizes["frame"]):
+            frame = ds.isel(sensor=0, frame=index)
+            file = PurePath(frame.source.item()).stem
+            clip = file if name == "drone-ir" else file.rpartition("_")[0]
+            ground = erased(frame)
+            yield Pair(name, clip, frame.image.values, ground)
+            ground = 40 + ground * RANDOM.uniform(0.15, 0.7)
+            ground += RANDOM.normal(0, RANDOM.uniform(0.5, 4), ground.shape)
+            with_spot = implanted(ground, RANDOM.lognormal(np.log(50), 0.5))
+            yield Pair(f"spots on {name}", clip, with_spot, ground)
+    for index in range(200):
+        noise = RANDOM.normal(size=(256, 320))
+        noise = ndimage.gaussian_filter(noise, RANDOM.choice([0, 0, 0.7]))
+        sigma, contrast = 2 ** RANDOM.uniform(-1, 3), 2 ** RANDOM.uniform(1, 7)
+        ground = 100 + sigma * noise / noise.std()
+        with_spot = implanted(ground, sigma * contrast)
+        yield Pair("spots in noise", str(index), with_spot, ground)
+    for index in range(100):
+        texture = ndimage.gaussian_filter(RANDOM.normal(size=(256, 320)), RANDOM.uniform(2, 6))
+        ground = RANDOM.normal(80 + 12 * texture / texture.std(), RANDOM.uniform(1, 3))
+        with_spot = implanted(ground, 12 * 2 ** RANDOM.uniform(1, 3.5))
+        yield Pair("spots in texture", str(index), with_spot, ground)
+
+
+def described(image: Array) -> tuple[Array, Array, float, float]:
+    """The cues of a fixed number of candidates, 1 for those that exist, evidence and clutter."""
+    counts = image.round().clip(0, 255).astype(np.uint8)
+    y, x = map(np.arange, counts.shape)
+    frame = Frame(counts, np.ones(counts.shape, bool), 255, y, x)
+    found = spots(frame, cell_size(SCALE))
+    assert found
+    cues = presence_cues(found)[:CANDIDATES]
+    exist = 1.0 * (np.arange(CANDIDATES) < len(cues))
+    cues = np.pad(cues, ((0, CANDIDATES - len(cues)), (0, 0)), "edge")
+    return cues, exist, evidence(frame, cell_size(SCALE)), clutter(Regions(frame, SCALE))
+
+
+def fit(cues: Array, exist: Array, sure: Array) -> Array:
+    """The likeliest powers under a Gaussian prior. Arrays are over (pair, full or empty, ...).
+
+    Frames count as far as they are `sure` to hold more than noise. The search starts from the odds
+    that `difficulty` uses, since it finds a poor local optimum from zero.
+    """
+    sign = np.array([1, -1])
+
+    def loss(powers: Array) -> tuple[float, Array]:
+        each = exist * np.exp(np.minimum(cues @ powers, 100))
+        odds = UNSEEN + each.sum(-1)
+        pull = (sure * sign / (1 + odds**sign) / odds)[..., None] * each
+        value = powers @ powers / 4 + (sure * np.log1p(odds**-sign)).sum()
+        return value, powers / 2 - np.tensordot(pull, cues, 3)
+
+    start = np.r_[LIKELIEST, 0, 0, 0] / 2
+    start[-1] = -np.median((cues @ start).max(-1))
+    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x
+
+
+def area(scores: Array) -> float:
+    """Under the ROC, of all full frames against all empty ones."""
+    return stats.mannwhitneyu(*scores.T).statistic / len(scores) ** 2
+
+
+def main() -> None:
+    rows = [
+        (p.kind, p.clip, *zip(described(p.full), described(p.empty), strict=True)) for p in pairs()
+    ]
+    kinds, clips, cues, exist, sure, levels = map(np.array, zip(*rows, strict=True))
+
+    def left_out(test: NDArray[np.bool_]) -> Array:
+        powers = fit(cues[~test], exist[~test], sure[~test])
+        odds = UNSEEN + (exist[test] * np.exp(cues[test] @ powers)).sum(-1)
+        return sure[test] * odds / (1 + odds)
+
+    scores, folds = np.empty(sure.shape), np.unique(clips, return_inverse=True)[1] % FOLDS
+    for fold in range(FOLDS):
+        scores[folds == fold] = left_out(folds == fold)
+    print("Fitted on all:", fit(cues, exist, sure).round(2).tolist(), "\nIn use:", PRESENT.tolist())
+    for kind in dict.fromkeys(kinds):
+        own, source = kinds == kind, np.char.endswith(kinds, kind.split()[-1])
+        found, false = (scores[own] > 0.5).mean(0)
+        change = np.percentile(abs(levels[own, 0] / levels[own, 1] - 1), [50, 95])
+        print(
+            f"{kind}, {own.sum()} pairs: area {area(scores[own]):.2f}, "
+            f"{area(left_out(source)[own[source]]):.2f} with its whole source left out; "
+            f"over 0.5 in {found:.0%} with targets and {false:.0%} without; "
+            f"targets change clutter by {change[0]:.1%}, or {change[1]:.1%} at the 95th percentile"
+        )
+
+
+if __name__ == "__main__":
+    main()
