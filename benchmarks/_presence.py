@@ -1,4 +1,4 @@
-"""Fit `presence`, and measure it and `clutter`: ``python -m benchmarks._presence``.
+"""Fit `presence`, and measure it, `clutter` and emptiness: ``python -m benchmarks._presence``.
 
 Each pair is a scene with its targets and the same scene without. Every area under the ROC comes
 from a fit that saw none of the pair's clip or flight.
@@ -15,7 +15,7 @@ from scipy import ndimage, optimize, stats
 
 import atrxr
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.difficulty import LIKELIEST, PRESENT, UNSEEN, clutter, presence_cues
+from atrxr.metrics.difficulty import LIKELIEST, PRESENT, UNSEEN, clutter, difficulty, presence_cues
 from atrxr.metrics.spots import CANDIDATES, cell_size, evidence, spots
 
 from .harness import data_folder
@@ -81,11 +81,15 @@ def pairs() -> Iterator[Pair]:
         yield Pair("spots in texture", str(index), with_spot, ground)
 
 
-def described(image: Array) -> tuple[Array, Array, float, float]:
-    """The cues of a fixed number of candidates, 1 for those that exist, evidence and clutter."""
+def as_frame(image: Array) -> Frame:
     counts = image.round().clip(0, 255).astype(np.uint8)
     y, x = map(np.arange, counts.shape)
-    frame = Frame(counts, np.ones(counts.shape, bool), 255, y, x)
+    return Frame(counts, np.ones(counts.shape, bool), 255, y, x)
+
+
+def described(image: Array) -> tuple[Array, Array, float, float]:
+    """The cues of a fixed number of candidates, 1 for those that exist, evidence and clutter."""
+    frame = as_frame(image)
     found = spots(frame, cell_size(SCALE))
     assert found
     cues = presence_cues(found)[:CANDIDATES]
@@ -119,6 +123,34 @@ def area(scores: Array) -> float:
     return stats.mannwhitneyu(*scores.T).statistic / len(scores) ** 2
 
 
+def blank_sky() -> Iterator[Array]:
+    """The top 64 rows of drone frames, if free of labels and within 2.5 counts of a cubic."""
+    y, x = np.mgrid[-1:1:64j, -1:1:320j].reshape(2, -1)
+    cubic = np.stack([y**i * x**j for i in range(4) for j in range(4 - i)], 1)
+    ds = drones()
+    tops = ds.target_top.where(ds.target_bottom > ds.target_top).min("target")[0]
+    for image in ds.image.values[0, tops > 72, :64].astype(float):
+        if np.linalg.lstsq(cubic, image.ravel())[1] < 2.5**2 * image.size:
+            yield image
+
+
+def emptiness() -> None:
+    """`difficulty` of frames with nothing in them, and with next to nothing."""
+    sets = {"blank sky": blank_sky()}
+    for contrast, count in (0, 2000), (1.5, 100), (2, 100), (2.5, 100), (3, 100):
+        square = np.pad(np.full((4, 4), 3.0 * contrast), [(100, 152), (101, 215)])
+        frames = map(RANDOM.normal, [100 + square] * count, [3] * count)
+        sets[f"4×4 pixels, {contrast} deviations warm, in white noise"] = frames
+    for name, images in sets.items():
+        regions = (Regions(as_frame(image), SCALE) for image in images)
+        both = [(difficulty(each), evidence(each.frame, cell_size(SCALE))) for each in regions]
+        hard, sure = np.transpose(both)
+        print(
+            f"{name}, {hard.size} frames: {(sure < 0.5).sum()} count as empty; "
+            f"median difficulty {np.median(hard):.2f}, highest {hard.max():.2f}"
+        )
+
+
 def main() -> None:
     rows = [
         (p.kind, p.clip, *zip(described(p.full), described(p.empty), strict=True)) for p in pairs()
@@ -148,3 +180,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    emptiness()

@@ -10,6 +10,7 @@ from atrxr.detect import measured_difficulty
 from atrxr.kernels.planes import scratch
 from atrxr.metrics import Frame, Regions
 from atrxr.metrics.difficulty import difficulty
+from atrxr.metrics.spots import cell_size, evidence
 
 
 def of(image, scale=3, valid=None):
@@ -28,7 +29,7 @@ def scene(shape=(90, 110), seed=0, spots=3):
 
 
 def plain(image, scale):
-    """The metric as docs/prediction.md gives it, in SciPy and float64."""
+    """The metric as docs/difficulty.md gives it, before evidence, in SciPy and float64."""
     size, box = round(2 * scale / 3), ndi.uniform_filter
     h, w = image.shape[0] // size, image.shape[1] // size
     gray = image[: h * size, : w * size].reshape(h, size, w, size).mean((1, 3))
@@ -73,7 +74,9 @@ def plain(image, scale):
 )
 def test_matches_plain_scipy(shape, scale):
     image = scene(shape) + np.random.default_rng(1).random(shape)  # without ties
-    assert of(image, scale) == pytest.approx(plain(image, scale), abs=1e-5)
+    sure = evidence(Frame(image, np.isfinite(image), 255, None, None), cell_size(scale))
+    assert sure > 0.5
+    assert of(image, scale) == pytest.approx(sure * plain(image, scale), abs=1e-5)
 
 
 @given(st.integers(0, 999), st.sampled_from([3, 5, 9]))
@@ -86,7 +89,7 @@ def test_gain_and_offset_change_nothing(seed, scale):
         image.astype("f4") / 256,
         image * 0.37 - 1234.5,
     ):
-        assert of(other, scale, valid) == of(image, scale, valid)
+        assert of(other, scale, valid) == pytest.approx(of(image, scale, valid), abs=1e-6)
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([3, 5, 9, 33]), st.floats(0, 0.9))
@@ -121,6 +124,7 @@ def test_a_horizon_does_not_stand_in_for_the_target():
 
 def test_a_larger_scale_is_the_same_formula_on_larger_cells():
     image = scene()
+    image[40:44, 50:54] = 255  # so that there is no doubt at either scale of more than noise
     assert of(image.repeat(3, 0).repeat(3, 1), 9) == of(image, 3)
 
 

@@ -64,9 +64,13 @@ def clutter(regions: Regions) -> float:
 
 def presence_cues(found: Spots) -> NDArray[np.float64]:
     """A row for each candidate: the logarithms of what `PRESENT` holds the powers of."""
-    shared = [math.log(FLOOR + found.noise), math.log(FLOOR + found.level), 1]
-    return np.hstack([found.log_cues, np.tile(shared, (len(found.log_cues), 1))])
+    cues = np.ones((len(found.log_cues), len(PRESENT)))
+    cues[:, :-3] = found.log_cues
+    cues[:, -3:-1] = math.log(FLOOR + found.noise), math.log(FLOOR + found.level)
+    return cues
 
 
 def _cells(regions: Regions) -> float:
-    return np.count_nonzero(regions.frame.valid) / cell_size(regions.scale) ** 2
+    frame = regions.frame
+    pixels = frame.valid.size - (0 if frame.mask is None else frame.holes.size)
+    return pixels / cell_size(regions.scale) ** 2

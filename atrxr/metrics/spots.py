@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from ..kernels.complexity.alarms import describe_peaks
 from ..kernels.complexity.responses import ROUNDING, cell_sums, respond
-from ..kernels.complexity.structure import Structure, structure
+from ..kernels.complexity.structure import Structure, grain, structure
 from .frame import Frame, feature
 
 CANDIDATES = 200
 THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's response
 SHARES = np.array([2, 2, 2, 1]) / 7  # of the four detectors
 CODING = 0.45  # the deviation, in gray steps, that rounding and compression can give the response
-RARITY = 300  # a peak is as likely real as not if one frame of noise in this many has its like
-GRAIN = 5.7  # the response's deviation over that of white noise, for noise blurred by 0.9 cells
+RARITY = 5000  # a peak is as likely real as not if one frame of noise in this many has its like
 FINEST = 2  # pixels in a cell at the smallest scale
+COARSE = 4  # pixels in the cells whose texture is judged; a sensor's noise is almost white in them
+GRAIN = 2.35  # `grain` over `white` in those cells, for noise that is blurred by 1.75 pixels
 
 
 class Spots(NamedTuple):
@@ -47,9 +48,9 @@ def cell_size(scale: int) -> int:
 
 @feature
 def evidence(frame: Frame, size: int) -> float:
-    """How surely there is more than noise in cells of `size`, of twice that, or the finest."""
+    """How surely there is more than noise in cells of `size`, of twice that, or in fine ones."""
     best = 0.0
-    for each in size, FINEST, 2 * size:
+    for each in size, FINEST, COARSE, 2 * size:
         if found := spots(frame, each):
             best = max(best, found.evidence)
         if best > 0.999:
@@ -77,16 +78,19 @@ def spots(frame: Frame, size: int) -> Spots | None:
         return None
     alarms, cues = describe_peaks(found, CANDIDATES, THRESHOLDS, SHARES)
     span = (high - low) / (size**2 if valid is None else 1)
-    seen, coding = structure(found), CODING * _gray_step(frame) / span
-    noise = _noise(seen, coding)
-    sure = max(_outlier(seen.top / noise, known.size), _texture(seen, coding))
+    seen, step = structure(found), _gray_step(frame) / span
+    noise = _noise(seen, CODING * step)
+    sure = _outlier(seen.top / noise, known.size)
+    if size == COARSE:
+        sure = max(sure, _texture(grain(found), seen.white, step))
     return Spots(alarms, np.log(cues), span, noise, _level(seen.heights, known.size), sure)
 
 
 def _noise(seen: Structure, coding: float) -> float:
-    """The spread, with room for what coding can add as far as the noise is no longer white."""
+    """The spread, with room for what coding adds, and the more so the less white the noise is."""
     spread = max(seen.spread, ROUNDING)
-    return math.hypot(spread, coding * max(1 - (seen.white / spread) ** 2, 0))
+    unexplained = max(1 - (seen.white / spread) ** 2, 0)
+    return max(math.hypot(spread, coding * unexplained), coding / 3)
 
 
 def _outlier(deviations: float, cells: int) -> float:
@@ -95,9 +99,9 @@ def _outlier(deviations: float, cells: int) -> float:
     return 1 / (1 + RARITY * by_chance)
 
 
-def _texture(seen: Structure, coding: float) -> float:
+def _texture(grain: float, white: float, step: float) -> float:
     """Near 1 for a grain that is too coarse to be a sensor's and too strong to be a codec's."""
-    odds = (seen.spread / max(seen.white, coding, ROUNDING) / GRAIN) ** 20
+    odds = (grain / max(GRAIN * white, step, ROUNDING)) ** 30
     return odds / (1 + odds)
 
 
@@ -121,8 +125,11 @@ def _gray_step(frame: Frame) -> float:
 
 @feature
 def _cropped(frame: Frame) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
-    """The box that holds all valid pixels, with 0 for any others, and their mask if need be."""
-    if frame.mask is None:
+    """The box that holds all valid pixels, with 0 for any others, and their mask if need be.
+
+    Defects alone need no mask: they are thin, so their neighbours' values serve.
+    """
+    if frame.mask is None or (frame.defects is not None and frame.defects.size == frame.holes.size):
         return frame.gray, None
     rows, columns = (np.flatnonzero(frame.valid.any(axis)) for axis in (1, 0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

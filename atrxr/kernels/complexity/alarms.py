@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import helper, kernel
+from ..jit import helper, inlined, kernel
 from ..simd import absolute, choose, convert, first, full_like, load, pointer, total, where
 from .responses import DETECTORS, FLOOR, MARGIN, Responses
 
-NEAR, FAR = (4, 5), (6, 13)  # distances along a line through a peak, in steps of 2
+_ANGLES, _DISTANCES = np.arange(4) * np.pi / 4, [4, -4, 6, -6, 8, -8, 10, -10, 12, -12]
+# The points along each of four lines through a peak, and which of them are near and far.
+DOWN, ACROSS = (np.outer(f(_ANGLES), _DISTANCES).round().astype(int) for f in (np.sin, np.cos))
+NEAR, FAR = (0, 2), (2, 10)
 CUES = 9
 
 
@@ -84,21 +87,21 @@ def _cues(i: int, shape: Any, gray: Any, real: Any, planes: Any) -> tuple[float,
     )
 
 
-@helper
+@inlined
 def _line_contrasts(
     plane: Any, shape: Any, y: int, x: int, start: int, stop: int
 ) -> tuple[float, float]:
     """The least and greatest of a place's contrasts with its row, column and two diagonals."""
     bottom, right = shape[0] + MARGIN - 1, shape[1] + MARGIN - 1
     least, greatest = np.inf, 0.0
-    for down, across in (0.0, 1.0), (1.0, 0.0), (0.5**0.5, 0.5**0.5), (0.5**0.5, -(0.5**0.5)):
-        excess, count = 0.0, 0
-        for distance in range(start, stop, 2):
-            for step in distance, -distance:
-                row = min(max(y + round(step * down), MARGIN), bottom)
-                column = min(max(x + round(step * across), MARGIN), right)
-                excess, count = excess + plane[y, x] - plane[row, column], count + 1
-        least, greatest = min(least, excess / count), max(greatest, excess / count)
+    for line in range(len(DOWN)):
+        around = 0.0
+        for k in range(start, stop):
+            row = min(max(y + DOWN[line, k], MARGIN), bottom)
+            column = min(max(x + ACROSS[line, k], MARGIN), right)
+            around += pointer(plane, row * plane.shape[1])[column]
+        contrast = plane[y, x] - around / (stop - start)
+        least, greatest = min(least, contrast), max(greatest, contrast)
     return FLOOR + max(least, 0), FLOOR + greatest
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import helper, kernel
+from ..jit import helper, inlined, kernel
 from ..planes import rescaled, ring, scratch, turn
 from ..runs import append_bits
 from ..simd import bits, full_like, invert, load8, load16, multiply_add, pointer, sqrt, store, where
@@ -57,15 +57,28 @@ def _cell_sums(image: Any, size: int, line: Any) -> Any:
     height, width = image.shape[0] // size, image.shape[1] // size
     sums = np.empty((height, width))
     for y in range(height):
-        line[:] = sums[y] = 0
+        line[:] = 0
         for k in range(size):
             row = pointer(image, (y * size + k) * image.shape[1])
             for x in range(width * size):
                 line[x] += row[x]
-        for k in range(size):
-            for x in range(width):
-                pointer(sums, y * width)[x] += pointer(line, k)[x * size]
+        if size == 2:  # the smallest scales, where a constant lets the compiler use vectors
+            _sum_groups(line, 2, width, pointer(sums, y * width))
+        elif size == 3:
+            _sum_groups(line, 3, width, pointer(sums, y * width))
+        else:
+            _sum_groups(line, size, width, pointer(sums, y * width))
     return sums
+
+
+@inlined
+def _sum_groups(line: Any, size: int, count: int, sums: Any) -> None:
+    values = pointer(line, 0)
+    for x in range(count):
+        group = 0.0
+        for k in range(size):
+            group += values[x * size + k]
+        sums[x] = group
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import helper, kernel
-from ..simd import absolute, convert, full_like, load16, pointer, store, total, where
+from ..simd import absolute, convert, full_like, load16, store, total, where
 from .responses import MARGIN, Responses
 
 DEVIATION = (np.pi / 2) ** 0.5  # of a Gaussian, over its mean absolute value
@@ -31,6 +31,25 @@ def structure(found: Responses) -> Structure:
     return Structure(*_structure(found.shape[0], found.gray, found.real, spot, found.places))
 
 
+def grain(found: Responses) -> float:
+    """The deviation of the response over a few cells, which even strong shading does not raise."""
+    return _grain(found.shape[0], found.real, found.planes[0])
+
+
+@kernel
+def _grain(height: int, real: Any, spot: Any) -> float:
+    stride = real.shape[1]
+    twists = count = 0.0
+    for i in range(MARGIN * stride, (MARGIN + height) * stride, 16):
+        across, down = 4 * REACH, 4 * REACH * stride  # a square of the cells that the twist reads
+        known = (load16(real, i) != 0) & (load16(real, i + across) != 0)
+        known = known & (load16(real, i + down) != 0) & (load16(real, i + down + across) != 0)
+        twist = absolute(_twist(spot, i + REACH * (stride + 1), across // 2, down // 2))
+        twists += total(where(known, twist, 0))
+        count += total(where(known, full_like(twist, 1), 0))
+    return DEVIATION * twists / (2 * max(count, 1))
+
+
 @kernel
 def _structure(height: int, gray: Any, real: Any, spot: Any, places: Any) -> Any:
     stride = gray.shape[1]
@@ -42,7 +61,7 @@ def _structure(height: int, gray: Any, real: Any, spot: Any, places: Any) -> Any
             i = y * stride + x
             known, rest = load16(real, i) != 0, load16(spot, i) - load16(columns, x) - rows[y]
             spreads = spreads + where(known, absolute(rest), 0)
-            twists = twists + where(known, absolute(_twist(gray, i, stride)), 0)
+            twists = twists + where(known, absolute(_twist(gray, i, 1, stride)), 0)
         spread, twist = spread + total(spreads), twist + total(twists)
     top, heights, n = 0.0, np.empty(len(places), np.float32), 0
     for i in places:
@@ -76,7 +95,7 @@ def _stripes(height: int, real: Any, spot: Any) -> Any:
 
 
 @helper
-def _twist(gray: Any, i: int, stride: int) -> Any:
-    """One diagonal of a square of four less the other: blind to stripes, slopes and soft shapes."""
-    above = load16(gray, i) - load16(gray, i + 1)
-    return above - (load16(gray, i + stride) - load16(gray, i + stride + 1))
+def _twist(plane: Any, i: int, across: int, down: int) -> Any:
+    """One diagonal of a square less the other: blind to stripes, slopes and soft shapes."""
+    above = load16(plane, i) - load16(plane, i + across)
+    return above - (load16(plane, i + down) - load16(plane, i + down + across))
