@@ -16,7 +16,7 @@ from .spots import Spots, cell_size, evidence, spots
 # The powers of a candidate's cues: near, far, farthest, busy, sharp, cool, whole, response, calm.
 LIKELIEST = np.array([5, 5, -8, -5, 2, -3, 12, 0, 0])
 # The same for its odds of being a target at all, and then for the frame's noise, its level, and e.
-PRESENT = np.array([2.37, 2.55, -2.53, 0.7, 0.62, -1.34, 1.84, 1.58, -5.04, 4.71, -2.04, -2.49])
+PRESENT = np.array([2.35, 2.54, -2.53, 0.69, 0.62, -1.34, 1.85, 1.6, -5.03, 4.69, -2.04, -2.51])
 UNSEEN = 0.3  # the odds of a target that no candidate shows, in a frame of more than noise
 UNIT_RESPONSE = 0.64  # of the spot detector, to a square of 3×3 cells with a contrast of 1
 
