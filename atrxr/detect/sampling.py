@@ -72,4 +72,7 @@ def _add_noise(fill: float, frame: Frame) -> dict[str, Any]:
     values = image + gray_level(frame) * random.standard_normal(image.shape)
     if image.dtype.kind in "iu":
         values = values.round().clip(np.iinfo(image.dtype).min, np.iinfo(image.dtype).max)
-    return {"image": np.where(frame.valid, values, fill)}
+    values = np.where(frame.valid, values, fill)
+    if frame.defects is not None:  # they stay as stored, to be found again
+        values.flat[frame.defects] = image.flat[frame.defects]
+    return {"image": values}

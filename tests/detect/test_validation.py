@@ -193,3 +193,9 @@ def test_bad_arguments(ds, options, message):
 def test_too_few_labelled_frames(ds):
     with pytest.raises(ValueError, match="needs 5 frames with targets"):
         validate(ds.isel(frame=slice(4)))
+
+
+def test_noise_leaves_defects_as_they_are_stored():
+    frame = np.random.default_rng(0).normal(1000, 3, (60, 80)).round().astype("u2")
+    frame[20, 30] = 1200
+    assert sampling.noisy(atrxr.open_stack(frame), 0).image.values[0, 0, 20, 30] == 1200
