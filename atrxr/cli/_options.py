@@ -229,7 +229,7 @@ score_options = bundle(
         parse=lambda texts: "all" if "all" in items(texts) else items(texts),
         metavar="NAME[,NAME]",
         help="A metric, a family, or all.  "
-        "[default: m1,m2,m3,v_max,n_regions,difficulty,n_defects]",
+        "[default: m1,m2,m3,v_max,n_regions,difficulty,presence,clutter,n_defects]",
     ),
     repeated("--p", parse=numbers, metavar="N[,N]", help="Percentile of m2 and m3.  [default: 95]"),
     repeated("--z", parse=numbers, metavar="N[,N]", help="Threshold of m1.  [default: 0.5]"),

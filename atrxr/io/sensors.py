@@ -140,6 +140,8 @@ def per_sensor(value: Any, names: list[str], argument: str) -> dict[str, Any]:
 
 
 def describe(source: Any) -> str:
+    if source is None:
+        return "a blank frame"
     return source.name if isinstance(source, File) else f"an array of shape {source.shape}"
 
 

@@ -192,7 +192,7 @@ def _prepare(result: xr.Dataset | xr.DataArray, has_status: bool) -> xr.Dataset:
 def _count_computed(before: Record, after: Record, stack: xr.Dataset) -> int:
     """Count the frames that a run has worked on, but for those that it tried again in vain."""
     frames = (stack.source.values != "") | (stack.height.values > 0)
-    frames &= ~before.written().all(axis=0)
+    frames &= (after.written() & ~before.written()).any(axis=0)
     if before.recipe:
         frames &= ~(before.missed & after.missed).all(axis=0)
     return int(frames.sum())

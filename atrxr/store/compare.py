@@ -22,7 +22,7 @@ Changes = Mapping[str, tuple[xr.Variable, xr.Variable]]
 
 def check(job: Job, record: Record, changes: Changes, location: Location) -> None:
     """Refuse a job that a store cannot take on."""
-    if difference := next(_differences(job, record, changes), None):
+    if difference := next(_differences(job, record, changes, location), None):
         raise refusal(location.name, difference)
 
 
@@ -38,7 +38,7 @@ def unequal(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return np.asarray((old != new) & ~((old != old) & (new != new)))
 
 
-def _differences(job: Job, record: Record, changes: Changes) -> Iterator[str]:
+def _differences(job: Job, record: Record, changes: Changes, location: Location) -> Iterator[str]:
     """Yield differences, the most telling first."""
     ds = job.ds
     is_archive = bool(job.recipe and record.recipe)
@@ -70,6 +70,8 @@ def _differences(job: Job, record: Record, changes: Changes) -> Iterator[str]:
             differs = differs & ~_over(differs, job.frames_from(job.followed))
         if differs.any():
             yield _change(ds, name, stored, differs.transpose(*stored.dims))
+    for name, dtype in _narrower(job, record, location) if grows else ():
+        yield f"{name} is of type {dtype} there and {ds[name].dtype} here"
     for dim, before in record.sizes.items():
         now = ds.sizes.get(dim, before)
         if now < before or (now > before and not grows):
@@ -90,6 +92,16 @@ def _differences(job: Job, record: Record, changes: Changes) -> Iterator[str]:
         for name in [*graphs, *record.graphs]:
             if graphs.get(name) != record.graphs.get(name) and (name != "status" or not job.recipe):
                 yield f"{name} comes from other data or other steps"
+
+
+def _narrower(job: Job, record: Record, location: Location) -> Iterator[tuple[str, np.dtype]]:
+    """Yield the store's whole numbers, such as from a `pattern`, that the job has fractions for."""
+    for name in sorted(record.arrays.keys() & job.ds.coords.keys()):
+        values = job.ds.variables[name]
+        if values.dtype.kind == "f" and "frame" in values.dims and (values % 1 > 0).any():
+            dtype = zarr.open_array(location.store, path=name, mode="r").dtype
+            if dtype.kind == "i":
+                yield name, dtype
 
 
 def _settings(old: Mapping[str, Any], new: Mapping[str, Any], names: list[str]) -> Iterator[str]:

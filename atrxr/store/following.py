@@ -81,7 +81,7 @@ class StoredIndex(Index):
         for row, each in zip(rows[~same].tolist(), signed, strict=True):
             if row >= 0 and is_unchanged(self._signed(row), each):
                 found[row] = each
-            elif each.file.size > 0:
+            else:
                 strangers.append(each)
         absent = np.setdiff1d(known, np.append(rows[same], [*found]))
         alike = np.isin(self.digests[absent], [each.digest for each in strangers if each.digest])

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -18,6 +19,7 @@ import xarray as xr
 import zarr
 from dask.highlevelgraph import HighLevelGraph
 from dask.tokenize import tokenize
+from fsspec.implementations.local import LocalFileSystem
 from xarray.backends import BackendArray
 from zarr.abc.store import Store
 from zarr.core.sync import sync
@@ -91,14 +93,19 @@ def _stamp_of_array(item: Any) -> tuple[str, str] | None:
 
 def _stamp_of_zarr(store: Store, path: str) -> str:
     if isinstance(store, LocalStore):
-        return _stamp_of_files(sorted(p for p in (store.root / path).rglob("*") if p.is_file()))
-    if isinstance(store, FsspecStore):
-        store.fs.invalidate_cache()
-        parts = sync(store.fs._find(f"{store.path}/{path}".rstrip("/"), detail=True))
-        tags = sorted((name, info.get("ETag", "")) for name, info in parts.items())
-        if tags and all(tag for _, tag in tags):
-            return _stamp(tags)
+        return _stamp_of_folder(store.root / path)
+    if isinstance(store, FsspecStore) and store.fs.protocol == LocalFileSystem.protocol:
+        return _stamp_of_folder(Path(store.path, path))
+    if isinstance(store, FsspecStore) and "s3" in store.fs.protocol:
+        with suppress(PermissionError):  # to list the keys
+            store.fs.invalidate_cache()
+            parts = sync(store.fs._find(f"{store.path}/{path}".rstrip("/"), detail=True))
+            return _stamp(sorted((name, info.get("ETag")) for name, info in parts.items()))
     return UNKNOWN
+
+
+def _stamp_of_folder(folder: Path) -> str:
+    return _stamp_of_files(sorted(path for path in folder.rglob("*") if path.is_file()))
 
 
 def _stamp_of_files(paths: Iterable[str | Path]) -> str:

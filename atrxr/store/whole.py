@@ -10,9 +10,12 @@ import xarray as xr
 import zarr
 from zarr.storage import WrapperStore
 
+from ..io.files import suffix
+from ..io.readers import READERS
 from ..io.table import files_in
 from ..io.tasks import Plan
 from .inputs import held_lazily
+from .layout import METADATA
 from .location import Location, StoreLike
 from .marks import UNFINISHED
 from .record import Record
@@ -91,7 +94,9 @@ def _unfinished_stores(obj: xr.Dataset | xr.DataArray) -> Iterator[str]:
     for (_, group), members in read.items():
         yield from (str(array.attrs[UNFINISHED]) for array in members if UNFINISHED in array.attrs)
         location = Location(members[0].store)
-        record = None if group else Record.load(location)
+        is_root = not group and members[0].path and members[0].metadata.zarr_format == 3
+        is_ours = is_root and b'"atrxr_format"' in (location.get(METADATA) or b"")
+        record = Record.load(location) if is_ours else None
         if record and record.unfinished() & {array.path for array in members}:
             yield location.name
     # Format 1 marks only the store as a whole.
@@ -103,7 +108,8 @@ def _unfinished_sources(plan: Plan) -> Iterator[str]:
     """Yield the unfinished stores among a stack's files. One in a folder is never listed."""
     for sensor in plan.sensors:
         for file in files_in(sensor.files[:MOST_NAMED]):
-            if file.name and file.is_store:
+            may_be_store = suffix(file.name) == "zarr" or suffix(file.name) not in READERS
+            if file.name and may_be_store and file.is_store:
                 location = Location(file.fs.get_mapper(file.path) if file.fs else file.name)
                 if (record := Record.load(location)) and not record.finished:
                     yield file.name

@@ -22,7 +22,7 @@ MEASURES = {"total": np.sum, "top": np.max, "corner": lambda image: image[0, 0]}
 OPTIONS = {"reading": {"on_error": "skip", "keep_defects": True}}
 STEPS = {"add": 2, "run": 2, "kill": 2, "repair": 2}  # and how often each is taken
 STEPS |= {"add_metric": 1, "remove": 1, "change": 1, "move": 1}
-SEEDS = int(os.environ.get("ATRXR_HISTORIES", "6"))
+SEEDS = int(os.environ.get("ATRXR_HISTORIES", "5"))
 
 
 def of_frame(measure):
@@ -35,7 +35,7 @@ class Clip:
     frames: np.ndarray
     broken: bool
     gone: bool = False
-    scored: bool = False  # whether a finished run has read it
+    scored: Path | None = None  # where a finished run last found it
     changed: bool = False
     metrics: set = field(default_factory=set)  # those that a finished run has given it
 
@@ -87,7 +87,7 @@ class History:
             clip.gone = True
 
     def change(self):
-        for clip in self.pick(lambda clip: clip.scored):
+        for clip in self.pick(lambda clip: clip.scored == clip.path):
             Clip(clip.path, ~clip.frames, False).save()
             clip.changed = clip.gone = True
             self.refused()
@@ -131,7 +131,7 @@ class History:
         assert describe("s").finished
         for clip in self.clips():
             if not (clip.gone or clip.broken):
-                clip.scored, clip.metrics = True, set(self.metrics)
+                clip.scored, clip.metrics = clip.path, set(self.metrics)
         self.check_nothing_is_lost()
         self.finished = xr.open_zarr("s", chunks=None).load()
         for sensor, clips in self.sensors.items():

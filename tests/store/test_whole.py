@@ -31,3 +31,11 @@ def test_nothing_made_of_an_unfinished_store_is_taken(tmp_path, chunks):
     for view in VIEWS:
         check_whole(view(xr.open_zarr(path, chunks=chunks)))
     xr.testing.assert_equal(open_finished(path), results())
+
+
+def test_the_frames_of_an_unfinished_store_are_not_scored_into_another(tmp_path):
+    with dask.config.set(scheduler="sync"):
+        interrupt(path := tmp_path / "part", lambda ds: ds.value.drop_vars("source").rename("v"))
+    stack = atrxr.open_stack(path, dims=["frame", "y", "x"])
+    with pytest.raises(ValueError, match="part is unfinished"):
+        atrxr.write(stack.image.mean("x"), tmp_path / "copy")
