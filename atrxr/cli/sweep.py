@@ -1,8 +1,6 @@
 import functools
 import math
-import os
 import time
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +17,13 @@ MAX_ROWS = 2000
 MAX_COUNT = 10**7
 FIGURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 INPUTS = {
-    "l": "Detectability: sqrt(n) * contrast / sigma.",
+    "l": "Detectability: sqrt(n) * contrast / sigma, with n for sqrt(n) below one pixel.",
     "n": "Pixels on the feature: k / r^2.",
     "r": "Range.",
     "sigma": "Noise of a pixel.",
     "contrast": "The feature's difference from the background, in the unit of sigma.",
     "k": "Pixels on the feature at unit range.",
+    "extinction": "Fade the contrast from its value at zero range, by exp(-extinction * r).",
     "p-f": "Probability of a false alarm at one position.  [required]",
     "p-d": "Ask instead what it takes to reach this probability of detection.",
 }
@@ -91,10 +90,7 @@ def command(inputs: dict[str, Any], x: str | None, y: str | None, output: dict[s
         raise click.UsageError("give --p-f, the probability of a false alarm, such as 1e-6")
     if {"l", "p_d"} <= inputs.keys():
         raise click.UsageError("--l and --p-d clash, since each determines the other")
-    with warnings.catch_warnings(record=True) as caught:
-        grid = (roc.requirements if "p_d" in inputs else roc.sweep)(**inputs)
-    for warning in caught:
-        click.echo(f"Warning: {warning.message}", err=True)
+    grid = (roc.requirements if "p_d" in inputs else roc.sweep)(**inputs)
     cells = math.prod(grid.sizes.values())
     if is_figure:
         _draw(grid, x, y, path, output.get("overwrite", False))
@@ -119,9 +115,8 @@ def _draw(grid: "xr.Dataset", x: str | None, y: str | None, path: str, overwrite
     from matplotlib.figure import Figure
 
     from ..plot.roc import MAX_CURVES, roc_curves, tradeoff_map
+    from ..saving import new_file
 
-    if os.path.lexists(path) and not overwrite:
-        raise FileExistsError(f"{path} exists; use --overwrite to replace it")
     answers = ("p_d", "sigma", "contrast", "r", "n", "l")
     values = next(grid[name] for name in answers if name in grid.data_vars)
     swept = sorted((str(d) for d in values.dims if d != "sensor"), key=lambda d: -values.sizes[d])
@@ -133,5 +128,5 @@ def _draw(grid: "xr.Dataset", x: str | None, y: str | None, path: str, overwrite
         tradeoff_map(values, x, y, ax=figure.subplots())
     else:
         roc_curves(values, x or swept[0], ax=figure.subplots())
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=150)
+    with new_file(path, overwrite) as file:
+        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)

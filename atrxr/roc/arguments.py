@@ -80,7 +80,25 @@ def aligned(arrays: Mapping[str, xr.DataArray]) -> dict[str, xr.DataArray]:
 
 def labelled(arrays: Mapping[str, xr.DataArray] | None = None, **values: Any) -> dict[str, Any]:
     """Line up the swept `values` with each other and with `arrays`, which are checked already."""
-    return aligned({**(arrays or {}), **{name: swept(name, v) for name, v in values.items()}})
+    lined_up = aligned({**(arrays or {}), **{name: swept(name, v) for name, v in values.items()}})
+    check_not_faded(values)
+    return lined_up
+
+
+def check_not_faded(given: Mapping[str, Any]) -> None:
+    """Refuse a bare array of contrasts that falls along the ranges: it would be swept apart."""
+    r, contrast = given.get("r"), given.get("contrast")
+    if not (isinstance(contrast, np.ndarray) and contrast.size > 1):
+        return
+    if (
+        np.shape(r) == contrast.shape
+        and (np.diff(abs(contrast[np.argsort(np.asarray(r))])) <= 0).all()
+    ):
+        raise ValueError(
+            "contrast is a bare array that falls along r, so it may hold one value for each range; "
+            "if so, give the contrast at zero range and extinction, or label it as "
+            "xarray.DataArray(contrast, {'r': r}); for every contrast at every range, give a list"
+        )
 
 
 def either(**pair: Any) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""The six quantities that l = √n·|contrast|/σ and n = k/r² tie together, solved over a grid."""
+"""The six quantities that l = √n·|contrast|/σ and n = k/r² tie together, solved over a grid.
+
+Below one pixel, n takes the place of √n. With an extinction, the contrast fades along r.
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
-from .arguments import is_lazy, labelled
+from .arguments import labelled
 from .grids import Formula, chunks_for, evaluate
-from .matched import detectability, warn_if_diluted
+from .matched import detectability, pooled
 from .quantities import described
 
 MAX_CELLS = 10**12
@@ -35,16 +39,40 @@ def _size(n: Any, r: Any) -> Any:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def pixels_needed(l: Any, sigma: Any, contrast: Any) -> Any:
-    return (l * sigma / contrast) ** 2
+    gain = l * sigma / abs(contrast)
+    return np.maximum(gain**2, gain)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def reach(l: Any, sigma: Any, contrast: Any, k: Any, extinction: Any) -> Any:
+    """The range at which l is met: the nearer of those by the laws for √n and for n."""
+    if not np.any(extinction):
+        return range_for(pixels_needed(l, sigma, contrast), k)
+    gain = l * sigma / abs(contrast)
+    return np.minimum(
+        _faded_range(np.sqrt(k) / gain, extinction), _faded_range(np.sqrt(k / gain), extinction / 2)
+    )
+
+
+def _faded_range(clear: Any, extinction: Any) -> Any:
+    """The root of r·exp(extinction·r) = the range in clear air."""
+    depth = special.wrightomega(np.log(extinction * clear))  # Lambert's W, in real numbers
+    return np.where(extinction == 0, clear, depth / extinction)
+
+
+@np.errstate(invalid="ignore")
+def _transmission(r: Any, extinction: Any) -> Any:
+    return np.exp(-np.where(extinction == 0, 0, extinction * r))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _noise_allowed(l: Any, n: Any, contrast: Any) -> Any:
-    return np.sqrt(n) * abs(contrast) / l
+    return pooled(n) * abs(contrast) / l
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def _contrast_needed(l: Any, n: Any, sigma: Any) -> Any:
-    return l * sigma / np.sqrt(n)
+    return l * sigma / pooled(n)
 
 
 # For each equation, how each quantity follows from the others, taken in the equation's order.
@@ -57,7 +85,7 @@ SOLUTIONS: dict[tuple[str, ...], dict[str, Any]] = {
         "contrast": _contrast_needed,
     },
 }
-EQUATIONS = {GEOMETRY: "n = k/r²", SIGNAL: "l = √n·|contrast|/sigma"}
+EQUATIONS = {GEOMETRY: "n = k/r²", SIGNAL: "l = min(√n, n)·|contrast|/sigma"}
 
 
 class Design:
@@ -88,18 +116,21 @@ class Design:
         """Each quantity that the inputs determine. An equation with no unknown must hold."""
         terms: Terms = {name: name for name in self.inputs} | known
         unused = [GEOMETRY, SIGNAL]
+        if "extinction" in terms and not ("r" in terms or {"n", "k"} <= terms.keys()):
+            needed = "l", "sigma", "contrast", "k"
+            if not terms.keys() >= set(needed):
+                raise ValueError("extinction acts over a range: give r, or k and what determines n")
+            terms["r"] = Formula(reach, (*(terms[name] for name in needed), "extinction"))
+            unused.remove(SIGNAL)
         for equation in (GEOMETRY, SIGNAL, GEOMETRY):
             unknown = [name for name in equation if name not in terms]
             if equation in unused and len(unknown) <= 1:
                 unused.remove(equation)
                 name = unknown[0] if unknown else equation[0]
-                others = tuple(terms[other] for other in equation if other != name)
-                formula = Formula(SOLUTIONS[equation][name], others)
+                formula = _solution(equation, name, terms)
                 if not unknown:
                     self._verify(Formula(_agree, (terms[name], formula)), EQUATIONS[equation])
                 terms.setdefault(name, formula)
-        if "n" in terms:
-            self.warn(Formula(np.positive, (terms["n"],)))
         return terms
 
     def _verify(self, agreement: Formula, equation: str) -> None:
@@ -110,14 +141,6 @@ class Design:
                 f"{listed([n for n in self.inputs if n in agreement.inputs])} clash: "
                 f"they do not obey {equation}; leave one out, and it is solved"
             )
-
-    def warn(self, n: Formula) -> None:
-        """Warn of n below 1, from the ends of each dimension if the grid is large."""
-        if not any(is_lazy(self.inputs[name].data) for name in n.inputs):
-            values = self.over_own(n)
-            for dim, size in values.sizes.items() if is_lazy(values.data) else ():
-                values = values.isel({dim: slice(None, None, max(size - 1, 1))})
-            warn_if_diluted(values.values)
 
     def over_all(self, formula: Formula) -> xr.Variable:
         return evaluate(formula, self.inputs, self.chunks)
@@ -139,6 +162,24 @@ class Design:
                 )
         coords = {name: c for name, c in self.coords.items() if name not in results}
         return described(results, {**coords, **solved})
+
+
+def _solution(equation: tuple[str, ...], name: str, terms: Terms) -> Formula:
+    """One quantity of an equation from the others. The signal's takes the contrast that arrives."""
+    others = {other: terms[other] for other in equation if other != name}
+    if equation == GEOMETRY or "extinction" not in terms:
+        return Formula(SOLUTIONS[equation][name], tuple(others.values()))
+    transmission = Formula(_transmission, (terms["r"], "extinction"))
+    if name == "contrast":
+        arriving = Formula(_contrast_needed, tuple(others.values()))
+        return Formula(_unfaded, (arriving, transmission))
+    others["contrast"] = Formula(np.multiply, (others["contrast"], transmission))
+    return Formula(SOLUTIONS[equation][name], tuple(others.values()))
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def _unfaded(contrast: Any, transmission: Any) -> Any:
+    return contrast / transmission
 
 
 def _agree(a: Any, b: Any) -> Any:

@@ -11,9 +11,8 @@ from scipy import ndimage
 from . import normal, pixels
 from .arguments import labelled
 from .linear import operating_point
+from .optics import blur_reach, blurred_feature, blurred_pixels
 from .pixels import PLANE, plane
-
-BLUR_REACH = 8  # standard deviations
 
 
 def chain(
@@ -51,7 +50,8 @@ def chain(
         Where the shadow lies; by default everywhere. Either it comes from the left and covers this
         `fraction` of the feature's squared contrast, or `mask` is each pixel's cover, 0 to 1.
     blur
-        The standard deviation of a Gaussian point-spread function, in pixels.
+        The standard deviation of a Gaussian point-spread function, in pixels. The blurred light is
+        integrated over each pixel.
     clutter, background
         The standard deviation of white variation in the scene, and the scene's level.
     recalibrate
@@ -114,18 +114,18 @@ def _moments(
     if np.isnan(feature.sum() + mask.sum() + angle + transmission + blur + fraction):
         return (math.nan,) * 4
     corner = math.hypot(*feature.shape) if angle else 0
-    spread = 2 * math.ceil(BLUR_REACH * blur)  # the blur of a redesigned template, blurred again
+    spread = 2 * blur_reach(blur)  # the blur of a redesigned template, blurred again
     margins = [(max(0, math.ceil((corner - size) / 2)) + spread,) * 2 for size in feature.shape]
     template = np.pad(feature, margins)
     light = 1 - (1 - transmission) * np.pad(mask, margins, "edge") * _cover(template, fraction)
-    blurred = partial(ndimage.gaussian_filter, sigma=blur, mode="constant", truncate=BLUR_REACH)
     turned = template
     if angle:
         turned = ndimage.rotate(template, angle, reshape=False, order=5, mode="grid-constant")
-    weights = blurred(light * turned) if redesign else template
-    on_scene = light * blurred(weights)  # the same filter, moved before the optics
+    arriving = blurred_feature(light * turned, blur)
+    weights = arriving if redesign else template
+    on_scene = light * blurred_pixels(weights, blur)  # the same filter, moved before the optics
     norms = np.linalg.norm(weights), np.linalg.norm(on_scene)
-    return np.vdot(on_scene, turned), *norms, on_scene.sum() - weights.sum()
+    return np.vdot(weights, arriving), *norms, on_scene.sum() - weights.sum()
 
 
 def _cover(feature: Any, fraction: float) -> Any:

@@ -8,6 +8,7 @@ from scipy import special
 
 from . import normal, pixels
 from .arguments import either, elementwise, labelled
+from .matched import pooled
 from .pixels import MATRIX, PIXEL, VECTOR
 from .quantities import described
 
@@ -111,11 +112,11 @@ def mismatched(
 def unequal_variances(*, n: Any, contrast: Any, sigma0: Any, sigma1: Any, p_f: Any) -> xr.Dataset:
     """The ROC of the matched filter when the feature's noise `sigma1` is not the background's.
 
-    P_D = Q((sigma0·η − √n·|contrast|)/sigma1). Each argument can be swept. The result holds `p_d`,
-    `log_p_miss`, `auc` and `deflection`.
+    P_D = Q((sigma0·η − √n·|contrast|)/sigma1), with n for √n below one pixel. Each argument can be
+    swept. The result holds `p_d`, `log_p_miss`, `auc` and `deflection`.
     """
     given = labelled(n=n, contrast=contrast, sigma0=sigma0, sigma1=sigma1, p_f=p_f)
-    shift = np.sqrt(given["n"]) * abs(given["contrast"])
+    shift = pooled(given["n"]) * abs(given["contrast"])
     roc = operating_point(normal.q_inverse(given["p_f"]), shift, given["sigma0"], given["sigma1"])
     return roc.drop_vars("false_alarm_rate")
 

@@ -1,6 +1,5 @@
 """The ROC of a detector built for the statistics that it meets, and its detectability l."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -38,15 +37,16 @@ def required_l(p_d: Any, p_f: Any) -> Any:
 
 @elementwise("l")
 def l_from_n(n: Any, contrast: Any, sigma: Any) -> Any:
-    """l = √n·|contrast|/σ, for `n` independent pixels of equal contrast and noise."""
-    warn_if_diluted(n)
+    """l = √n·|contrast|/σ, for `n` independent pixels of equal contrast and noise.
+
+    Below n = 1 the feature is diluted in one pixel, and l = n·|contrast|/σ.
+    """
     return detectability(n, sigma, contrast)
 
 
 @elementwise("l")
 def l_from_range(r: Any, contrast: Any, sigma: Any, k: Any) -> Any:
-    """l = √k·|contrast|/(r·σ), for a feature that covers n = k/r² pixels at range `r`."""
-    warn_if_diluted(k / r**2)
+    """`l_from_n` for a feature that covers n = k/r² pixels at range `r`."""
     return detectability(k / r**2, sigma, contrast)
 
 
@@ -88,12 +88,9 @@ def least_l(p_d: Any, p_f: Any) -> Any:
 
 
 def detectability(n: Any, sigma: Any, contrast: Any) -> Any:
-    return np.sqrt(n) / sigma * abs(contrast)
+    return pooled(n) / sigma * abs(contrast)
 
 
-def warn_if_diluted(n: Any) -> None:
-    if np.any(n < 1 - 1e-12):
-        warnings.warn(
-            "n is below 1: the feature is diluted in one pixel, so l is optimistic",
-            stacklevel=4,
-        )
+def pooled(n: Any) -> Any:
+    """l per unit of contrast and noise: √n over whole pixels, and n for a part of one."""
+    return np.minimum(np.sqrt(n), n)

@@ -3,12 +3,10 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import xarray as xr
-from scipy import special
 
 from . import normal
-from .design import SIGNAL, Design, listed, pixels_at, pixels_needed, range_for
+from .design import SIGNAL, Design, listed, reach
 from .grids import Formula, is_large
 from .matched import least_l
 
@@ -21,6 +19,7 @@ def sweep(
     sigma: Any = None,
     contrast: Any = None,
     k: Any = None,
+    extinction: Any = None,
     p_f: Any = None,
 ) -> xr.Dataset:
     """The matched ROC over a grid of designs.
@@ -32,11 +31,13 @@ def sweep(
     Parameters
     ----------
     l
-        Detectability: √n·|contrast|/sigma.
+        Detectability: √n·|contrast|/sigma, or n·|contrast|/sigma below one pixel.
     n, r, k
         Pixels on the feature, range, and pixels at unit range: n = k/r².
     sigma, contrast
         The noise of a pixel, and the feature's difference from the background in the same unit.
+    extinction
+        If given, `contrast` is that at zero range, and fades by exp(−extinction·r).
     p_f
         Probability of a false alarm at one position.
 
@@ -48,7 +49,9 @@ def sweep(
     """
     if p_f is None:
         raise ValueError("p_f is missing: give the probability of a false alarm, such as 1e-6")
-    grid = Design(l=l, n=n, r=r, sigma=sigma, contrast=contrast, k=k, p_f=p_f)
+    grid = Design(
+        l=l, n=n, r=r, sigma=sigma, contrast=contrast, k=k, extinction=extinction, p_f=p_f
+    )
     terms = grid.solve({})
     if "l" not in terms:
         lacking = [name for name in SIGNAL[1:] if name not in terms]
@@ -73,6 +76,7 @@ def requirements(
     sigma: Any = None,
     contrast: Any = None,
     k: Any = None,
+    extinction: Any = None,
 ) -> xr.Dataset:
     """What it takes to reach `p_d` at `p_f`, with inputs as for `sweep`.
 
@@ -82,7 +86,9 @@ def requirements(
         The least `l`, and whichever of the least `n`, `contrast` and `k`, the longest `r` and the
         most `sigma` the inputs determine.
     """
-    grid = Design(n=n, r=r, sigma=sigma, contrast=contrast, k=k, p_d=p_d, p_f=p_f)
+    grid = Design(
+        n=n, r=r, sigma=sigma, contrast=contrast, k=k, extinction=extinction, p_d=p_d, p_f=p_f
+    )
     terms = grid.solve({"l": Formula(least_l, ("p_d", "p_f"))})
     return grid.dataset(grid.solved(terms), {})
 
@@ -95,24 +101,40 @@ def max_range(
     With `extinction`, the contrast fades from its value at zero range as in `faded_contrast`.
     """
     grid = Design(sigma=sigma, contrast=contrast, k=k, extinction=extinction, p_d=p_d, p_f=p_f)
-    reach = Formula(_reach, ("p_d", "p_f", "sigma", "contrast", "k", "extinction"))
-    ds = grid.dataset({"r": grid.over_all(reach)}, {})
-    grid.warn(Formula(pixels_at, (reach, "k")))
-    return ds.r
+    r = Formula(reach, (Formula(least_l, ("p_d", "p_f")), "sigma", "contrast", "k", "extinction"))
+    return grid.dataset({"r": grid.over_all(r)}, {}).r
 
 
 def max_noise(
-    *, p_d: Any, p_f: Any, contrast: Any, n: Any = None, r: Any = None, k: Any = None
+    *,
+    p_d: Any,
+    p_f: Any,
+    contrast: Any,
+    n: Any = None,
+    r: Any = None,
+    k: Any = None,
+    extinction: Any = None,
 ) -> xr.DataArray:
     """The most noise that reaches `p_d` at `p_f`, given `n`, or `r` and `k`."""
-    return _required("sigma", p_d=p_d, p_f=p_f, contrast=contrast, n=n, r=r, k=k)
+    return _required(
+        "sigma", p_d=p_d, p_f=p_f, contrast=contrast, n=n, r=r, k=k, extinction=extinction
+    )
 
 
 def min_contrast(
-    *, p_d: Any, p_f: Any, sigma: Any, n: Any = None, r: Any = None, k: Any = None
+    *,
+    p_d: Any,
+    p_f: Any,
+    sigma: Any,
+    n: Any = None,
+    r: Any = None,
+    k: Any = None,
+    extinction: Any = None,
 ) -> xr.DataArray:
     """The least contrast that reaches `p_d` at `p_f`, given `n`, or `r` and `k`."""
-    return _required("contrast", p_d=p_d, p_f=p_f, sigma=sigma, n=n, r=r, k=k)
+    return _required(
+        "contrast", p_d=p_d, p_f=p_f, sigma=sigma, n=n, r=r, k=k, extinction=extinction
+    )
 
 
 def _required(name: str, **inputs: Any) -> xr.DataArray:
@@ -120,14 +142,3 @@ def _required(name: str, **inputs: Any) -> xr.DataArray:
     if name not in ds.data_vars:
         raise ValueError(f"the inputs do not determine {name}: add n, or r and k")
     return ds[name]
-
-
-def _reach(p_d: Any, p_f: Any, sigma: Any, contrast: Any, k: Any, extinction: Any) -> Any:
-    """The root of r·exp(extinction·r) = the range in clear air."""
-    l = least_l(p_d, p_f)
-    clear = range_for(pixels_needed(l, sigma, contrast), k)
-    if not np.any(extinction):
-        return clear
-    with np.errstate(divide="ignore", invalid="ignore"):
-        depth = special.wrightomega(np.log(extinction * clear))  # Lambert's W, in real numbers
-        return np.where(extinction == 0, clear, depth / extinction)

@@ -44,8 +44,16 @@ def test_the_inverse_question(sweep):
     np.testing.assert_allclose(rows.r, expected, 1e-5)
 
 
-def test_a_warning_is_one_line(sweep):
-    assert sweep("--n 0.5 --sigma 1 --contrast 1 --p-f 0.1").startswith("Warning: n is below 1")
+def test_a_feature_within_a_pixel(sweep):
+    assert table(sweep("--n 0.25 --sigma 1 --contrast 8 --p-f 0.1")).l.tolist() == [2]
+
+
+def test_extinction(sweep):
+    setting = "--sigma 1 --contrast 30 --k 64 --p-f 1e-6 --extinction 0.1"
+    rows = table(sweep(f"--r 4,16 {setting}"))
+    np.testing.assert_allclose(rows.l, [60 * np.exp(-0.4), 7.5 * np.exp(-1.6)], 1e-5)
+    longest = table(sweep(f"--p-d 0.9 {setting}")).r.item()
+    np.testing.assert_allclose(table(sweep(f"--r {longest} {setting}")).p_d, 0.9, 1e-4)
 
 
 @pytest.mark.parametrize(

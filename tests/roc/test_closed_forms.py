@@ -80,8 +80,7 @@ def test_ways_to_l():
     close(roc.l_from_pixels(1, 1, gain=[1, 1, 1, 0.25]), 1.75)
     close(roc.l_from_pixels(1, [1, 1, 1, np.inf]), np.sqrt(3))
     close(roc.l_from_pixels(1, 1, gain=[[1, 1, 0], [1, 1, 1]], known=False), [0, np.sqrt(3)])
-    with pytest.warns(UserWarning, match="below 1"):
-        roc.l_from_range(9, 1, 1, 64)
+    close(roc.l_from_range(16, 1, 1, 64), 0.25)
 
 
 @given(st.floats(0.01, 0.99), st.floats(3, 300))

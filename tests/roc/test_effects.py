@@ -21,8 +21,31 @@ def test_unequal_variances():
 
 def test_defocus():
     feature = blob(3, 3, 20)
-    close(ratio(roc.defocus(feature, [0, 2], **SETTING), feature), [1, 0.818182], 1e-6)
-    close(ratio(roc.defocus(feature, 2, redesign=True, **SETTING), feature), 0.832050, 1e-6)
+    close(ratio(roc.defocus(feature, [0, 2], **SETTING), feature), [1, 0.818182], 3e-4)
+    close(ratio(roc.defocus(feature, 2, redesign=True, **SETTING), feature), 0.832050, 3e-4)
+
+
+def recorded(scene, blur, fine=40):
+    """Blur a scene that is sampled `fine` times a pixel, and average it over each pixel."""
+    blurred = ndimage.gaussian_filter(scene, blur * fine, mode="constant", truncate=6)
+    return blurred.reshape(len(scene) // fine, fine, -1, fine).mean((1, 3))
+
+
+@pytest.mark.parametrize("blur", [0.1, 0.3, 0.6, 1])
+@pytest.mark.parametrize("shape", ["pixel", "bar", "blob"])
+def test_defocus_equals_a_supersampled_image(shape, blur):
+    y, x = np.ogrid[-7.5:7.5:601j, -7.5:7.5:601j]
+    y, x = y[1:] - 1 / 80, x[:, 1:] - 1 / 80
+    scene = {
+        "pixel": 1.0 * (abs(y) < 0.5) * (abs(x) < 0.5),
+        "bar": 1.0 * (abs(y) < 0.5) * (abs(x - 0.5) < 2),
+        "blob": np.exp(-(x**2 + y**2) / 8),
+    }[shape]
+    feature, image = recorded(scene, 0), recorded(scene, blur)
+    kept = roc.defocus(feature, blur, sigma=1, p_f=0.1).deflection
+    redesigned = roc.defocus(feature, blur, sigma=1, p_f=0.1, redesign=True).deflection
+    close(kept, np.vdot(feature, image) / np.linalg.norm(feature), 3e-3)
+    close(redesigned, np.linalg.norm(image), 3e-3)
 
 
 def test_rotation():
@@ -47,9 +70,12 @@ def test_shadow():
 def test_the_chain_equals_its_matrices():
     rng = np.random.default_rng(0)
     feature, mask = rng.uniform(size=(2, 3, 3))
+    feature[1] = feature[:, 1] = 0  # no pixel lies on a slope, so the blur is one matrix
     w, light = np.pad(feature, 6).ravel(), 1 - 0.7 * np.pad(mask, 6, "edge").ravel()
     points = np.eye(225).reshape(225, 15, 15)
-    blur = ndimage.gaussian_filter(points, (0, 0.7, 0.7), mode="constant", truncate=8)
+    within = np.linspace(-0.5, 0.5, 4001)[1::2]
+    taps = np.diff(stats.norm.cdf(np.arange(-6.5, 7)[:, None], within, 0.7).mean(1))
+    blur = ndimage.convolve(points, np.outer(taps, taps)[None], mode="constant")
     optics = blur.reshape(225, 225) * light
     means = optics @ np.full(225, 0.5), optics @ (np.pad(np.rot90(feature), 6).ravel() + 0.5)
     cov = 9 * optics @ optics.T + 4 * np.eye(225)

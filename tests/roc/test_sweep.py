@@ -118,12 +118,6 @@ def test_inverse_questions():
         roc.max_noise(**goal, contrast=1, r=2)
 
 
-@pytest.mark.parametrize("size", [3, 10**6])
-def test_a_diluted_feature_is_warned_of(size):
-    with pytest.warns(UserWarning, match="below 1"):
-        roc.sweep(r=np.linspace(1, 9, size), sigma=1, contrast=1, k=64, p_f=0.1)
-
-
 def test_a_slice_of_billions_computes_only_itself(monkeypatch):
     cells, original = [], normal._in_place
     monkeypatch.setattr(normal, "_in_place", lambda f, z: cells.append(z.size) or original(f, z))
