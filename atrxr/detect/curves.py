@@ -13,10 +13,14 @@ from scipy.sparse import coo_array
 
 from ..blocks import FRAME_DIMS
 from ..parameters import as_dimension
+from ..roc.arguments import checked
+from ..roc.quantities import NOT_NEGATIVE
+from ..store import check_whole
 from .batches import batches
 from .counting import COUNTS
 from .sampling import look_up
 
+BINS = 4
 MAX_POINTS = 10**8
 GROUPED = (*FRAME_DIMS, "target")
 TOTALS = (*COUNTS, "targets", "frames")
@@ -28,7 +32,9 @@ RATES = {
 }
 
 
-def empirical_roc(counts: xr.Dataset, by: Any = "sensor", *, bins: ArrayLike = 4) -> xr.Dataset:
+def empirical_roc(
+    counts: xr.Dataset, by: Any = "sensor", *, bins: ArrayLike | None = None
+) -> xr.Dataset:
     """Add up the counts of `count_detections` into curves, in bounded memory.
 
     Parameters
@@ -40,8 +46,9 @@ def empirical_roc(counts: xr.Dataset, by: Any = "sensor", *, bins: ArrayLike = 4
         a named DataArray over sensor, frame or target, such as a score; a list of these; or None
         for one curve. False alarms belong to frames, so they are not split by a target's property.
     bins
-        How values of `by` that are floats form groups: a number of groups of equal size, or a list
-        of edges. Frames and targets whose value is NaN or outside the edges are left out.
+        How the numbers of `by` form groups: a number of groups of about equal size, or a list of
+        edges. Frames and targets whose value is NaN or outside the edges are left out. By default,
+        floats and metrics form 4 groups, and each value of an integer coordinate its own.
 
     Returns
     -------
@@ -55,9 +62,11 @@ def empirical_roc(counts: xr.Dataset, by: Any = "sensor", *, bins: ArrayLike = 4
     counts = counts.expand_dims([dim for dim in FRAME_DIMS if dim not in counts.dims])
     if not counts.pixels.size:
         raise ValueError("counts holds no frame; check the selection")
-    if np.unique(bins).size < 2 and not (isinstance(bins, int | np.integer) and bins > 0):
-        raise ValueError(f"bins must be a number of groups, or two or more edges; got {bins!r}")
+    _check_bins(bins)
     keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    for given in counts, *keys:
+        if isinstance(given, xr.Dataset | xr.DataArray):
+            check_whole(given)
     codes, labels = {}, {}
     for key in keys:
         values = look_up(counts, key, GROUPED, "by")
@@ -100,26 +109,69 @@ def p_d_at(
     """The highest detection probability at any threshold whose false alarms are within a limit.
 
     `curves` comes from `empirical_roc`, and `of` names one of its rates. A list of limits adds the
-    dimension `limit`. The result is NaN where no threshold is high enough.
+    dimension `limit`. The result is NaN where no threshold is high enough, and where a group has
+    so little footage that the limit allows it less than one false alarm.
+
+    Raises
+    ------
+    ValueError
+        If no group has enough footage for any of the limits.
     """
-    best = curves.p_d.where(curves[of] <= as_dimension("limit", limit)).max("threshold")
+    if of not in (rates := [name for name in RATES if name != "p_d"]):
+        raise ValueError(f"of must be one of {', '.join(rates)}; got {of!r}")
+    limits = checked("limit", as_dimension("limit", limit), NOT_NEGATIVE)
+    footage = curves[RATES[of][1]]
+    measurable = limits * footage >= 1 - 1e-9
+    if not measurable.any():
+        rate, most, unit = float(limits.max()), int(footage.max()), footage.name
+        needed = f"{math.ceil(1 / rate - 1e-9):,} {unit}" if rate > 1e-300 else "endless footage"
+        raise ValueError(
+            f"a limit of {rate:.3g} on {of} cannot be measured: it takes {needed} to expect one "
+            f"false alarm, and the largest group has {most:,}; add footage, make fewer groups, or "
+            f"give a limit of {1 / max(most, 1):.3g} or more"
+        )
+    best = curves.p_d.where((curves[of] <= limits) & measurable).max("threshold")
     return best.assign_attrs(curves.p_d.attrs)
 
 
-def _groups(values: xr.DataArray, bins: Any) -> tuple[xr.Variable, NDArray[Any]]:
+def _check_bins(bins: ArrayLike | None) -> None:
+    given = np.asarray(BINS if bins is None else bins)
+    is_count = given.ndim == 0 and given.dtype.kind in "iu" and given > 0
+    are_edges = given.ndim == 1 and given.dtype.kind in "iuf" and not np.isnan(given).any()
+    if not (is_count or (are_edges and np.unique(given).size > 1)):
+        raise ValueError(f"bins must be a number of groups, or two or more edges; got {bins!r}")
+
+
+def _groups(values: xr.DataArray, bins: ArrayLike | None) -> tuple[xr.Variable, NDArray[Any]]:
     """Each value's group, or −1 for none, and the groups' labels."""
     flat = values.values.ravel()
-    if flat.dtype.kind != "f" or (not np.ndim(bins) and pd.Series(flat).nunique() <= bins):
+    if bins is None and (flat.dtype.kind == "f" or "higher_is" in values.attrs):
+        bins = BINS
+    are_numbers = flat.dtype.kind in "iuf" and values.name != "sensor"
+    if bins is None or not are_numbers or (not np.ndim(bins) and pd.Series(flat).nunique() <= bins):
         codes, labels = pd.factorize(flat, sort=values.name not in values.dims)
         return xr.Variable(values.dims, codes.reshape(values.shape)), labels
-    if not np.ndim(bins):
-        bins = np.nanquantile(flat, np.linspace(0, 1, bins + 1), method="nearest")
-    edges = np.unique(bins)
+    edges = np.unique(bins) if np.ndim(bins) else _even_edges(flat, np.asarray(bins).item())
     codes = np.searchsorted(edges[1:-1], flat, "right")
     codes[~((edges[0] <= flat) & (flat <= edges[-1]))] = -1
-    digits = next(n for n in range(3, 18) if len({f"{e:.{n}g}" for e in edges}) == edges.size)
-    labels = np.array([f"{a:.{digits}g} to {b:.{digits}g}" for a, b in pairwise(edges)], object)
+    labels = np.array([f"{a} to {b}" for a, b in pairwise(_written(edges))], object)
     return xr.Variable(values.dims, codes.reshape(values.shape)), labels
+
+
+def _even_edges(values: NDArray[Any], count: int) -> NDArray[Any]:
+    """Of groups of about equal size. A value that fills more than one has a group to itself."""
+    values = np.sort(values[~np.isnan(values)])
+    starts = np.quantile(values, np.arange(count) / count, method="nearest")
+    after = np.searchsorted(values, starts[1:][starts[1:] == starts[:-1]], "right")
+    return np.append(np.union1d(starts, values[after[after < values.size]]), values[-1])
+
+
+def _written(edges: NDArray[Any]) -> list[str]:
+    """Integers in full, and floats with the digits that tell them apart."""
+    if edges.dtype.kind != "f":
+        return [str(edge) for edge in edges]
+    digits = next(n for n in range(3, 18) if len({f"{e:.{n}g}" for e in edges}) == len({*edges}))
+    return [f"{edge:.{digits}g}" for edge in edges]
 
 
 def _sum(

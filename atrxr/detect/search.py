@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..blocks import FRAME_DIMS, Output, as_stack, map_frames
+from ..blocks import FRAME_DIMS, Output, as_stack, frame_sizes, map_frames
 from ..evaluation import as_json
 from ..kernels.detection.correlation import assign, correlate
 from ..kernels.detection.filters import highest
@@ -71,6 +71,8 @@ def matched_search(
     sigma, background
         With `p_f`, the standard deviation of white noise and its mean, in counts. One left out is
         estimated in each frame, from the median of the filter's output and its median deviation.
+        Without `sigma`, a `p_f` of less than one of a sensor's positions gives NaN, and is an error
+        if it leaves nothing else.
     closing
         Side of a square, odd, by which to close the thresholded map before it is reduced to the
         peak of each 8-connected component. 1 leaves it as it is.
@@ -97,7 +99,11 @@ def matched_search(
         raise ValueError(f"top must be a whole number from 1 to {MAX_TOP:,}; got {top!r}")
     settings = labelled(**either(p_f=p_f, threshold=threshold), **noise)
     settings = {name: for_stack(name, value, ds) for name, value in settings.items()}
-    inputs = dict(zip(settings, xr.broadcast(*settings.values()), strict=True))
+    weights = _template(template, ds)
+    usable = dict(settings)
+    if p_f is not None and sigma is None:
+        usable["p_f"] = _measurable(settings["p_f"], ds, weights)
+    inputs = dict(zip(usable, xr.broadcast(*usable.values()), strict=True))
     grid = next(iter(inputs.values()))
     swept = {str(dim): size for dim, size in grid.sizes.items() if dim not in FRAME_DIMS}
 
@@ -105,7 +111,7 @@ def matched_search(
     outputs |= {name: _output(swept | {"rank": top}, about) for name, about in LISTED.items()}
     if maps:
         outputs["response"] = _output({dim: ds.sizes[dim] for dim in PLANE}, "the filter's output")
-    inputs |= {"template": _template(template, ds), **target_inputs(ds)}
+    inputs |= {"template": weights, **target_inputs(ds)}
     result = map_frames(ds, partial(_search, list(settings), closing, top, maps), outputs, inputs)
     coords = {dim: grid[dim].variable for dim in swept if dim in grid.coords}
     coords |= {name: value.variable for name, value in settings.items() if name not in swept}
@@ -127,6 +133,25 @@ def _template(template: Any, ds: xr.Dataset) -> xr.DataArray:
     if array.isnull().any() or not array.any(["dy", "dx"]).all():
         raise ValueError("template must be free of NaN, and not all 0")
     return for_stack("template", array, ds)
+
+
+def _measurable(p_f: xr.DataArray, ds: xr.Dataset, template: xr.DataArray) -> xr.DataArray:
+    """`p_f`, or NaN where a sensor's frames together have too few positions to show one alarm."""
+    rows, columns = (
+        np.maximum(length - template.sizes[dim] + 1, 0)
+        for length, dim in zip(frame_sizes(ds), ("dy", "dx"), strict=True)
+    )
+    positions = xr.DataArray(rows * columns, dims=ds.height.dims).sum("frame")
+    measurable = p_f * positions >= 1 - 1e-9
+    if positions.any() and not measurable.any():
+        rate, most = float(p_f.max()), int(positions.max())
+        raise ValueError(
+            f"p_f of {rate:.3g} cannot be measured: it takes {1 / rate:.3g} positions, or "
+            f"{np.ceil(1 / rate / (rows * columns).max()):,.0f} such frames, to expect one false "
+            f"alarm, and these have {most:,}; add frames, give a p_f of {1 / most:.3g} or more, "
+            "or give a threshold, or the sigma of white noise"
+        )
+    return p_f.where(measurable)
 
 
 def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) -> dict[str, Any]:
