@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..kernels.detection import filters
 from ..kernels.detection.boxes import box_sums, standardised
 from ..kernels.detection.filters import highest, mirrored
+from ..kernels.gaussian import gaussian_taps
 from ..metrics import Frame
 
 Plane = NDArray[Any]
@@ -43,11 +44,8 @@ def log(frame: Frame, k: float) -> Plane:
 @lru_cache
 def _gaussian(sigma: float) -> tuple[Plane, Plane]:
     """Its taps and those of its negated second derivative, from the middle outwards."""
-    x = np.arange(int(4 * sigma + 0.5) + 1)
-    smooth = np.exp(-0.5 * (x / sigma) ** 2)
-    smooth /= 2 * smooth.sum() - smooth[0]
-    curve = (sigma**2 - x**2) * smooth / sigma**4
-    return smooth, curve - (2 * curve.sum() - curve[0]) * smooth
+    smooth, curve = gaussian_taps(sigma)
+    return smooth, (2 * curve.sum() - curve[0]) * smooth - curve
 
 
 def _precision(gray: Plane) -> type[np.floating[Any]]:

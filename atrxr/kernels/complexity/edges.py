@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..gaussian import gaussian_taps
 from ..jit import helper, inlined, kernel
 from ..planes import blank, padded, rescaled, ring, turn
 from ..simd import (
@@ -48,11 +49,9 @@ def edge_strength(
 @lru_cache
 def _taps(sigma: float) -> NDArray[np.float32]:
     """Columns of the Gaussian and of its first and second derivative, from the middle outwards."""
-    radius = int(4 * sigma + 0.5)
-    x = np.arange(max(radius, 3) + 1)
-    smooth = np.exp(-0.5 * (x / sigma) ** 2) * (x <= radius)
-    smooth /= 2 * smooth.sum() - smooth[0]
-    slope, curve = x * smooth / (x * smooth).sum(), (x**2 - sigma**2) * smooth / sigma**4
+    smooth, curve = gaussian_taps(sigma, fewest=4)
+    slope = np.arange(smooth.size) * smooth
+    slope /= slope.sum()
     return np.stack([smooth, slope, curve], axis=1).astype(np.float32)
 
 

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import helper, kernel
+from ..planes import padded
+from .taps import weighted_sums
 
 
-@kernel
 def correlate(image: NDArray[np.float64], template: NDArray[np.float64]) -> NDArray[np.float64]:
     """The weighted sum of the window centred on each pixel; NaN if it holds a NaN or an edge.
 
@@ -16,14 +17,9 @@ def correlate(image: NDArray[np.float64], template: NDArray[np.float64]) -> NDAr
     """
     (height, width), (rows, columns) = image.shape, template.shape
     result = np.full(image.shape, np.nan)
-    for top in range(height - rows + 1 if width >= columns else 0):
-        sums = result[top + rows // 2, columns // 2 :][: width - columns + 1]
-        sums[:] = 0
-        for i in range(rows):
-            for j in range(columns):
-                weight, pixels = template[i, j], image[top + i, j:]
-                for x in range(sums.size):
-                    sums[x] += weight * pixels[x]
+    if rows <= height and columns <= width:
+        sums = weighted_sums(padded(image), template)
+        result[rows // 2 :, columns // 2 :][: len(sums), : sums.shape[1]] = sums
     return result
 
 
