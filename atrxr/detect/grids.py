@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
-from ..blocks import FRAME_DIMS, Output, as_stack, map_frames
+from ..blocks import FRAME_DIMS, Output, map_frames
 from ..metrics import Frame
 from ..metrics.targets import target_inputs
 from ..parameters import for_stack
-from ..roc.arguments import aligned, checked
+from ..roc.arguments import aligned, check_not_faded, checked
 from ..roc.quantities import NOT_NEGATIVE, PROBABILITY, described
 
 DOMAINS = {"sigma": NOT_NEGATIVE, "goal": PROBABILITY}  # where they differ from those of `roc`
@@ -28,10 +29,24 @@ class Result(NamedTuple):
     """The dimensions of one value."""
 
 
-def over_grid(source: Any, results: Mapping[str, Result], **given: Any) -> xr.Dataset:
-    """Each result, lazily, over the frames and the dimensions of the arguments that it names."""
-    ds = as_stack(source)
+def arguments(ds: xr.Dataset, **given: Any) -> dict[str, xr.DataArray]:
+    """The arguments, checked and lined up with each other and with the stack."""
     arrays = aligned({name: _argument(name, value, ds) for name, value in given.items()})
+    check_not_faded(given)
+    return arrays
+
+
+def known(argument: xr.DataArray) -> NDArray[np.float64]:
+    """Its values other than NaN, of which there must be some."""
+    if argument.isnull().all():
+        raise ValueError(f"{argument.name} is NaN throughout, and so would the result be")
+    return argument.values[argument.notnull().values]
+
+
+def over_grid(
+    ds: xr.Dataset, results: Mapping[str, Result], arrays: Mapping[str, xr.DataArray]
+) -> xr.Dataset:
+    """Each result, lazily, over the frames and the dimensions of the arguments that it names."""
     outputs, inputs, calls = {}, target_inputs(ds), {}
     for name, result in results.items():
         used = [each for each in arrays if each in inspect.signature(result.function).parameters]
@@ -57,7 +72,7 @@ def over_grid(source: Any, results: Mapping[str, Result], **given: Any) -> xr.Da
 def _argument(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
     if isinstance(value, Mapping):
         value = xr.DataArray(list(value.values()), {"sensor": list(value)})
-    return for_stack(name, checked(name, value, DOMAINS.get(name)), ds)
+    return for_stack(name, checked(name, value, DOMAINS.get(name)), ds).rename(name)
 
 
 def _on_frame(calls: Mapping[str, Any], frame: Frame) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Measure the probability of detection by adding targets to frames and running the detector."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,14 +8,26 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..blocks import as_stack
 from ..kernels.detection.taps import weighted_sums
 from ..kernels.planes import padded
 from ..metrics import Frame, feature
-from .clutter import WINDOW, Array, Square, matched_filter, positions, square_means
-from .grids import Result, over_grid
-from .prediction import supports
+from .clutter import Array, counts
+from .filters import (
+    Square,
+    count_positions,
+    matched_filter,
+    measures,
+    rates_about,
+    responses,
+    whitener_for,
+)
+from .grids import Result, arguments, over_grid
+from .prediction import check_target
 
 MAX_TRIALS = 1_000_000
+# Noisy copies are pooled until they hold so many false alarms, and so many times the target's area.
+ALARMS, AREAS, MOST_COPIES = 150, 2000, 30
 
 
 def implant(
@@ -26,23 +39,22 @@ def implant(
     p_f: Any,
     sigma: Any = 0,
     blur: Any = 0,
+    extinction: Any = 0,
     trials: int = 2000,
-    jitter: bool = False,
+    jitter: bool = True,
     seed: int = 0,
 ) -> xr.DataArray:
     """Measure what `predict` predicts, with targets implanted in each frame.
 
-    The matched filter is trained on one noisy copy of the frame and its threshold is set on a
-    second. Further copies, each with its own noise, get a lattice of targets at a random offset.
+    The matched filter is trained on one noisy copy of the frame and its threshold is set on
+    others. The targets lie at random places of further ones, each as if it were the only one.
 
     Parameters
     ----------
-    ds, r, k, contrast, p_f, sigma, blur
+    ds, r, k, contrast, p_f, sigma, blur, extinction, jitter
         As for `predict`.
     trials
         The least number of targets in each frame.
-    jitter
-        Move each target by up to half a pixel along both axes, which the filter does not know.
     seed
         Of the noise and the positions.
 
@@ -53,13 +65,18 @@ def implant(
     """
     if not 1 <= trials <= MAX_TRIALS:
         raise ValueError(f"trials must be from 1 to {MAX_TRIALS:,}; got {trials!r}")
-    result = Result(partial(_p_d, (trials, jitter, seed)), "share of implanted targets detected")
+    ds = as_stack(ds)
     given = {"r": r, "sigma": sigma, "p_f": p_f, "contrast": contrast, "k": k, "blur": blur}
-    return over_grid(ds, {"p_d": result}, **given).p_d
+    given = arguments(ds, **given, extinction=extinction)
+    check_target(ds, given, jitter)
+    result = Result(partial(_p_d, trials, jitter, seed), "share of implanted targets detected")
+    return over_grid(ds, {"p_d": result}, given).p_d
 
 
 def _p_d(
-    options: tuple[int, bool, int],
+    trials: int,
+    jitter: bool,
+    seed: int,
     frame: Frame,
     r: float,
     k: float,
@@ -67,44 +84,71 @@ def _p_d(
     sigma: float,
     p_f: float,
     blur: float,
+    extinction: float,
 ) -> float | None:
-    n = k / r**2
-    target = Square.covering(n, blur)
-    if not supports(frame, target, sigma, p_f):
+    target = Square(math.sqrt(k) / r, blur, jitter)
+    if not measures(frame, target, p_f):
         return None
-    return float(np.mean(_price(frame, target, contrast * min(n, 1), sigma, *options) <= p_f))
+    if (found := _trials(frame, target, sigma, trials, seed)) is None:
+        return None
+    background, gains = found
+    threshold = _threshold(frame, target, sigma, contrast < 0, p_f, seed)
+    signed = -background if contrast < 0 else background
+    return float(np.mean(signed + abs(contrast) * math.exp(-extinction * r) * gains > threshold))
 
 
 @feature
-def _price(
-    frame: Frame,
-    target: Square,
-    contrast: float,
-    sigma: float,
-    trials: int,
-    jitter: bool,
-    seed: int,
+def _trials(
+    frame: Frame, target: Square, sigma: float, trials: int, seed: int
+) -> tuple[Array, Array] | None:
+    """The filter's response to each target's place, and what a unit of its contrast adds there."""
+    if (matched := matched_filter(_training(frame, sigma, seed), target, 0)) is None:
+        return None
+    random, count = np.random.default_rng(seed), math.ceil(math.sqrt(trials))
+    rows, columns = (np.arange(count) + random.random((2, count))) / count
+    background = _responses(frame, target, sigma, seed, first=1)
+    places = (np.arange(count**2) + random.random(count**2)) * (background.size / count**2)
+    return background[random.permutation(places.astype(np.intp))], matched.gains(rows, columns)
+
+
+@feature
+def _threshold(
+    frame: Frame, target: Square, sigma: float, cold: bool, p_f: float, seed: int
+) -> float:
+    found = _responses(frame, target, sigma, seed, first=1 + MOST_COPIES, fewest=ALARMS / p_f)
+    falling = -found if cold else found[::-1]
+    ranks = rates_about(frame, target, p_f) * found.size - 0.5
+    top = falling[: math.ceil(ranks.max()) + 1]
+    return float(np.interp(ranks, np.arange(top.size), top).mean())
+
+
+def _responses(
+    frame: Frame, target: Square, sigma: float, seed: int, first: int, fewest: float = 0
 ) -> Array:
-    """For each implanted target, the share of false alarms that it takes to detect it."""
-    random, cell, size = np.random.default_rng(seed), target.cell, WINDOW * target.cell
-    gray, clear = frame.gray.astype(float), positions(frame, target.cell)
+    """Those of the trained filter, sorted, to enough noisy copies from the `first` on."""
+    matched = matched_filter(_training(frame, sigma, seed), target, 0)
+    assert matched is not None
+    fewest = max(fewest, AREAS * (target.side + 2 * target.blur) ** 2, 1)
+    count = min(math.ceil(fewest / count_positions(frame, target)), MOST_COPIES)
+    copies = range(first, first + count) if sigma else [0]
+    planes = (_whitened(frame, sigma, target.jitter, seed, copy) for copy in copies)
+    return np.sort(np.concatenate([responses(frame, matched, plane) for plane in planes]))
 
-    def noisy() -> Array:
-        return gray + sigma * random.standard_normal(gray.shape)
 
-    def profiles(count: int) -> Array:
-        """Along one axis, those of so many targets whose windows follow each other."""
-        return target.profile(1, jitter * random.uniform(-0.5, 0.5, (count, 1))).ravel()
+@feature
+def _whitened(frame: Frame, sigma: float, jitter: bool, seed: int, copy: int) -> Array:
+    whitener = whitener_for(_training(frame, sigma, seed), 0, jitter)
+    assert whitener is not None
+    return weighted_sums(_noisy(frame, sigma, seed, copy), whitener)
 
-    trained = matched_filter(replace(frame, image=noisy(), features={}), target, 0)
-    weights = trained.weights * (-1 if contrast < 0 else 1)  # type: ignore[union-attr]
-    background = np.sort(weighted_sums(square_means(padded(noisy()), cell), weights, cell)[clear])
-    by_pixel, found = np.kron(weights, np.full((cell, cell), cell**-2)), np.empty(0)
-    while found.size < trials:
-        y, x = random.integers(np.minimum(size, clear.shape))
-        rows, columns = (used := clear[y::size, x::size]).shape
-        image = noisy()[y : y + rows * size, x : x + columns * size]
-        image += contrast * np.outer(profiles(rows), profiles(columns))
-        windows = image.reshape(rows, size, columns, size)
-        found = np.append(found, np.einsum("iyjx,yx->ij", windows, by_pixel)[used])
-    return 1 - np.searchsorted(background, found) / background.size
+
+@feature
+def _training(frame: Frame, sigma: float, seed: int) -> Frame:
+    return replace(frame, image=_noisy(frame, sigma, seed, 0), features={}) if sigma else frame
+
+
+def _noisy(frame: Frame, sigma: float, seed: int, copy: int) -> Array:
+    if not sigma:
+        return counts(frame)
+    noise = np.random.default_rng([seed, copy + 1]).standard_normal(frame.image.shape)
+    return padded(counts(frame) + sigma * noise)

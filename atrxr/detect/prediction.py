@@ -2,35 +2,35 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import brentq
-from scipy.special import ndtr
 
-from ..metrics import Frame, feature
-from ..roc import normal
-from ..roc.matched import least_l
+from ..blocks import as_stack, frame_sizes
+from ..metrics import Frame
 from ..roc.pixels import MATRIX
 from . import clutter
-from .clutter import WINDOW, Array, Square, matched_filter
-from .grids import Result, over_grid
+from .clutter import FEWEST_CELLS, WINDOW, Array
+from .filters import SPAN, Square, check_measurable
+from .grids import Result, arguments, known, over_grid
+from .odds import Detector, detector, longest_range, response
 
-FEWEST_ALARMS = 5  # positions that a threshold must let through for a frame to support its P_F
-GROWTH = 1.5  # of the target's side, from one try to the next in the search for the longest range
+Design = Callable[[Frame, Square, float, bool, float], Detector | None]
 
 
 def predict(
     ds: Any,
     *,
-    r: Any,
+    r: Any = None,
     k: Any,
     contrast: Any,
     p_f: Any,
     sigma: Any = 0,
     blur: Any = 0,
+    extinction: Any = 0,
+    jitter: bool = True,
     goal: Any = 0.9,
 ) -> xr.Dataset:
     """Predict how often a matched filter would find a described target in each frame.
@@ -45,6 +45,7 @@ def predict(
         A stack, or anything that `open_stack` takes. Its labelled targets do not count as clutter.
     r, k
         The range, and the pixels that the target covers at unit range, as in `atrxr.roc.sweep`.
+        Without `r`, the result holds only the longest ranges.
     contrast
         What the target adds to the background, in counts; negative for a cold one.
     p_f
@@ -53,6 +54,11 @@ def predict(
         White noise in counts, on top of the noise that the frames hold.
     blur
         The standard deviation of the optics' blur, in pixels.
+    extinction
+        The contrast is that at zero range, and fades by exp(−extinction·r).
+    jitter
+        Average over the target's sub-pixel position, which the filter does not know. If false, its
+        corner lies on a pixel's corner, as no real target's does.
     goal
         The P_D that the longest range must reach. None leaves the ranges out, which is quicker.
 
@@ -61,22 +67,69 @@ def predict(
     xarray.Dataset
         Lazy, over (sensor, frame, r, sigma, p_f). `p_d` and `max_range` come from the distribution
         of the filter's response to the frame, and are NaN where `p_f` is less than 5 of its
-        positions. `l`, `p_d_gaussian` and `max_range_gaussian` come from the covariance alone.
+        positions. `l`, `p_d_gaussian` and `max_range_gaussian` come from its variance alone.
         A range is NaN if no target that fits the frame reaches `goal`.
+
+    Raises
+    ------
+    ValueError
+        If no frame is large enough for any of the targets, or for any `p_f`.
     """
+    if r is None and goal is None:
+        raise ValueError("r and goal are both missing: give r for p_d, or goal for max_range")
+    ds, results = as_stack(ds), {}
+    given = {} if r is None else {"r": r}
+    given |= {"sigma": sigma, "p_f": p_f, "contrast": contrast, "k": k, "blur": blur}
+    given |= {"extinction": extinction} | ({} if goal is None else {"goal": goal})
+    given = arguments(ds, **given)
+    check_target(ds, given, jitter)
+    if goal is not None and "r" in given["contrast"].dims:
+        given |= _at_zero_range(given["contrast"], given["extinction"])
     gaussian = ", were the clutter Gaussian"
-    results = {
-        "p_d": Result(_p_d, "probability of detection"),
-        "p_d_gaussian": Result(_p_d_gaussian, "probability of detection" + gaussian),
-        "l": Result(_l, "detectability l"),
-    }
-    given = {"r": r, "sigma": sigma, "p_f": p_f, "contrast": contrast, "k": k, "blur": blur}
+    if r is not None:
+        about = "probability of detection"
+        results["p_d"] = Result(partial(_p_d, detector, jitter), about)
+        results["p_d_gaussian"] = Result(
+            partial(_p_d, partial(_gaussian, True), jitter), about + gaussian
+        )
+        results["l"] = Result(partial(_l, jitter), "detectability l")
     if goal is not None:
-        given["goal"] = goal
-        for name, least, note in ("", _least, ""), ("_gaussian", _least_gaussian, gaussian):
+        for name, design, note in (
+            ("", detector, ""),
+            ("_gaussian", partial(_gaussian, False), gaussian),
+        ):
             about = "longest range of detection" + note
-            results["max_range" + name] = Result(partial(_max_range, least), about, "range")
-    return over_grid(ds, results, **given)
+            results["max_range" + name] = Result(
+                partial(_max_range, design, jitter), about, "range"
+            )
+    return over_grid(ds, results, given)
+
+
+def check_target(ds: xr.Dataset, given: dict[str, xr.DataArray], jitter: bool) -> None:
+    """Refuse a call whose every P_D would be NaN for the size of the frames."""
+    if not isinstance(jitter, bool | np.bool_):
+        raise ValueError(f"jitter must be True or False; got {jitter!r}")
+    side = known((np.sqrt(given["k"]) / given["r"]).rename("r")).min() if "r" in given else 1
+    target = Square(float(side), float(known(given["blur"]).min()), jitter)
+    check_measurable(ds, target, float(known(given["p_f"]).max()))
+
+
+def _at_zero_range(faded: xr.DataArray, extinction: xr.DataArray) -> dict[str, xr.DataArray]:
+    """The contrast and extinction behind a contrast that is given for each range.
+
+    The longest range lies between or beyond those, so it takes the law by which they fade.
+    """
+    near, far = faded.isel(r=faded.r.argmin("r")), faded.isel(r=faded.r.argmax("r"))
+    with np.errstate(all="ignore"):
+        rate = (np.log(near / far) / (far.r - near.r)).drop_vars("r", errors="ignore")
+        contrast = (near * np.exp(rate * near.r)).drop_vars("r")
+        error = abs(contrast * np.exp(-rate * faded.r) / faded - 1)
+    if not ((error < 1e-6) | faded.isnull()).all() or (rate < 0).any():
+        raise ValueError(
+            "contrast differs along r, but not by one extinction, so max_range cannot follow it; "
+            "give the contrast at zero range and extinction, or goal=None"
+        )
+    return {"contrast": contrast, "extinction": extinction + rate}
 
 
 def clutter_covariance(ds: Any, n: Any) -> xr.DataArray:
@@ -92,127 +145,88 @@ def clutter_covariance(ds: Any, n: Any) -> xr.DataArray:
     """
     sizes = dict.fromkeys(MATRIX, WINDOW**2)
     result = Result(_covariance, "covariance of the clutter", "counts^2", sizes)
-    return over_grid(ds, {"covariance": result}, n=n).covariance
+    ds = as_stack(ds)
+    given = arguments(ds, n=n)
+    cell = _cell(known(given["n"]).min())
+    rows, columns = (np.maximum(size + 1.0 - float(WINDOW * cell), 0) for size in frame_sizes(ds))
+    if rows.size and (rows * columns).max() / cell < FEWEST_CELLS * cell:
+        side = math.ceil((math.sqrt(FEWEST_CELLS) + WINDOW) * cell)
+        raise ValueError(
+            f"n is too large for every frame: its covariance takes {side}×{side} pixels; "
+            "give a smaller n or larger frames"
+        )
+    return over_grid(ds, {"covariance": result}, given).covariance
+
+
+def _cell(n: float) -> int:
+    return max(math.ceil(math.sqrt(n) / SPAN - 1e-9), 1)
 
 
 def _covariance(frame: Frame, n: float) -> Array | None:
-    return clutter.covariance(frame, Square.covering(n, 0).cell)
+    return clutter.covariance(frame, _cell(n))
 
 
-class Distribution(NamedTuple):
-    """A filter's response to a frame: one of `levels`, each with its share, plus Gaussian noise."""
-
-    levels: Array
-    shares: Array
-    noise: float
-
-    def above(self, level: float) -> float:
-        return min(self.shares @ ndtr((self.levels - level) / self.noise), 1)
-
-    def level(self, above: float) -> float:
-        """The inverse of `above`."""
-        # Levels and noise each bring at most half of `above` past `high`; `low` mirrors that.
-        lower = np.cumsum(self.shares)
-        ranks = np.searchsorted(lower[:-1], [(1 - above) / 2, 1 - above / 2])
-        margins = normal.q_inverse(np.array([(1 + above) / 2, above / 2])) + np.array([-0.1, 0.1])
-        low, high = self.levels[ranks] + self.noise * margins
-        return brentq(lambda t: self.above(t) - above, low, high, xtol=1e-6 * self.noise)
-
-
-@feature
-def _distribution(frame: Frame, target: Square, sigma: float, cold: bool) -> Distribution:
-    """The means of groups of sorted responses, which shrink to single ones in both tails."""
-    weights, spread, noise = matched_filter(frame, target, sigma)  # type: ignore[misc]
-    found = clutter.responses(frame, target.cell, weights / (-spread if cold else spread))
-    found = np.sort((found - found.mean()).astype(np.float32))
-    edges = _edges(found.size)
-    counts = np.diff(edges)
-    levels = np.add.reduceat(found, edges[:-1], dtype=float) / counts
-    return Distribution(levels * spread, counts / found.size, max(noise, 1e-4 * spread))
-
-
-@lru_cache
-def _edges(count: int) -> Array:
-    tail = np.geomspace(1, count / 2, 200)
-    edges = np.r_[tail, count - tail, np.linspace(0, count, 200)]
-    return np.unique(edges.round().astype(np.intp))
-
-
-@feature
-def _threshold(frame: Frame, target: Square, sigma: float, cold: bool, p_f: float) -> float | None:
-    if not supports(frame, target, sigma, p_f):
-        return None
-    return _distribution(frame, target, sigma, cold).level(p_f)
-
-
-def supports(frame: Frame, target: Square, sigma: float, p_f: float) -> bool:
-    """Whether the frame has a matched filter, and enough positions to set its threshold."""
-    if matched_filter(frame, target, sigma) is None:
-        return False
-    return p_f * int(np.count_nonzero(clutter.positions(frame, target.cell))) >= FEWEST_ALARMS
+def _gaussian(
+    tails: bool, frame: Frame, target: Square, sigma: float, cold: bool, p_f: float
+) -> Detector | None:
+    """Asking for `tails` shares the work with `detector`, where that meets the same target."""
+    found = response(frame, target, sigma, tails)
+    return found.gaussian(p_f) if found else None
 
 
 def _p_d(
-    frame: Frame, r: float, k: float, contrast: float, sigma: float, p_f: float, blur: float
+    design: Design,
+    jitter: bool,
+    frame: Frame,
+    r: float,
+    k: float,
+    contrast: float,
+    sigma: float,
+    p_f: float,
+    blur: float,
+    extinction: float,
 ) -> float | None:
-    n = k / r**2
-    case = Square.covering(n, blur), sigma, contrast < 0
-    if (threshold := _threshold(frame, *case, p_f)) is None:
-        return None
-    return _distribution(frame, *case).above(threshold - abs(contrast) * min(n, 1))
+    target = Square(math.sqrt(k) / r, blur, jitter)
+    found = design(frame, target, sigma, contrast < 0, p_f)
+    return found.p_d(abs(contrast) * math.exp(-extinction * r)) if found else None
 
 
-def _l(frame: Frame, r: float, k: float, contrast: float, sigma: float, blur: float) -> float:
-    n = k / r**2
-    found = matched_filter(frame, Square.covering(n, blur), sigma)
-    return abs(contrast) * min(n, 1) / found.spread if found else np.nan
-
-
-def _p_d_gaussian(
-    frame: Frame, r: float, k: float, contrast: float, sigma: float, p_f: float, blur: float
-) -> float:
-    return normal.detection(normal.q_inverse(p_f), _l(frame, r, k, contrast, sigma, blur))
-
-
-@feature
-def _least(
-    frame: Frame, target: Square, sigma: float, cold: bool, p_f: float, goal: float
-) -> float:
-    """The least contrast at which a target reaches the goal."""
-    if (threshold := _threshold(frame, target, sigma, cold, p_f)) is None:
-        return np.nan
-    return threshold - _distribution(frame, target, sigma, cold).level(goal)
-
-
-def _least_gaussian(
-    frame: Frame, target: Square, sigma: float, cold: bool, p_f: float, goal: float
-) -> float:
-    found = matched_filter(frame, target, sigma)
-    return least_l(goal, p_f) * found.spread if found else np.nan
+def _l(
+    jitter: bool,
+    frame: Frame,
+    r: float,
+    k: float,
+    contrast: float,
+    sigma: float,
+    blur: float,
+    extinction: float,
+) -> float | None:
+    found = response(frame, Square(math.sqrt(k) / r, blur, jitter), sigma, True)
+    return (
+        abs(contrast) * math.exp(-extinction * r) * found.gains.mean() / found.spread
+        if found
+        else None
+    )
 
 
 def _max_range(
-    least: Callable[..., float],
+    design: Design,
+    jitter: bool,
     frame: Frame,
     k: float,
     contrast: float,
     sigma: float,
     p_f: float,
     blur: float,
+    extinction: float,
     goal: float,
 ) -> float | None:
-    """Bring the target closer from where it fills one pixel, until it first reaches the goal."""
-
-    def shortfall(side: float) -> float:
-        return least(frame, Square(side, blur), sigma, contrast < 0, p_f, goal) / abs(contrast)
+    def needed(r: float) -> float:
+        target = Square(math.sqrt(k) / r, blur, jitter)
+        if (found := design(frame, target, sigma, contrast < 0, p_f)) is None:
+            return math.nan
+        return found.least_contrast(goal) / abs(contrast)
 
     if goal <= p_f or not contrast:
         return np.inf if goal <= p_f else None
-    far = near = 1.0
-    while shortfall(near) > 1:
-        far, near = near, near * GROWTH
-    if np.isnan(shortfall(near)):
-        return None
-    if near == 1:  # beyond that, the target only fades
-        return math.sqrt(k / shortfall(1))
-    return math.sqrt(k) / brentq(lambda side: np.log(shortfall(side)), far, near, rtol=0.01)
+    return longest_range(cache(needed), k, blur, extinction)

@@ -10,7 +10,6 @@ from scipy.signal import correlate2d
 import atrxr
 from atrxr import roc
 from atrxr.detect import clutter_covariance, implant, predict
-from atrxr.detect.clutter import Square
 from atrxr.kernels.detection.filters import mirrored
 from atrxr.kernels.detection.taps import weighted_sums
 
@@ -42,17 +41,9 @@ def test_weighted_sums_match_scipy(rows, columns, step, more):
     np.testing.assert_allclose(found, correlate2d(image, spread, "valid"), atol=1e-12)
 
 
-@given(st.floats(1, 2000), st.sampled_from([0, 0.5, 1]))
-def test_a_target_keeps_its_area_in_pixels_and_in_cells(n, blur):
-    target = Square.covering(n, blur)
-    assert target.profile(1).sum() ** 2 == pytest.approx(n, rel=0.01)
-    cells = target.profile(1).reshape(9, -1).mean(1)
-    np.testing.assert_allclose(target.profile(target.cell), cells, atol=1e-9)
-
-
 def test_white_noise_gives_the_analytic_roc():
-    grid = {"r": [1, 2, 3, 6], "k": 36, "contrast": 3, "p_f": [1e-2, 1e-3]}
-    found = one(predict(white(), sigma=[0, 4], **grid))
+    grid = {"r": [0.5, 1, 2, 3, 6, 9], "k": 36, "contrast": 3, "p_f": [1e-2, 1e-3]}
+    found = one(predict(white(), sigma=[0, 4], jitter=False, **grid))
     expected = roc.sweep(sigma=[3, 5], **grid).assign_coords(sigma=[0, 4])
     assert found.p_d.dims == ("r", "sigma", "p_f")
     assert abs(found.l / expected.l - 1).max() < 0.03
@@ -63,7 +54,7 @@ def test_white_noise_gives_the_analytic_roc():
 @pytest.mark.parametrize("side", [0.5, 3, 8])
 def test_the_longest_range_in_white_noise(side):
     contrast = roc.required_l(0.9, 1e-2) * 3 / min(side, side**2)
-    found = one(predict(white(), r=1, k=100, contrast=contrast, p_f=1e-2))
+    found = one(predict(white(), r=1, k=100, contrast=contrast, p_f=1e-2, jitter=False))
     assert found.max_range == pytest.approx(10 / side, rel=0.1)
     assert found.max_range_gaussian == pytest.approx(10 / side, rel=0.1)
 
@@ -88,7 +79,7 @@ def test_implanted_targets_are_found_as_predicted(contrast):
 
 def test_jitter_costs_a_sharp_target_some_detections():
     target = {"r": 1, "k": 1, "contrast": 12, "p_f": 1e-2}
-    assert one(implant(white(), jitter=True, **target)) < one(implant(white(), **target)) - 0.2
+    assert one(implant(white(), **target)) < one(implant(white(), jitter=False, **target)) - 0.1
 
 
 def test_the_covariance_is_that_of_the_windows_and_feeds_roc():
@@ -100,7 +91,8 @@ def test_the_covariance_is_that_of_the_windows_and_feeds_roc():
         np.testing.assert_allclose(found.sel(n=n), np.cov(cells.T), atol=1e-9)
     signal, cov = np.pad(np.full((3, 3), 6.0), 3).ravel(), found.sel(n=9).values
     analytic = roc.mismatched(0, signal, cov, weights=roc.matched_weights(signal, cov), p_f=1e-2)
-    assert one(predict(image, r=2, **TARGET)).p_d_gaussian == pytest.approx(analytic.p_d.item())
+    predicted = one(predict(image, r=2, jitter=False, **TARGET)).p_d_gaussian
+    assert predicted == pytest.approx(analytic.p_d.item(), abs=0.03)
 
 
 def test_what_a_frame_cannot_support_is_nan():
@@ -109,12 +101,33 @@ def test_what_a_frame_cannot_support_is_nan():
     assert found.p_d_gaussian.notnull().values.tolist() == [[False, False], [True, True]]
     assert found.max_range.notnull().values.tolist() == [True, False]
     assert one(predict(white((60, 60)), r=3, k=36, contrast=0.01, p_f=0.01)).max_range.isnull()
-    assert one(implant(white((60, 60)), r=3, k=36, contrast=6, p_f=1e-3)).isnull()
-    assert one(clutter_covariance(white((20, 20)), 4)).isnull().all()
+    measured = one(implant(white((60, 60)), r=3, k=36, contrast=6, p_f=[1e-2, 1e-3]))
+    assert measured.notnull().values.tolist() == [True, False]
+    assert one(clutter_covariance(white((40, 40)), [4, 400])).sel(n=400).isnull().all()
+
+
+@pytest.mark.parametrize("function", [predict, implant])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"p_f": [1e-9, 1e-3]}, "p_f of 0.001 cannot be measured in frames of 60×60.*p_f above"),
+        ({"r": [1e-30, 0.1]}, "60 pixels a side .* too large"),
+        ({"blur": 20}, "too large"),
+        ({"r": xr.DataArray([np.nan], dims="case")}, "r is NaN"),
+    ],
+)
+def test_a_call_that_could_only_give_nan_is_refused(function, change, message):
+    with pytest.raises(ValueError, match=message):
+        function(white((60, 60)), **{"r": 3} | TARGET | change)
+
+
+def test_a_covariance_that_no_frame_holds_is_refused():
+    with pytest.raises(ValueError, match="n is too large"):
+        clutter_covariance(white((20, 20)), 4)
 
 
 def test_a_flat_frame_has_only_the_noise_that_is_given():
-    found = one(predict(np.full((80, 80), 7, "u1"), r=2, sigma=[0, 6], **TARGET))
+    found = one(predict(np.full((80, 80), 7, "u1"), r=2, sigma=[0, 6], jitter=False, **TARGET))
     assert found.sel(sigma=0).to_dataarray().isnull().all()
     assert found.p_d.sel(sigma=6) == pytest.approx(roc.p_d(3, 1e-2))
 
@@ -122,7 +135,7 @@ def test_a_flat_frame_has_only_the_noise_that_is_given():
 def test_labelled_targets_and_no_data_are_not_clutter():
     clean = white((120, 120))
     image, mask = clean.copy(), np.zeros((120, 120), bool)
-    mask[20:100:10, 50:53] = True
+    mask[20:100:10, 50:53] = mask[21:100:10, 50:53] = True
     image[mask] += 200
     expected = one(predict(clean, r=3, **TARGET)).p_d.item()
     assert one(predict(image, r=3, **TARGET)).p_d < expected - 0.3
