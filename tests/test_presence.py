@@ -48,6 +48,7 @@ EMPTY = {
     "photons": lambda: np.random.default_rng(0).poisson(6, SHAPE),
     "under a count": lambda: counts(90 + 0.16 * noise()),
     "under a count, scaled": lambda: counts(90.2 + 0.1 * noise()) / 255,
+    "warm pixels": lambda: counts(8000 + 4 * noise() + 70 * (noise(1) > 3.4), "u2"),
     "blurred": lambda: noise(blur=1.3),
     "stripes": lambda: noise() + 5 * noise(1, shape=300) + 2 * noise(2, shape=(240, 1)),
     "slope": lambda: counts(8000 + 900 * Y + 400 * X + 3 * noise(), "u2"),
@@ -158,7 +159,7 @@ def test_structure_matches_plain_numpy(shape):
     clear = around[y, x + 3] & around[y + 6, x + 3] & around[y + 3, x] & around[y + 3, x + 6]
 
     seen = structure(found)
-    assert seen.top == pytest.approx((rest[y, x] * np.where(clear, 1, 0.5)).max(), rel=1e-4)
+    np.testing.assert_allclose(seen.tops, rest[y, x] * np.where(clear, 1, 0.5), atol=1e-6)
     assert seen.spread == pytest.approx(np.nanmean(abs(rest)) * 1.2533, rel=1e-4)
     assert seen.white == pytest.approx(abs(twist).mean() * 1.2533 * 0.146, rel=1e-4)
     inner = np.nan_to_num(response)[3:-3, 3:-3]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.complexity.alarms import describe_peaks
-from ..kernels.complexity.responses import ROUNDING, cell_sums, respond
+from ..kernels.complexity.responses import MARGIN, ROUNDING, Responses, cell_sums, respond
 from ..kernels.complexity.structure import Structure, grain, structure
 from .frame import Frame, feature
 
@@ -20,6 +20,7 @@ THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's r
 SHARES = np.array([2, 2, 2, 1]) / 7  # of the four detectors
 CODING = 0.45  # the deviation, in gray steps, that rounding and compression can give the response
 RARITY = 5000  # a peak is as likely real as not if one frame of noise in this many has its like
+CENTRE = 0.21  # the spot detector's response to one cell
 FINEST = 2  # pixels in a cell at the smallest scale
 COARSE = 4  # pixels in the cells whose texture is judged; a sensor's noise is almost white in them
 GRAIN = 2.35  # `grain` over `white` in those cells, for noise that is blurred by 1.75 pixels
@@ -80,7 +81,8 @@ def spots(frame: Frame, size: int) -> Spots | None:
     span = (high - low) / (size**2 if valid is None else 1)
     seen, step = structure(found), _gray_step(frame) / span
     noise = _noise(seen, CODING * step)
-    sure = _outlier(seen.top / noise, known.size)
+    top = _top(found, seen.tops, gray, size, span)
+    sure = _outlier(top / noise, known.size)
     if size == COARSE:
         sure = max(sure, _texture(grain(found), seen.white, step))
     return Spots(alarms, np.log(cues), span, noise, _level(seen.heights, known.size), sure)
@@ -91,6 +93,26 @@ def _noise(seen: Structure, coding: float) -> float:
     spread = max(seen.spread, ROUNDING)
     unexplained = max(1 - (seen.white / spread) ** 2, 0)
     return max(math.hypot(spread, coding * unexplained), coding / 3)
+
+
+def _top(
+    found: Responses, tops: NDArray[np.float32], gray: NDArray[Any], size: int, span: float
+) -> float:
+    """The highest of `tops`, once each has lost what a lone warm pixel gave it."""
+    best, tops = 0.0, tops.copy()
+    while tops[peak := tops.argmax()] > best:
+        y, x = (size * (n - MARGIN) for n in divmod(int(found.places[peak]), found.gray.shape[1]))
+        spike = _spike(gray[max(y - 1, 0) : y + size + 1, max(x - 1, 0) : x + size + 1])
+        best = max(best, float(tops[peak]) - CENTRE * spike / (size**2 * span))
+        tops[peak] = 0
+    return best
+
+
+def _spike(pixels: NDArray[Any]) -> float:
+    """How far the warmest pixel tops the next, if further than optics would let it; else 0."""
+    values = np.sort(pixels, None)
+    middle, second, first = (float(values[n]) for n in (values.size // 2, -2, -1))
+    return first - second if second - middle < (first - middle) / 3 else 0.0
 
 
 def _outlier(deviations: float, cells: int) -> float:

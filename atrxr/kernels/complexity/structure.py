@@ -15,8 +15,8 @@ REACH = 3  # of the spot detector, in cells
 
 
 class Structure(NamedTuple):
-    top: float
-    """The highest peak. One at a border counts half, as the mirror there can double its noise."""
+    tops: NDArray[np.float32]
+    """Each peak's height. At a border it counts half, as the mirror there can double its noise."""
     spread: float
     """The deviation of the response."""
     white: float
@@ -63,14 +63,14 @@ def _structure(height: int, gray: Any, real: Any, spot: Any, places: Any) -> Any
             spreads = spreads + where(known, absolute(rest), 0)
             twists = twists + where(known, absolute(_twist(gray, i, 1, stride)), 0)
         spread, twist = spread + total(spreads), twist + total(twists)
-    top, heights, n = 0.0, np.empty(len(places), np.float32), 0
-    for i in places:
+    tops, heights, n = np.empty(len(places), np.float32), np.empty(len(places), np.float32), 0
+    for k, i in enumerate(places):
         y, x = divmod(i, stride)
         clear = real[y - REACH, x] & real[y + REACH, x] & real[y, x - REACH] & real[y, x + REACH]
-        top = max(top, (spot[y, x] - rows[y] - columns[x]) / (2 - clear))
+        tops[k] = (spot[y, x] - rows[y] - columns[x]) / (2 - clear)
         heights[n] = spot[y, x]
         n += clear
-    return top, DEVIATION * spread / count, DEVIATION * WHITE * twist / count, heights[:n]
+    return tops, DEVIATION * spread / count, DEVIATION * WHITE * twist / count, heights[:n]
 
 
 @helper
