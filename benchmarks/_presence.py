@@ -15,8 +15,8 @@ from scipy import ndimage, optimize, stats
 
 import atrxr
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.difficulty import LIKELIEST, PRESENT, UNSEEN, clutter, difficulty, presence_cues
-from atrxr.metrics.spots import CANDIDATES, cell_size, evidence, spots
+from atrxr.metrics.difficulty import PRESENT, UNSEEN, clutter, difficulty, presence_cues
+from atrxr.metrics.spots import CANDIDATES, LIKELIEST, cell_size, evidence, spots
 
 from .harness import data_folder
 from .prediction import drones

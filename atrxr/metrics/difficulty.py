@@ -13,9 +13,7 @@ from .frame import Regions
 from .registry import family
 from .spots import Spots, cell_size, evidence, spots
 
-# The powers of a candidate's cues: near, far, farthest, busy, sharp, cool, whole, response, calm.
-LIKELIEST = np.array([5, 5, -8, -5, 2, -3, 12, 0, 0])
-# The same for its odds of being a target at all, and then for the frame's noise, its level, and e.
+# A candidate's odds of being a target: the powers of its cues, the frame's noise and level, and e.
 PRESENT = np.array([2.35, 2.54, -2.53, 0.69, 0.62, -1.34, 1.85, 1.6, -5.03, 4.69, -2.04, -2.51])
 UNSEEN = 0.3  # the odds of a target that no candidate shows, in a frame of more than noise
 UNIT_RESPONSE = 0.64  # of the spot detector, to a square of 3×3 cells with a contrast of 1
@@ -33,9 +31,7 @@ def difficulty(regions: Regions) -> float:
     size = cell_size(regions.scale)
     if not (found := spots(regions.frame, size)):
         return np.nan
-    odds = np.exp(found.log_cues @ LIKELIEST)
-    alarms = odds @ found.alarms / odds.sum()
-    return evidence(regions.frame, size) * (1 - math.exp(-alarms / 4))
+    return evidence(regions.frame, size) * (1 - math.exp(-found.alarms / 4))
 
 
 @member("how likely the frame is to hold a target", "neither", MANUAL)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.complexity.alarms import describe_peaks
+from ..kernels.complexity.alarms import candidates, log_alarms
 from ..kernels.complexity.responses import MARGIN, ROUNDING, Responses, cell_sums, respond
 from ..kernels.complexity.structure import Structure, grain, structure
 from .frame import Frame, feature
@@ -18,6 +18,9 @@ from .frame import Frame, feature
 CANDIDATES = 200
 THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's response
 SHARES = np.array([2, 2, 2, 1]) / 7  # of the four detectors
+# The powers of a candidate's cues: near, far, farthest, busy, sharp, cool, whole, response, calm.
+LIKELIEST = np.array([5, 5, -8, -5, 2, -3, 12, 0, 0])
+NEGLIGIBLE = 1e-6  # odds, as a part of the highest
 CODING = 0.45  # the deviation, in gray steps, that rounding and compression can give the response
 RARITY = 5000  # a peak is as likely real as not if one frame of noise in this many has its like
 CENTRE = 0.21  # the spot detector's response to one cell
@@ -29,8 +32,8 @@ GRAIN = 2.35  # `grain` over `white` in those cells, for noise that is blurred b
 class Spots(NamedTuple):
     """What the detectors find in cells of one size."""
 
-    alarms: NDArray[np.float64]
-    """For each candidate, log(1 + false alarms) if it is the target."""
+    alarms: float
+    """The expected log(1 + false alarms) in finding the target."""
     log_cues: NDArray[np.float64]
     """For each candidate, a row of the cues that mark a target."""
     span: float
@@ -77,7 +80,9 @@ def spots(frame: Frame, size: int) -> Spots | None:
     found = respond(cells if valid is None else _filled(cells, has_data), has_data, low, high)
     if not found.places.size:
         return None
-    alarms, cues = describe_peaks(found, CANDIDATES, THRESHOLDS, SHARES)
+    places, cues = candidates(found, CANDIDATES)
+    log_cues = np.log(cues)
+    alarms = _expected_alarms(found, places, np.exp(log_cues @ LIKELIEST))
     span = (high - low) / (size**2 if valid is None else 1)
     seen, step = structure(found), _gray_step(frame) / span
     noise = _noise(seen, CODING * step)
@@ -85,7 +90,16 @@ def spots(frame: Frame, size: int) -> Spots | None:
     sure = _outlier(top / noise, known.size)
     if size == COARSE:
         sure = max(sure, _texture(grain(found), seen.white, step))
-    return Spots(alarms, np.log(cues), span, noise, _level(seen.heights, known.size), sure)
+    return Spots(alarms, log_cues, span, noise, _level(seen.heights, known.size), sure)
+
+
+def _expected_alarms(
+    found: Responses, places: NDArray[np.int32], odds: NDArray[np.float64]
+) -> float:
+    """The mean of `log_alarms` over the candidates, by their odds of being the target."""
+    likely = odds >= NEGLIGIBLE * odds.max()
+    odds = odds[likely]
+    return float(odds @ log_alarms(found, places[likely], THRESHOLDS, SHARES) / odds.sum())
 
 
 def _noise(seen: Structure, coding: float) -> float:

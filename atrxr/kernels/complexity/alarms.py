@@ -16,44 +16,50 @@ NEAR, FAR = (0, 2), (2, 10)
 CUES = 9
 
 
-def describe_peaks(
-    found: Responses, count: int, thresholds: NDArray[np.float32], shares: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The alarms and the cues of each of the `count` highest peaks.
+def candidates(found: Responses, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """The places of the `count` highest peaks, and for each a row of positive `_cues`."""
+    return _candidates(*found, count)
 
-    Its alarms are the mean log of the number of peaks that reach `thresholds` times its response,
-    with the detectors weighed by `shares`. Its cues are a row of positive numbers: see `_cues`.
+
+def log_alarms(
+    found: Responses,
+    places: NDArray[np.int32],
+    thresholds: NDArray[np.float32],
+    shares: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """For each place, the mean log of how many peaks reach `thresholds` times its response.
+
+    Detectors weigh by `shares`.
     """
-    return _describe_peaks(*found, count, thresholds, shares)
+    return _log_alarms(found.planes, found.heights, places, thresholds, shares)
 
 
 @kernel
-def _describe_peaks(
-    shape: Any,
-    gray: Any,
-    real: Any,
-    planes: Any,
-    places: Any,
-    heights: Any,
-    count: int,
-    thresholds: Any,
-    shares: Any,
+def _candidates(
+    shape: Any, gray: Any, real: Any, planes: Any, places: Any, heights: Any, count: int
 ) -> Any:
-    alarms, cues, n = np.empty(len(places)), np.empty((len(places), CUES)), 0
+    chosen, cues, n = np.empty(len(places), np.int32), np.empty((len(places), CUES)), 0
     cut = heights[0, max(heights.shape[1] - count, 0)]
     for i in places:
-        if pointer(planes, i)[0] < cut:
-            continue
-        alarms[n] = 0
+        if pointer(planes, i)[0] >= cut:
+            for k, cue in enumerate(_cues(i, shape, gray, real, planes)):
+                cues[n, k] = cue
+            chosen[n] = i
+            n += 1
+    return chosen[:n], cues[:n]
+
+
+@kernel
+def _log_alarms(planes: Any, heights: Any, places: Any, thresholds: Any, shares: Any) -> Any:
+    _, rows, stride = planes.shape
+    alarms = np.zeros(len(places))
+    for n, i in enumerate(places):
         for k in range(DETECTORS):
-            own, counts = _highest(pointer(planes, k * gray.size + i), gray.shape[1]), 1.0
+            own, counts = _highest(pointer(planes, k * rows * stride + i), stride), 1.0
             for threshold in thresholds:
                 counts *= max(_count_from(heights[k], threshold * own), 1)  # the target's peak too
             alarms[n] += shares[k] * np.log(counts) / len(thresholds)
-        for k, cue in enumerate(_cues(i, shape, gray, real, planes)):
-            cues[n, k] = cue
-        n += 1
-    return alarms[:n], cues[:n]
+    return alarms
 
 
 @helper
