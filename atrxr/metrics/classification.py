@@ -16,7 +16,7 @@ from .similarity import ranking, similarity
 
 listed = family(
     "classification", dims=("scale",), needs=("targets",), accepts=("candidates",),
-    checks={"top": checks.count, "clutter": checks.count},
+    checks={"top": checks.count, "clutter": checks.count}, revision=2,
 )  # fmt: skip
 classified = family("classification", needs=("predicted", "truth"), accepts=("targets",))
 AUTHORS = "Burton & Benning"
@@ -50,6 +50,7 @@ def _candidates(regions: Regions, top: int, edge_sigma: float) -> tuple[NDArray[
     frame, given = regions.frame, regions.input("candidates")
     if given is None:
         order = ranking(regions, top, edge_sigma)
+        order = order[similarity(regions, edge_sigma)[order] > 0]  # flat ground is no candidate
         return *_nearest(centres(regions.runs)[:, order]), similarity(regions, edge_sigma)[order]
     rows, columns, scores = given[~np.isnan(given).any(axis=1)].T
     y, x = _index(frame.y, rows), _index(frame.x, columns)

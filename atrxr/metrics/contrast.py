@@ -19,16 +19,17 @@ KNEE = 0.9
 
 
 class Step(NamedTuple):
-    """From each ring to its box: the difference of means, and the two standard deviations."""
+    """From each ring to its target: the difference of means, and the two standard deviations."""
 
     delta: Floats
     inside: Floats
     around: Floats
 
 
-def step(frame: Frame) -> Step:
-    box, ring = target_moments(frame, BOX), target_moments(frame, RING)
-    return Step(box.mean - ring.mean, box.std, ring.std)
+def step(frame: Frame, zone: int = BOX) -> Step:
+    """The survey's ratios take the box for the target; `OWN` takes its mask."""
+    target, ring = target_moments(frame, zone), target_moments(frame, RING)
+    return Step(target.mean - ring.mean, target.std, ring.std)
 
 
 def halo_contrast(frame: Frame, where: Shapes) -> Floats:
@@ -43,7 +44,10 @@ def target_contrast(frame: Frame) -> Floats:
 
 @contrast("target-to-interference ratio", "easier", survey("Lahart et al.", 25))
 def tir(frame: Frame) -> Floats:
-    """Δ/σ_B. The sign is kept, and it is the magnitude that is easier when higher."""
+    """Δ/σ_B. The sign is kept, and it is the magnitude that is easier when higher.
+
+    The survey takes μ_T in the target's box, here and in equations 26 and 27. `scr` takes it on T.
+    """
     delta, _, around = step(frame)
     return ratio(delta, around)
 

@@ -1,11 +1,13 @@
 """A frame's defective pixels: how many there are, and which are a labelled target instead."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
-from .frame import Frame
+from .frame import Frame, feature
 from .registry import metric
-from .targets import Target, targets
+from .targets import Target, outlines, targets
 
 SMALL = 49  # pixels, beside the defective ones, in a label that may be drawn around just those
 MARGIN = 3
@@ -23,13 +25,27 @@ def n_defects(frame: Frame) -> float:
     return np.nan if frame.defects is None else frame.defects.size
 
 
+@feature
+def with_defects(frame: Frame) -> Frame:
+    """The frame with its defects valid again, for what reads the labels and no gray value."""
+    if frame.defects is None or not frame.defects.size:
+        return frame
+    valid = frame.valid.copy()
+    valid.flat[frame.defects] = True
+    whole = replace(frame, valid=valid, defects=None, features={})
+    same = outlines(whole).slots.size == outlines(frame).slots.size  # a window can cut one down
+    return whole if same else frame
+
+
 def labelled(frame: Frame, suspects: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Which of the suspected pixels are all that there is to see of a labelled target."""
-    if not (found := targets(frame)):
+    """Which of the suspected pixels are all that there is to see of a labelled target or line."""
+    if not (targets(frame) or "lines" in frame.inputs):
         return np.zeros(suspects.size, bool)
     sound, spared = frame.valid.copy(), np.zeros(frame.valid.shape, bool)
     sound.flat[suspects] = False
-    for target in found:
+    if (lines := frame.inputs.get("lines")) is not None:
+        spared |= (lines > 0) & ~np.isin(lines, lines[sound & (lines > 0)])
+    for target in targets(frame):
         if (target.mask & ~sound[target.box]).any() and _vanishes(frame, target, sound):
             spared[target.box] |= target.mask
     return spared.take(suspects)

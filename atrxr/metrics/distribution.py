@@ -106,7 +106,7 @@ def _background_below(frame: Frame) -> Floats:
     return ratio(below, below[-1])
 
 
-@distribution("prominence of the target's contrast", "easier", BEARD)
+@distribution("prominence of the target's contrast", "easier", BEARD, revision=2)
 def gtp_contrast(frame: Frame) -> Floats:
     """The GTP of `target_contrast`, with the window as the mask."""
     return prominence(frame, halo_contrast, _probe_contrasts)
@@ -143,6 +143,7 @@ def target_std(frame: Frame) -> Floats:
     survey("Lahart"),
     dims=(),
     needs=("targets",),
+    revision=2,
 )
 def clutter_area(frame: Frame) -> float:
     """The fraction of probes whose `tir` exceeds the median of the targets'.

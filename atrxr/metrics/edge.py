@@ -9,7 +9,7 @@ from .frame import Frame
 from .pixels import (
     Floats,
     as_floats,
-    edges,
+    clear_edges,
     gradient,
     has_gradient,
     histogram,
@@ -23,20 +23,20 @@ edge = family("edge")
 
 
 def _counts(frame: Frame) -> tuple[int, int]:
-    return int(np.count_nonzero(edges(frame))), int(np.count_nonzero(has_gradient(frame)))
+    return int(np.count_nonzero(clear_edges(frame))), int(np.count_nonzero(has_gradient(frame)))
 
 
 def _edge_map(frame: Frame) -> Floats:
-    return as_floats(edges(frame), has_gradient(frame))
+    return as_floats(clear_edges(frame), has_gradient(frame))
 
 
-@edge("fraction of pixels that are edges", "harder", survey("Bhanu"), map=_edge_map)
+@edge("fraction of pixels that are edges", "harder", survey("Bhanu"), map=_edge_map, revision=2)
 def edge_density(frame: Frame) -> float:
-    """K/Z, for K the number of pixels of E."""
+    """K/Z, for K the number of pixels of E′."""
     return ratio(*_counts(frame))
 
 
-@edge("information in the edge map", "harder", survey("Bhanu", 8), "bits")
+@edge("information in the edge map", "harder", survey("Bhanu", 8), "bits", revision=2)
 def edge_information(frame: Frame) -> float:
     """log2 of the number of ways to choose K pixels from Z.
 

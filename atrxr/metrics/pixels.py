@@ -11,6 +11,9 @@ from .frame import Frame, feature
 
 Floats = NDArray[np.float64]
 LEVELS = 256
+ABOVE_NOISE = 4 * 12**0.5 / 8  # four standard deviations of a part of the gradient of unit noise
+ABOVE_ROUNDING = 0.6  # a step of one count, at any angle, has a smaller gradient
+FEWEST_BLOCKS = 100
 
 
 def ratio(above: Any, below: Any) -> Any:
@@ -132,6 +135,20 @@ def has_gradient(frame: Frame) -> NDArray[np.bool_]:
     return frame.valid if frame.mask is None else ~np.isnan(gradient(frame))
 
 
+def _edge_floor(frame: Frame) -> float:
+    """The e that noise and rounding stay under, or 0 in a frame too small to measure them in.
+
+    The noise comes from 2×2 blocks, by a difference that cancels slopes and upright or level edges.
+    """
+    f = values(frame)
+    twists = f[:-1:3, :-1:3] - f[:-1:3, 1::3] - f[1::3, :-1:3] + f[1::3, 1::3]
+    if (twists := abs(twists[~np.isnan(twists)])).size < FEWEST_BLOCKS:
+        return 0
+    noise = np.sort(twists)[twists.size // 2] / (2 * 0.6745)
+    rounded = frame.image.dtype.kind in "iu" and histogram(frame).span > 1
+    return max(ABOVE_NOISE * noise, ABOVE_ROUNDING * rounded)
+
+
 @feature
 def edges(frame: Frame) -> NDArray[np.bool_]:
     """The edge map E: where e is more than a standard deviation above its mean."""
@@ -139,3 +156,9 @@ def edges(frame: Frame) -> NDArray[np.bool_]:
     pivot = np.nan_to_num(e.flat[has_gradient(frame).argmax()])
     count, total, squares = power_sums(e, pivot)
     return e > pivot + ratio(total + np.sqrt(max(count * squares - total**2, 0)), count)
+
+
+@feature
+def clear_edges(frame: Frame) -> NDArray[np.bool_]:
+    """E′, for what counts edges: E above the noise. E itself is a sixth of any noise."""
+    return edges(frame) & (gradient(frame) > _edge_floor(frame))

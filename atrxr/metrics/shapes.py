@@ -61,8 +61,16 @@ def backdrop(frame: Frame) -> Floats:
 
 @feature
 def is_probe(frame: Frame, size: Size) -> NDArray[np.bool_]:
-    """Of the windows of one size, half a size apart, those that hold nothing but background."""
-    return window_sums(backdrop(frame), size)[1] == size[0] * size[1]
+    """Of the windows of one size, half a size apart, those off all targets and mostly on data."""
+    area, known = size[0] * size[1], window_sums(backdrop(frame), size)[1]
+    if frame.mask is None:
+        return known == area
+    return (2 * known > area) & (window_sums(_labelled(frame), size)[0] == 0)
+
+
+@feature
+def _labelled(frame: Frame) -> Floats:
+    return on_target(frame).astype(float)
 
 
 def probes(frame: Frame, size: Size) -> Shapes:
@@ -129,6 +137,7 @@ def gtp(frame: Frame, function: Callable[[Floats], float], plane: Any = None) ->
         For each target, the fraction of its probes whose feature is below that of its box.
     """
     image = values(frame) if plane is None else plane
+    image = image if frame.mask is None else np.where(frame.valid, image, np.nan)
 
     def measure(_: Frame, where: Shapes) -> Floats:
         windows = (image[y : y + h, x : x + w] for y, x, h, w, _ in where.boxes.tolist())

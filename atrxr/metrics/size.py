@@ -1,4 +1,7 @@
-"""The size and shape of each target, in pixels and in resolution cells."""
+"""The size and shape of each target, in pixels and in resolution cells.
+
+A defective pixel makes no hole in a target.
+"""
 
 from collections.abc import Sequence
 
@@ -6,6 +9,7 @@ import numpy as np
 
 from ..kernels.survey.zones import block_outlines
 from . import checks
+from .defects import with_defects
 from .frame import Frame
 from .pixels import Floats, average, ratio
 from .registry import family, survey
@@ -24,7 +28,7 @@ def _largest(sizes: Floats) -> float:
 @each("pixels on target", "easier", survey(), "pixels")
 def pixels_on_target(frame: Frame) -> Floats:
     """The target's area A."""
-    _, boxes, masks = outlines(frame)
+    _, boxes, masks = outlines(with_defects(frame))
     areas = boxes[:, 2] * boxes[:, 3]
     return np.add.reduceat(masks, areas.cumsum() - areas, dtype=float)
 
@@ -62,7 +66,7 @@ def max_cells_on_target(frame: Frame, cell: Sequence[float] = (1, 1)) -> float:
 @each("aspect ratio", "easier", survey())
 def aspect_ratio(frame: Frame, cell: Sequence[float] = (1, 1)) -> Floats:
     """(h/cy)/(w/cx): height over width."""
-    height, width = (shapes(frame).sizes / checks.as_size(cell)).T
+    height, width = (shapes(with_defects(frame)).sizes / checks.as_size(cell)).T
     return height / width
 
 
@@ -73,5 +77,5 @@ def perimeter_squared_over_area(frame: Frame, cell: Sequence[float] = (1, 1)) ->
     choice: P counts the target's pixels that have a 4-neighbour outside it. With a `cell`, the mask
     is first reduced to blocks from the frame's corner, each on if it is at least half full.
     """
-    area, perimeter = block_outlines(shapes(frame), *checks.as_size(cell))
+    area, perimeter = block_outlines(shapes(with_defects(frame)), *checks.as_size(cell))
     return ratio(perimeter**2, area)

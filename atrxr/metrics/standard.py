@@ -11,11 +11,13 @@ from ..kernels.survey.zones import OWN, RING, Moments
 from . import checks
 from .contrast import step
 from .frame import Frame, Regions, feature
-from .pixels import Floats, as_floats, average, edges, has_gradient, histogram, ratio, values
+from .pixels import Floats, as_floats, average, clear_edges, has_gradient, histogram, ratio, values
 from .registry import family
 from .shapes import by_size, describe, probes, shapes, target_moments
 
-celled = family("standard", dims=("scale",), accepts=("targets",), checks={"side": checks.count})
+celled = family(
+    "standard", dims=("scale",), accepts=("targets",), checks={"side": checks.count}, revision=2
+)
 each = family("standard", dims=("target",))
 SMALL_TARGETS = "common usage in infrared small-target detection"
 ACQUISITION = "common usage in target acquisition modelling"
@@ -37,7 +39,7 @@ def _cell_counts(mask: NDArray[np.bool_], side: int) -> NDArray[Any]:
 def schmieder_weathersby(regions: Regions, side: int | None = None) -> float:
     """The root of the mean of the cells' variances.
 
-    choice: cells are squares from the frame's corner, and count only if they are wholly on data.
+    choice: cells are squares from the frame's corner, and count only if they are mostly on data.
     Their `side` is twice the median of the targets' longer sides, rounded up; in a frame without
     targets it is twice the scale.
     """
@@ -46,11 +48,15 @@ def schmieder_weathersby(regions: Regions, side: int | None = None) -> float:
 
 @celled("probability of edge", "harder", ACQUISITION, "pixels")
 def probability_of_edge(regions: Regions, side: int | None = None) -> float:
-    """The RMS of the number of pixels of E in each of the cells of `schmieder_weathersby`."""
+    """The RMS of the number of pixels of E′ in each of the cells of `schmieder_weathersby`.
+
+    choice: a cell that is partly without data counts as if the rest were like its other pixels.
+    """
     frame, side = regions.frame, _side(regions, side)
-    counts = _cell_counts(edges(frame), side)
+    counts = _cell_counts(clear_edges(frame), side)
     if frame.mask is not None:
-        counts = counts[_cell_counts(~has_gradient(frame), side) == 0]
+        known = _cell_counts(has_gradient(frame), side) / side**2
+        counts = counts[known > 0.5] / known[known > 0.5]
     return np.sqrt(average(counts**2))
 
 
@@ -83,29 +89,33 @@ def background_suppression(frame: Frame) -> Floats:
     return ratio(target_moments(frame, RING).std, _filtered(frame)[1].std)
 
 
-@each("root-sum-square contrast", "easier", ACQUISITION, "counts")
+@each("root-sum-square contrast", "easier", ACQUISITION, "counts", revision=2)
 def rss_contrast(frame: Frame) -> Floats:
-    """sqrt(Δ² + σ_T²)."""
-    delta, inside, _ = step(frame)
+    """sqrt(Δ² + σ_T²), with μ_T and σ_T taken on T and not in its box."""
+    delta, inside, _ = step(frame, OWN)
     return np.hypot(delta, inside)
 
 
-@each("Doyle contrast", "easier", ACQUISITION, "counts", checks={"k": checks.not_negative})
+@each(
+    "Doyle contrast", "easier", ACQUISITION, "counts", checks={"k": checks.not_negative}, revision=2
+)
 def doyle_contrast(frame: Frame, k: float = 1.0) -> Floats:
-    """sqrt(Δ² + k(σ_T − σ_B)²)."""
-    delta, inside, around = step(frame)
+    """sqrt(Δ² + k(σ_T − σ_B)²), with μ_T and σ_T taken on T and not in its box."""
+    delta, inside, around = step(frame, OWN)
     return np.sqrt(delta**2 + k * (inside - around) ** 2)
 
 
-@each("structural similarity of the background to the target", "harder", ACQUISITION)
+@each("structural similarity of the background to the target", "harder", ACQUISITION, revision=2)
 def target_structure_similarity(frame: Frame) -> Floats:
     """The RMS, over the probes, of the SSIM between the probe and the target's box.
 
     choice: one SSIM for the whole box, with the constants (0.01 R)² and (0.03 R)². R is 255 for
-    8-bit frames, and else the frame's own range.
+    8-bit frames, and else the frame's own range. A probe's pixels without data take the nearest
+    valid value.
     """
     span = 255 if frame.image.dtype == np.uint8 else histogram(frame).span or np.nan
-    plane, flat = values(frame), [frame.image.shape[1], 1]
+    plane = values(frame) if frame.mask is None else frame.filled.astype(np.float64, order="C")
+    flat = [frame.image.shape[1], 1]
     owns, result = shapes(frame).boxes[:, :2] @ flat, np.empty(len(shapes(frame).boxes))
     for size, numbers in by_size(frame).items():
         corners = probes(frame, size).boxes[:, :2] @ flat

@@ -10,7 +10,18 @@ from ..kernels.survey import contours
 from ..kernels.survey.zones import HALO, OWN, Moments, Shapes, moments, rectangles
 from . import checks
 from .frame import Frame, feature
-from .pixels import Floats, average, edges, gradient, has_gradient, padded, ratio, sum_3x3, x_log_x
+from .pixels import (
+    Floats,
+    average,
+    clear_edges,
+    edges,
+    gradient,
+    has_gradient,
+    padded,
+    ratio,
+    sum_3x3,
+    x_log_x,
+)
 from .registry import family, survey
 from .shapes import describe, on_target, probe_sums, prominence, shapes
 
@@ -57,7 +68,7 @@ def target_edge_std(frame: Frame) -> Floats:
     return _strengths(frame).std
 
 
-@each("prominence of the target's edge strength", "easier", BEARD)
+@each("prominence of the target's edge strength", "easier", BEARD, revision=2)
 def gtp_edge_strength(frame: Frame) -> Floats:
     """The GTP of the mean of e."""
     return prominence(
@@ -76,7 +87,7 @@ def target_acl(frame: Frame) -> Floats:
     return _acl(frame, shapes(frame))
 
 
-@each("prominence of the target's contour length", "easier", BEARD)
+@each("prominence of the target's contour length", "easier", BEARD, revision=2)
 def gtp_acl(frame: Frame) -> Floats:
     """The GTP of ACL(window⁺), taken as 0 where there is no edge."""
     return prominence(frame, lambda _, where: np.nan_to_num(_acl(frame, where)))
@@ -109,10 +120,10 @@ def chi2_connectivity(frame: Frame, i: int = 2) -> Floats:
 
 @pooled(
     "entropy of the edges' labels", "harder", survey("Bhanu", 31), "bits",
-    needs=("probability",), accepts=("targets",),
+    needs=("probability",), accepts=("targets",), revision=2,
 )  # fmt: skip
 def edge_label_entropy(frame: Frame) -> float:
-    """−Σ over E of p log2 p + (1 − p) log2(1 − p), for p the `probability` that a pixel is target.
+    """−Σ over E′ of p log2 p + (1 − p) log2(1 − p), for p the `probability` that a pixel is target.
 
     choice: p defaults to the 3×3 mean of the targets' mask, since a hard mask always gives 0.
 
@@ -122,8 +133,8 @@ def edge_label_entropy(frame: Frame) -> float:
         given = frame.inputs["probability"]
         if (((given < 0) | (given > 1)) & frame.valid).any():
             raise ValueError("probability must lie between 0 and 1")
-        p = given[edges(frame)].astype(float)
+        p = given[clear_edges(frame)].astype(float)
     else:
-        p = sum_3x3(on_target(frame), "edge")[edges(frame)] / 9
+        p = sum_3x3(on_target(frame), "edge")[clear_edges(frame)] / 9
     total = 0 - np.nansum(x_log_x(p) + x_log_x(1 - p)) / np.log(2)
     return total if has_gradient(frame).any() else np.nan

@@ -80,6 +80,17 @@ class Plain:
         return self.e > mean(self.e) + std(self.e)
 
     @cached_property
+    def clear_edges(self):
+        blocks = view_as_windows(self.f, 2, 3) if min(self.f.shape) > 1 else np.empty((0, 2, 2))
+        twists = abs(known((blocks * [[1, -1], [-1, 1]]).sum(axis=(-2, -1))))
+        floor = 0
+        if twists.size >= 100:
+            sigma = np.quantile(twists, 0.5, method="higher") / 2 / 0.6745
+            rounding = 0.6 if self.image.dtype.kind in "iu" and np.ptp(self.pixels) > 1 else 0
+            floor = max(4 * sigma * np.sqrt(12) / 8, rounding)
+        return self.edges & (self.e > floor)
+
+    @cached_property
     def centred(self):
         return np.nan_to_num(self.f - self.pixels.mean())
 
@@ -150,10 +161,10 @@ class Plain:
         return mean(abs(a - b)) / 2
 
     def edge_density(self):
-        return ratio(self.edges.sum(), known(self.e).size)
+        return ratio(self.clear_edges.sum(), known(self.e).size)
 
     def edge_information(self):
-        z, k = known(self.e).size, self.edges.sum()
+        z, k = known(self.e).size, self.clear_edges.sum()
         return -(np.log(z + 1) + special.betaln(k + 1, z - k + 1)) / np.log(2) if z else np.nan
 
     def edge_strength_ratio(self):
@@ -163,15 +174,18 @@ class Plain:
         return mean(self.e[used] ** 2 / (square - mu**2)[used])
 
     def cells(self, image):
+        """A row for each cell that is mostly on data."""
         if min(image.shape) < self.side:
-            return np.full((1, 1, 1, 1), np.nan)
-        return view_as_windows(image, self.side, self.side)
+            return np.empty((0, 1))
+        rows = view_as_windows(image, self.side, self.side).reshape(-1, self.side**2)
+        return rows[np.isnan(rows).mean(axis=1) < 0.5]
 
     def schmieder_weathersby(self):
-        return np.sqrt(mean(self.cells(self.f).var(axis=(2, 3))))
+        return np.sqrt(mean(np.nanvar(self.cells(self.f), axis=1)))
 
     def probability_of_edge(self):
-        return np.sqrt(mean(self.cells(self.edges + 0 * self.e).sum(axis=(2, 3)) ** 2))
+        shares = np.nanmean(self.cells(self.clear_edges + 0 * self.e), axis=1)
+        return np.sqrt(mean(shares**2)) * self.side**2
 
     @cached_property
     def regions(self):

@@ -61,13 +61,13 @@ class PlainTargets(Plain):
             for length, n in zip(self.f.shape, (h, w), strict=True)
         )
         windows = (self.rectangle(y, x, y + h, x + w) for y in tops for x in lefts)
-        return [window for window in windows if self.background[window].all()]
+        return [w for w in windows if not self.union[w].any() and self.valid[w].mean() > 0.5]
 
     def gtp(self, feature, mask):
         return below([feature(p) for p in self.probes(*size(mask))], feature(self.box(mask)))
 
-    def moments(self, mask):
-        inside, ring = self.f[self.box(mask)], self.ring(mask)
+    def moments(self, mask, boxed=True):
+        inside, ring = self.f[self.box(mask) if boxed else mask], self.ring(mask)
         return mean(inside) - mean(ring), std(inside), std(ring)
 
     def target_contrast(self, mask):
@@ -95,10 +95,10 @@ class PlainTargets(Plain):
         return ratio(abs(mean(self.f[mask]) - mean(self.ring(mask))), std(self.ring(mask)))
 
     def rss_contrast(self, mask):
-        return np.hypot(*self.moments(mask)[:2])
+        return np.hypot(*self.moments(mask, boxed=False)[:2])
 
     def doyle_contrast(self, mask):
-        delta, inside, ring = self.moments(mask)
+        delta, inside, ring = self.moments(mask, boxed=False)
         return np.hypot(delta, inside - ring)
 
     def waldman_clutter(self, mask, fold=False):
@@ -155,8 +155,10 @@ class PlainTargets(Plain):
         box = self.f[self.box(mask)]
         a, span = known(box), 255 if self.image.dtype == np.uint8 else np.ptp(self.pixels)
         c1, c2, found = (0.01 * span) ** 2, (0.03 * span) ** 2, []
+        nearest = ndimage.distance_transform_edt(~self.valid, None, False, return_indices=True)
+        filled = self.f[tuple(nearest)]
         for probe in self.probes(*size(mask)) if span else []:
-            b = self.f[probe][~np.isnan(box)]
+            b = filled[probe][~np.isnan(box)]
             covariance = np.mean((a - a.mean()) * (b - b.mean()))
             luminance = (2 * a.mean() * b.mean() + c1) / (a.mean() ** 2 + b.mean() ** 2 + c1)
             found.append(luminance * (2 * covariance + c2) / (a.var() + b.var() + c2))
@@ -204,7 +206,7 @@ class PlainTargets(Plain):
         return ratio((connected[near].sum() - near.sum() * p) ** 2, near.sum() * p * (1 - p))
 
     def edge_label_entropy(self):
-        p = ndimage.correlate(self.union * 1, SQUARE * 1, mode="nearest")[self.edges] / 9
+        p = ndimage.correlate(self.union * 1, SQUARE * 1, mode="nearest")[self.clear_edges] / 9
         total = (special.entr(p) + special.entr(1 - p)).sum() / np.log(2)
         return total if known(self.e).size else np.nan
 

@@ -88,7 +88,7 @@ def test_a_real_frame(data):
 
 
 def test_a_narrow_band_frame_is_not_crushed_by_its_type(data):
-    image = atrxr.open_stack(data / "radiometric").image[0, 0].values
+    image = atrxr.open_stack(data / "radiometric/example_radiometric.tiff").image[0, 0].values
     found = scores(stack(image, [(200, 300, 12, 16)]))
     assert 5 < found["gray_entropy"] <= 8
     assert found["cooccurrence_spread"] > 0.5

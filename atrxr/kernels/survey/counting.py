@@ -44,7 +44,7 @@ def _power_sums(plane: Any, pivot: float, columns: Any) -> None:
 
 
 def cell_variances(plane: NDArray[np.float64], side: int) -> NDArray[np.float64]:
-    """The variance in each whole square of a grid; NaN if it holds one."""
+    """The variance in each whole square of a grid; NaN unless most of its values are not."""
     out = np.empty((plane.shape[0] // side, plane.shape[1] // side))
     _cell_variances(plane, side, out)
     return out
@@ -54,12 +54,16 @@ def cell_variances(plane: NDArray[np.float64], side: int) -> NDArray[np.float64]
 def _cell_variances(plane: Any, side: int, out: Any) -> None:
     for row, column in np.ndindex(out.shape):
         corner = pointer(plane, (row * plane.shape[1] + column) * side)
-        amount = squares = 0.0
+        pivot, count, amount, squares = 0.0, 0, 0.0, 0.0
         for y in range(side):
             for x in range(side):
-                value = corner[y * plane.shape[1] + x] - corner[0]
-                amount, squares = amount + value, squares + value * value
-        out[row, column] = (squares - amount * amount / side**2) / side**2
+                value = corner[y * plane.shape[1] + x]
+                if value == value:
+                    if count == 0:
+                        pivot = value
+                    excess = value - pivot
+                    count, amount, squares = count + 1, amount + excess, squares + excess * excess
+        out[row, column] = (squares - amount**2 / count) / count if 2 * count > side**2 else np.nan
 
 
 def pair_differences(
