@@ -218,6 +218,8 @@ def _index(record: Record, location: Location, append: bool, adds_metrics: bool)
         valued = record.valued()
         index.growing = True
         index.incomplete = gaps.files_of(~valued.any(axis=0), location)
+        if (unreached := ~record.written().any(axis=0)).any():
+            index.unscored = index.incomplete - gaps.files_of(~unreached, location)
         index.needed = None if adds_metrics else gaps.files_of(~valued.all(axis=0), location)
     return index
 

@@ -65,11 +65,14 @@ def _differences(job: Job, record: Record, changes: Changes, location: Location)
     grows = is_archive and job.append
     for name, (stored, differs) in changes.items():
         if grows and {"sensor", "frame"} <= set(differs.dims):
-            differs = differs & _over(differs, record.valued().any(axis=0) & record.exists())
+            differs = differs & _settled(record, differs)
         if name in ORIGIN and job.followed:
             differs = differs & ~_over(differs, job.frames_from(job.followed))
         if differs.any():
-            yield _change(ds, name, stored, differs.transpose(*stored.dims))
+            is_file = is_archive and name in ORIGIN[1:]
+            is_repair = is_file and not (differs & _settled(record, differs)).any()
+            hint = f"; {APPEND}" if is_repair else ""
+            yield _change(ds, name, stored, differs.transpose(*stored.dims)) + hint
     for name, dtype in _narrower(job, record, location) if grows else ():
         yield f"{name} is of type {dtype} there and {ds[name].dtype} here"
     for dim, before in record.sizes.items():
@@ -129,6 +132,11 @@ def find_changes(
 
 def _importance(name: str) -> tuple[bool, bool, str]:
     return name != "sensor", not name.startswith("source"), name
+
+
+def _settled(record: Record, like: xr.Variable) -> xr.Variable:
+    """Tell which frames must stay as they are: those that exist and have a value."""
+    return _over(like, record.valued().any(axis=0) & record.exists())
 
 
 def _over(like: xr.Variable, flags: np.ndarray) -> xr.Variable:

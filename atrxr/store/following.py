@@ -1,15 +1,18 @@
 """The index that a store keeps, which follows its files when they are moved or repaired."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
+from os.path import dirname
 
 import numpy as np
 
 from ..io.files import File
 from ..io.index import THREADS, Headers, Index, settings_of
-from ..io.model import Array, Options
+from ..io.model import Array, Header, Options
 from ..io.table import NO_FILE, batches, files_in, tabulate
 from .identity import Signed, digest, is_unchanged, look_up, moves
 
+logger = logging.getLogger("atrxr")
 VACANT = "\0"  # begins the name of an entry that only keeps later frames in their places
 
 
@@ -20,8 +23,9 @@ class StoredIndex(Index):
     ----------
     needed
         The files to be read again even if they are not named, or None for all.
-    incomplete
-        Those that have frames without any value, and so may change.
+    incomplete, unscored
+        Those that have frames without any value, and so may change; and those of them that no run
+        has reached, which are forgotten if they are gone.
     followed, lost
         Found on opening: the files that were known by another name or time, and the `needed` ones
         that are gone or changed.
@@ -31,6 +35,7 @@ class StoredIndex(Index):
         super().__init__()
         self.needed: set[str] | None = set()
         self.incomplete: set[str] = set()
+        self.unscored: set[str] = set()
         self.followed: set[str] = set()
         self.lost: set[str] = set()
         self.first_settings: str | None = None
@@ -87,10 +92,27 @@ class StoredIndex(Index):
         alike = np.isin(self.digests[absent], [each.digest for each in strangers if each.digest])
         alike |= np.isin(self.files["modified"][absent], new["modified"])
         found |= moves({r: self._signed(r) for r in absent[alike].tolist()}, strangers, options)
-        self._rename(found)
+        left = self._left_behind(found, strangers, options)
+        self.followed |= self._rename(found | left) - {each.file.name for each in left.values()}
         return {each.file.name: each.digest for each in signed}
 
-    def _rename(self, found: dict[int, Signed]) -> None:
+    def _left_behind(
+        self, found: dict[int, Signed], strangers: list[Signed], options: Options
+    ) -> dict[int, Signed]:
+        """Return the new names of incomplete files that changed, and moved with their folder."""
+        names = self.files["name"]
+        folders = {dirname(names[row]): dirname(each.file.name) for row, each in found.items()}
+        free = {each.file.name for each in strangers} - {each.file.name for each in found.values()}
+        left = {}
+        for name in sorted(self.incomplete & self.rows.keys()):
+            new = folders.get(dirname(name), "") + name.removeprefix(dirname(name))
+            if new in free and (row := self.rows[name]) not in found and not look_up(name, options):
+                free.remove(new)
+                left[row] = Signed(self._signed(row).file._replace(name=new), 0)
+        return left
+
+    def _rename(self, found: dict[int, Signed]) -> set[str]:
+        """Give entries their new names, and return those."""
         # A file that took the place of one which has not moved on is a change of that one.
         while taken := [r for r, s in found.items() if self.rows.get(s.file.name, r) not in found]:
             found = {row: found[row] for row in found.keys() - taken}
@@ -98,7 +120,7 @@ class StoredIndex(Index):
             del self.rows[self.files["name"][row]]
         for row, (file, signature) in found.items():
             self.rows[file.name], self.files[row], self.digests[row] = row, file, signature
-            self.followed.add(file.name)
+        return {each.file.name for each in found.values()}
 
     def _look_up(self, known: Array, named: Array, options: Options) -> None:
         """See what has become of the needed files that were not named."""
@@ -126,19 +148,26 @@ class StoredIndex(Index):
         """Move a file whose length has changed to the end, and leave blank frames in its place."""
         rows, moved = rows.copy(), []
         now = self._lengths(rows[: len(before)])
-        for place in np.flatnonzero(now != before).tolist():
+        forgotten = np.isin(rows[: len(before)], [self.rows[n] for n in self.lost & self.unscored])
+        for place in np.flatnonzero((now != before) | forgotten).tolist():
             row, length = rows[place], int(before[place])
             headers = self.headers[self.kinds[row]]
             if headers[0].error:
                 self._give(row, (headers[0]._replace(length=length),))
+            elif forgotten[place]:
+                logger.warning("%s is gone before it was scored.", self.files["name"][row])
+                rows[place] = self._vacancy(headers, length)
             elif place < len(before) - 1 or now[place] < length:
                 moved.append(row)
-                (rows[place],) = self.enter(tabulate([File(f"{VACANT}{len(self.rows)}", 0, 0)]))
-                blank = {"length": length, "height": 0, "width": 0, "times": None, "entries": None}
-                self._give(
-                    rows[place], tuple(h._replace(**blank, sequential=False) for h in headers)
-                )
+                rows[place] = self._vacancy(headers, length)
         return np.append(rows, np.array(moved, int))
+
+    def _vacancy(self, like: Headers, length: int) -> int:
+        """Return the row of a new entry for blank frames."""
+        (row,) = self.enter(tabulate([File(f"{VACANT}{len(self.rows)}", 0, 0)]))
+        blanks = (Header(length, 0, 0, h.dtype, h.gray_range, channel=h.channel) for h in like)
+        self._give(row, tuple(blanks))
+        return row
 
     def _give(self, row: int, headers: Headers) -> None:
         self.kinds[row] = len(self.headers)

@@ -63,7 +63,8 @@ def open_finished(path: StoreLike, storage_options: dict[str, Any] | None = None
 
 def _ending_at(lengths: list[int], ds: xr.Dataset) -> xr.Dataset:
     """Turn the frames past each sensor's length into padding."""
-    kept = xr.Variable(("sensor", "frame"), np.arange(max(lengths)) < np.array(lengths)[:, None])
+    frames = np.arange(ds.sizes["frame"])
+    kept = xr.Variable(("sensor", "frame"), frames < np.array(lengths)[:, None])
     if kept.all():
         return ds
     for name, variable in list(ds.variables.items()):

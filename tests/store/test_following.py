@@ -115,6 +115,34 @@ def test_a_repaired_clip_goes_to_the_end_so_that_no_frame_is_renumbered():
     assert score_archive("*.npy", "s", metrics="m1", reading=SKIP) == 5
 
 
+def test_a_file_is_repaired_in_a_folder_that_has_moved():
+    os.truncate(add("a", range(3))[1], 200)
+    score_archive("a", "s", metrics="m2", reading=SKIP)
+    add("a", [1])
+    with pytest.raises(FileExistsError, match=r"1\.png has changed .* --append"):
+        score_archive("a", "s", metrics="m2", reading=SKIP)
+    os.rename("a", "b")
+    assert score_archive("b", "s", append=True) == 1
+    assert_holds("s", atrxr.score(atrxr.open_stack("b", **SKIP), "m2"))
+
+
+@pytest.mark.parametrize("bad", [3, 4])
+def test_an_append_goes_on_once_the_file_that_stopped_it_is_removed(bad):
+    names = add("a", range(2))
+    score_archive("a", "s", metrics="m2")
+    names += add("a", range(2, 5))
+    os.truncate(names[bad], 200)
+    with pytest.raises((OSError, ValueError), match=rf"{bad}\.png"):
+        score_archive("a", "s", append=True)
+    os.remove(names.pop(bad))
+    assert score_archive("a", "s", append=True) == 2
+    names += add("a", [5])
+    assert score_archive("a", "s", append=True) == 1
+    assert describe("s").finished
+    assert np.delete(stored("source"), bad).tolist() == names
+    np.testing.assert_array_equal(np.delete(stored("m2"), bad, 1), fresh(names, metrics="m2").m2)
+
+
 def copy_and_remove(old, new):
     shutil.copytree(old, new, copy_function=shutil.copy)
     shutil.rmtree(old)

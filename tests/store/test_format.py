@@ -12,7 +12,9 @@ import xarray as xr
 
 import atrxr
 from atrxr.io import Index, readers
-from atrxr.store import describe, score_archive
+from atrxr.store import describe, open_finished, score_archive
+from atrxr.store.location import Location
+from atrxr.store.record import Record
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.zarr"
 
@@ -58,6 +60,55 @@ def test_an_earlier_store_resumes_and_grows_by_its_index(stopped, monkeypatch):
         atrxr.open_stack(sources | {"stills": stills}, scales=3, keep_defects=True), "m2"
     )
     np.testing.assert_allclose(xr.open_zarr(store).m2, expected.m2, atol=0.02)
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """Finished stores of atrxr 0.1.0, with their sources at memory://released."""
+    monkeypatch.chdir(tmp_path)
+    shutil.unpack_archive(FIXTURE.with_name("format-1-finished.zip"))
+    memory = fsspec.filesystem("memory")
+    memory.put("sources", "/released", recursive=True)
+    for path in memory.find("/released"):
+        memory.store[path].created = datetime.fromtimestamp(0, UTC)
+    yield memory
+    memory.rm("/released", recursive=True)
+
+
+def test_a_metric_whose_definition_changed_is_never_extended(released):
+    before = xr.open_zarr("defaults").load()
+    atrxr.export("defaults", "defaults.csv")
+    reading = {"on_error": "skip", "keep_defects": True}
+    score_archive("memory://released/a", "defaults", metrics="gray_entropy", reading=reading)
+    released.copy("/released/a/0.png", "/released/a/9.png")
+    for metrics in None, "m2":
+        with pytest.raises(FileExistsError, match="definition of difficulty has changed"):
+            score_archive("memory://released/a", "defaults", metrics=metrics, append=True)
+    xr.testing.assert_equal(open_finished("defaults").drop_vars("gray_entropy"), before)
+
+
+def test_an_earlier_store_grows_with_its_own_targets_and_options(released):
+    before = xr.open_zarr("targets").load()
+    released.rm("/released/a/0.png")
+    released.pipe("/released/a/2.png", released.cat("/released/a/1.png"))
+    released.pipe("/released/a/4.png", released.cat("/released/a/3.png"))
+    assert score_archive("memory://released/a", "targets", append=True) == 2
+    after = open_finished("targets")
+    xr.testing.assert_equal(
+        after[["m2", "tir"]].isel(frame=[0, 1, 3]), before[["m2", "tir"]].isel(frame=[0, 1, 3])
+    )
+    np.testing.assert_allclose(after.m2[:, [2, 4]], before.m2[:, [1, 3]])
+    assert not after.status.any()
+
+
+def test_a_store_of_format_2_is_still_read(tmp_path):
+    shutil.unpack_archive(FIXTURE.with_name("format-2-stopped.zip"), tmp_path)
+    summary, part = describe(tmp_path), open_finished(tmp_path)
+    assert (summary.finished, summary.dataset.attrs["atrxr_format"]) == (False, 2)
+    assert (summary.dataset.sizes["frame"], part.sizes["frame"]) == (4, 3)
+    assert part.m2.isnull().all("scale").values.tolist() == [[False, False, True]]
+    assert Record.load(Location(tmp_path)).missed.tolist() == [[[False, False, True, False]]]
+    assert len(Index.from_bytes((tmp_path / "_atrxr/index").read_bytes()).files) == 4
 
 
 def test_files_keep_the_dask_name_by_which_write_resumes(stopped):
