@@ -12,7 +12,6 @@ import copyreg
 import dis
 import hashlib
 import os
-import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -20,14 +19,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from importlib.util import resolve_name
-from pathlib import Path
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 from dask.tokenize import tokenize
 
-from .origins import release
+from .origins import compiled, library_name, release
 
 ATOMS = {type(None), bool, int, float, complex, str, bytes, type(...)}
 LOCKS = type(threading.Lock()), type(threading.RLock())
@@ -173,7 +171,7 @@ class _Reach:
         if version := release(module.__name__):
             return module.__name__, version
         self.modules.append(module)
-        return module.__name__, _compiled(module.__name__)
+        return module.__name__, compiled(module.__name__)
 
     def _attributes(self) -> Iterator[tuple[dict[str, Any], str]]:
         """Yield the members of the user's modules that code or text in reach may mean."""
@@ -207,18 +205,11 @@ def _imported(name: str, members: tuple[str, ...]) -> Iterator[object]:
         yield __import__(name, fromlist=members), import_module(name)
 
 
-def _compiled(module: str | None) -> bytes:
-    """Return the digest of a module of the user's that is not Python source, such as Cython's."""
-    file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-    is_compiled = file.endswith((".so", ".pyd"))
-    return hashlib.sha256(Path(file).read_bytes()).digest() if is_compiled else b""
-
-
 def _class(kind: type) -> tuple[object, ...]:
     if version := release(kind.__module__):
         return kind.__module__, kind.__qualname__, version
     members = {name: member for name, member in vars(kind).items() if name not in BOOKKEEPING}
-    return kind.__qualname__, kind.__bases__, type(kind), members, _compiled(kind.__module__)
+    return kind.__qualname__, kind.__bases__, type(kind), members, compiled(kind.__module__)
 
 
 def _object(value: Any) -> tuple[object, ...]:
@@ -233,18 +224,22 @@ def _object(value: Any) -> tuple[object, ...]:
         return ()
     if isinstance(value, os.PathLike) and release(kind.__module__):
         return (os.fspath(value),)
-    if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
+    if (kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)) and not value.dtype.hasobject:
         return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()
-    if kind.__module__.partition(".")[0] in ARRAY_LIBRARIES:
+    module = kind.__module__ if isinstance(kind.__module__, str) else "builtins"  # as in Cython
+    if module.partition(".")[0] in ARRAY_LIBRARIES:
         return (tokenize(value, ensure_deterministic=True),)
-    if release(kind.__module__) and "__wrapped__" in (state := getattr(value, "__dict__", {})):
+    if release(module) and "__wrapped__" in (state := getattr(value, "__dict__", {})):
         # numba's functions and caches, whose state is what they have compiled or seen so far
         return kind, state["__wrapped__"], state.get("targetoptions"), state.get("otypes")
+    for home in ("numpy", "scipy.special") if kind is np.ufunc else (module,):
+        if name := library_name(value, home):
+            return home, name, release(home)
     reduce = copyreg.dispatch_table.get(kind)
     parts = reduce(value) if reduce else value.__reduce_ex__(4)
-    if isinstance(parts, str):  # it is known by its name, as compiled functions are
-        module = getattr(value, "__module__", None) or kind.__module__
-        if not (origin := release(module) or _compiled(module) or isinstance(value, np.ufunc)):
-            raise Unprovable
-        return module, parts, origin
-    return kind, *(list(part) if isinstance(part, Iterator) else part for part in parts)
+    if not isinstance(parts, str):
+        return kind, *(list(part) if isinstance(part, Iterator) else part for part in parts)
+    home = getattr(value, "__module__", None)  # it is known by name, as compiled functions are
+    if not (origin := release(home) or compiled(home)):
+        raise Unprovable
+    return home, parts, origin

@@ -1,5 +1,6 @@
 """Which code is an installed library's, and so known by its version, and which is the user's."""
 
+import hashlib
 import sys
 import sysconfig
 from functools import cache
@@ -28,6 +29,20 @@ def release(module: str | None) -> str | None:
     else:
         return None
     return _release(top, place)
+
+
+def library_name(value: object, module: str) -> str | None:
+    """Return the name under which a library's module holds an object, as `scipy.stats.norm` is."""
+    if module == "builtins" or module not in sys.modules or not release(module):
+        return None  # the interactive `_` is among the builtins
+    return next((name for name, held in vars(sys.modules[module]).items() if held is value), None)
+
+
+def compiled(module: str | None) -> bytes:
+    """Return the digest of a module of the user's that is not Python source, such as Cython's."""
+    file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
+    is_compiled = file.endswith((".so", ".pyd"))
+    return hashlib.sha256(Path(file).read_bytes()).digest() if is_compiled else b""
 
 
 @cache

@@ -2,6 +2,8 @@
 
 from matplotlib.axes import Axes
 
+from ..terminal import printable
+
 
 def new_axes() -> Axes:
     from matplotlib import pyplot
@@ -10,5 +12,5 @@ def new_axes() -> Axes:
 
 
 def plain(text: object) -> str:
-    """Users' text, safe from being typeset as mathematics."""
-    return str(text).replace("$", r"\$")
+    """Users' text, safe from being typeset as mathematics, and from warnings that print it."""
+    return printable(str(text)).replace("$", r"\$")

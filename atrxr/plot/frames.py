@@ -130,13 +130,15 @@ def view_of(source: Any, scale: int | None, nested: bool, edge_sigma: float) -> 
         )
     if not all(size.item() for size in frame_sizes(ds)):
         raise ValueError("this frame has no pixels: its sensor is shorter, or it could not be read")
-    ds = ds.compute().isel(y=ds.y.values < ds.height.item(), x=ds.x.values < ds.width.item())
+    rows, columns = ds.opened_y.values < ds.height.item(), ds.opened_x.values < ds.width.item()
+    ds = ds.compute().isel(y=rows, x=columns)
     scale = scale or ds.scale.min().item()
     ds = ds.assign_coords(scale=np.union1d(ds.scale, scale) if nested else [scale])
     itself = Metric("it", _itself, "", dims=("scale",), dtype="object", accepts=("targets",))
     found = evaluate(ds, [itself], {"edge_sigma": edge_sigma}, nested, inputs=supplied(ds, {}))
     regions = found.it.compute(scheduler="sync").sel(scale=scale).item()
-    return View(_borders(ds.y.values), _borders(ds.x.values), regions or None, edge_sigma)
+    y, x = _borders(ds.opened_y.values), _borders(ds.opened_x.values)
+    return View(y, x, regions or None, edge_sigma)
 
 
 def _itself(regions: Regions, edge_sigma: float) -> Regions:

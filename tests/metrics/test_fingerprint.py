@@ -11,7 +11,7 @@ from atrxr.metrics.fingerprint import fingerprint
 
 HEAD = """
 import abc, dataclasses, enum, functools, logging, os, pathlib, re, threading, typing
-import numba, numpy as np, pandas as pd, scipy.special
+import numba, numpy as np, pandas as pd, scipy.special, scipy.stats
 from atrxr.metrics import feature
 """
 # The helper's module, in which EDIT is replaced, and the body of the metric.
@@ -58,7 +58,8 @@ CASES = {
     "dict": ("D = {'a': {'b': lambda: EDIT}, 's': {'x', 'y', 'z'}}", "return helper.D"),
     "library": (
         "L = [logging.getLogger('a'), threading.Lock(), re.compile('EDIT'), scipy.special.erf,"
-        " np.mean, np.add, np.float32(1), np.dtype('u1'), len, np.random.default_rng(0)]",
+        " np.mean, np.add, scipy.stats.norm,"
+        " np.float32(1), np.dtype('u1'), len, np.random.default_rng(0)]",
         "return helper.L",
     ),
     "file": (
@@ -107,6 +108,7 @@ def test_an_unused_helper_and_a_moved_line_do_not(token):
     "case",
     [
         ("G = (n for n in range(9))", "return next(helper.G)"),
+        ("f = np.frompyfunc(lambda x: x, 1, 1)", "return helper.f(x)"),
         ("", "return eval('helper.' + x)"),
         ("", "return np.load(f'{x}.npy')"),
     ],
