@@ -17,6 +17,7 @@ import click
 
 from .. import __version__
 from ..terminal import Printable, printable, printable_lines
+from ._options import refuse_repeats
 
 
 class Commands(click.Group):
@@ -29,6 +30,14 @@ class Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         return import_module(f".{cmd_name}", __name__).command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            refuse_repeats(command, click.Context(command, ctx, name), rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -54,3 +54,8 @@ def test_a_progress_title_is_no_markup(monkeypatch):
     with progress("[/b]\x07", 2, "frames") as advance:
         advance(1)
     assert r"[/b]\x07" in terminal.getvalue()
+
+
+def test_an_option_of_one_value_is_not_taken_twice():
+    result = CliRunner().invoke(main, ["export", "s.zarr", "-o", "a.csv", "-o", "b.csv"])
+    assert result.exit_code == 2 and "--output takes one value" in result.output
