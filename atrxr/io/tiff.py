@@ -110,7 +110,7 @@ def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
         header = Header(len(places), height, width, dtype, gray_range, times, entries)
         if places.tolist() == [[tiff.pages.first.offset, 0]]:
             header = Header(1, int(height[0]), int(width[0]), dtype, gray_range)
-        headers.append(header._replace(channel=name, plane=number % samples))
+        headers.append(header._replace(channel=name, plane=number % samples, masked=masked))
     return tuple(headers)
 
 
