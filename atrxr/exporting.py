@@ -77,6 +77,8 @@ def export(
     if not find_spec(library):
         raise ImportError(f"{suffix} files need {library}; install atrxr[{extra}]")
     ds = as_results(scores, variables, storage_options)
+    if not variables and ds.attrs.get("atrxr_state") == "unfinished":
+        raise ValueError("the store is unfinished; finish it, or name the variables that are whole")
     with new_file(path, overwrite, storage_options) as file:
         return save(ds[list(ds.data_vars)], file)
 

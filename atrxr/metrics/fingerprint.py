@@ -224,7 +224,9 @@ def _object(value: Any) -> tuple[object, ...]:
         return ()
     if isinstance(value, os.PathLike) and release(kind.__module__):
         return (os.fspath(value),)
-    if (kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)) and not value.dtype.hasobject:
+    if (
+        kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)
+    ) and not value.dtype.hasobject:
         return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()
     module = kind.__module__ if isinstance(kind.__module__, str) else "builtins"  # as in Cython
     if module.partition(".")[0] in ARRAY_LIBRARIES:

@@ -15,7 +15,7 @@ from ..io.urls import file_name
 from ..results import as_dataset, frames_that_exist, with_frames
 from ..saving import new_file
 from ..selection import easiest, hardest, main_metric
-from ..store import check_whole, describe, whole
+from ..store import check_whole, describe, marks
 from .markup import Markup, picture, table, tag
 from .scores import distribution, over_time
 from .thumbnails import thumbnail
@@ -106,7 +106,7 @@ def _unmarked(ds: xr.Dataset) -> xr.Dataset:
     """The values so far, without the marks for which the plots refuse them. The page is marked."""
     ds = ds.compute().copy()
     for part in ds, *ds.variables.values():
-        part.attrs.pop(whole.UNFINISHED, None)
+        part.attrs.pop(marks.UNFINISHED, None)
     return ds
 
 

@@ -127,16 +127,6 @@ class Layout:
         location.put_all(_metadata(self.draft, [""]))
 
 
-def mark(location: Location, state: str) -> None:
-    """Say in the attributes whether the store is finished."""
-    draft = Location({})
-    if not (metadata := _metadata(location, [""])):
-        raise FileNotFoundError(f"{location} has lost its {METADATA}; use --overwrite")
-    draft.put_all(metadata)
-    zarr.open_group(draft.store, mode="r+", zarr_format=3).attrs["atrxr_state"] = state
-    location.put_all(_metadata(draft, [""]))
-
-
 def _metadata(location: Location, nodes: Iterable[str]) -> dict[str, bytes]:
     """Return the metadata of those nodes that have any, by key. The root is called ""."""
     keys = (posixpath.join(node, METADATA) for node in nodes)

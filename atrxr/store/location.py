@@ -1,7 +1,6 @@
 """Where a store is: a folder, an fsspec URL or a Zarr store object."""
 
 import asyncio
-import gc
 import glob
 import os
 import re
@@ -9,11 +8,9 @@ from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any, Literal, TypeAlias
 
 import fsspec
-import numpy as np
 import zarr
 from fsspec.implementations.local import LocalFileSystem
 from zarr.abc.store import Store
@@ -23,6 +20,7 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
 from ..io.files import redact
 from ..io.urls import file_system
+from .holding import held_by
 
 StoreLike: TypeAlias = str | os.PathLike[str] | Store | fsspec.FSMap | dict[str, Any]
 IGNORED = re.compile(r"|\.DS_Store|Thumbs\.db|\w+\.[0-9a-f]{32}\.partial")
@@ -183,23 +181,6 @@ async def _together(requests: Iterable[Coroutine[Any, Any, Any]]) -> None:
     for result in await asyncio.gather(*requests, return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
-
-
-def held_by(root: object) -> Iterator[object]:
-    """Yield all objects that can be reached from `root`, other than through modules and classes."""
-    seen, stack = set(), [root]
-    while stack:
-        item = stack.pop()
-        if id(item) not in seen and not isinstance(item, type | ModuleType):
-            seen.add(id(item))
-            yield item
-            if isinstance(item, FunctionType):
-                stack += item.__closure__, item.__defaults__, item.__kwdefaults__
-            elif isinstance(item, np.ndarray):  # whose objects the collector does not follow
-                columns = [item[name] for name in item.dtype.names] if item.dtype.names else [item]
-                stack += (held for c in columns if c.dtype == object for held in c.flat)
-            else:
-                stack += gc.get_referents(item)
 
 
 def _open(path: StoreLike, storage_options: dict[str, Any]) -> Store:
