@@ -41,7 +41,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with redirect_stdout(Printable(sys.stdout)):  # type: ignore[type-var]
+            with redirect_stdout(Printable(sys.stdout)):
                 return super().invoke(ctx)
         except click.UsageError as error:
             raise click.UsageError(printable_lines(error.format_message())) from None

@@ -49,7 +49,7 @@ def shown(page: TiffPage, pixels: Array, channel: int) -> Array:
         is_colour = is_rgb and channels(page) == 1
         if missing is not None:  # a colour may well have none of one primary
             bands = np.moveaxis(missing, axis, 0)[slice(3) if is_colour else [channel]]
-            missing = bands.any(0) if pixels.dtype.kind == "f" else bands.all(0)
+            missing = np.asarray(bands.any(0) if pixels.dtype.kind == "f" else bands.all(0))
         pixels = luma(pixels) if is_colour else pixels[..., channel]
     if page.photometric == PHOTOMETRIC.PALETTE:
         pixels = _palette(page).take(pixels)

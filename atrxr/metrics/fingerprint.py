@@ -241,7 +241,7 @@ def _object(value: Any) -> tuple[object, ...]:
     parts = reduce(value) if reduce else value.__reduce_ex__(4)
     if not isinstance(parts, str):
         return kind, *(list(part) if isinstance(part, Iterator) else part for part in parts)
-    home = getattr(value, "__module__", None)  # it is known by name, as compiled functions are
+    home = getattr(value, "__module__", "")  # it is known by name, as compiled functions are
     if not (origin := release(home) or compiled(home)):
         raise Unprovable
     return home, parts, origin

@@ -105,8 +105,8 @@ def _is_whole(scores: xr.Dataset | xr.DataArray) -> bool:
 def _unmarked(ds: xr.Dataset) -> xr.Dataset:
     """The values so far, without the marks for which the plots refuse them. The page is marked."""
     ds = ds.compute().copy()
-    for part in ds, *ds.variables.values():
-        part.attrs.pop(marks.UNFINISHED, None)
+    for variable in ds.variables.values():
+        variable.attrs.pop(marks.UNFINISHED, None)
     return ds
 
 
