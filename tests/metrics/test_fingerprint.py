@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+import atrxr
 from atrxr.metrics.fingerprint import fingerprint
 
 HEAD = """
@@ -68,6 +70,13 @@ CASES = {
         "return np.loadtxt(helper.P)",
     ),
 }
+
+
+SETTINGS = {"gain": 1}
+
+
+def amplified(image):
+    return image * SETTINGS["gain"]
 
 
 def write(folder, helper, body, edit):
@@ -149,3 +158,11 @@ for number in range({len(CASES)}):
         for seed in "12"
     )
     assert dict(zip(CASES, first, strict=True)) == dict(zip(CASES, second, strict=True))
+
+
+def test_a_detectors_helper_changes_the_token_of_its_response(monkeypatch):
+    stack, tokens = atrxr.open_stack(np.zeros((20, 20), "u1")), []
+    for gain in 1, 1, 2:
+        monkeypatch.setitem(SETTINGS, "gain", gain)
+        tokens.append(atrxr.detect.respond(stack, amplified).data.name)
+    assert tokens[0] == tokens[1] != tokens[2]
