@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .results import as_results, number_runs, with_frames
 
 PREFERRED = ("difficulty", "m2")
+EMPTY = 0.1  # the `presence` below which a frame's `difficulty` is low for want of a target
 FIRST = 10_000  # frames that are sorted before the rest
 
 
@@ -60,9 +61,12 @@ def easiest(
     clip: str = "source",
     **labels: Any,
 ) -> xr.Dataset:
-    """The `k` easiest frames, easiest first. See `hardest`."""
+    """The `k` easiest frames, easiest first. See `hardest`.
+
+    By `difficulty`, frames that `presence` shows to be empty come after all others.
+    """
     pool = _Pool(scores, k, by, gap, clip, labels)
-    return pool.take(pool.spaced(_ascending(pool.hardness)))
+    return pool.take(pool.spaced(_ascending(pool.hardness + pool.empty)))
 
 
 def balanced(
@@ -79,17 +83,19 @@ def balanced(
     """A random test set of `k` frames, with equally many from each level of difficulty.
 
     The metric's range is cut into `levels` equal parts, and the coordinate `level` counts them from
-    the easiest, 0. Where a level runs out of frames, the others make up for it. See `hardest` for
-    the other arguments.
+    the easiest, 0. Where a level runs out of frames, the others make up for it. Empty frames are
+    taken last, as in `easiest`. See `hardest` for the other arguments.
     """
     _check_count("levels", levels)
     pool = _Pool(scores, k, by, gap, clip, labels)
     edges = np.histogram_bin_edges(pool.hardness, levels)
     level = np.digitize(pool.hardness, edges[1:-1])
     shuffled = np.random.default_rng(seed).permutation(level.size)
+    shuffled, empty = shuffled[~pool.empty[shuffled]], shuffled[pool.empty[shuffled]]
     groups = sorted((shuffled[level[shuffled] == each] for each in range(levels)), key=len)
     turns = chain.from_iterable(zip_longest(*(pool.spaced(map(int, group)) for group in groups)))
-    chosen = sorted(islice((i for i in turns if i is not None), k), key=pool.hardness.__getitem__)
+    order = chain((i for i in turns if i is not None), pool.spaced(map(int, empty)))
+    chosen = sorted(islice(order, k), key=pool.hardness.__getitem__)
     return pool.take(chosen).assign_coords(level=("pick", level[chosen]))
 
 
@@ -118,7 +124,11 @@ class _Pool:
         values = _hardness(self.scores, by or main_metric(self.scores))
         self.sensor, self.position = np.nonzero(np.isfinite(values.values))
         self.hardness = values.values[self.sensor, self.position]
-        self.gap = max(self.hardness.size // (2 * k), 1) if gap is None else gap
+        self.empty = np.zeros(self.hardness.size, bool)
+        if values.name == "difficulty" and "presence" in self.scores:
+            presence = self.scores.presence.transpose("sensor", "frame", ...).values
+            self.empty = presence[self.sensor, self.position].ravel() < EMPTY
+        self.gap = max(np.count_nonzero(~self.empty) // (2 * k), 1) if gap is None else gap
         _check_count("gap", self.gap)
         if clip not in values.coords and clip != "source":
             raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")

@@ -114,3 +114,12 @@ def test_ties_keep_their_order_on_both_sides_of_the_first_sort():
     values = np.random.default_rng(0).integers(0, 9, 2 * selection.FIRST)
     picks = atrxr.easiest(scores_of(values), values.size)
     np.testing.assert_array_equal(picks.frame, np.argsort(values, kind="stable"))
+
+
+@pytest.mark.parametrize("choose", [atrxr.easiest, atrxr.balanced])
+def test_empty_frames_are_chosen_last(choose):
+    scene = atrxr.demo.scene(frames=4).images["mwir"]
+    noise = np.random.default_rng(0).normal(80, 2, scene.shape).round().astype("u1")
+    scores = atrxr.score(np.concatenate([noise, scene])).compute()
+    assert sorted(choose(scores, 4).frame.values) == [4, 5, 6, 7]
+    assert choose(scores, 8).sizes["pick"] == 8
