@@ -93,7 +93,7 @@ def described(image: Array) -> tuple[Array, Array, float, float]:
     found = spots(frame, cell_size(SCALE))
     assert found
     cues = presence_cues(found)[:CANDIDATES]
-    exist = 1.0 * (np.arange(CANDIDATES) < len(cues))
+    exist = (np.arange(CANDIDATES) < len(cues)).astype(np.float64)
     cues = np.pad(cues, ((0, CANDIDATES - len(cues)), (0, 0)), "edge")
     return cues, exist, evidence(frame, cell_size(SCALE)), clutter(Regions(frame, SCALE))
 
@@ -134,13 +134,17 @@ def blank_sky() -> Iterator[Array]:
             yield image
 
 
+def in_noise(contrast: float, count: int) -> Iterator[Array]:
+    square = np.pad(np.full((4, 4), 3.0 * contrast), [(100, 152), (101, 215)])
+    for _ in range(count):
+        yield RANDOM.normal(100 + square, 3, square.shape)
+
+
 def emptiness() -> None:
     """`difficulty` of frames with nothing in them, and with next to nothing."""
     sets = {"blank sky": blank_sky()}
     for contrast, count in (0, 2000), (1.5, 100), (2, 100), (2.5, 100), (3, 100):
-        square = np.pad(np.full((4, 4), 3.0 * contrast), [(100, 152), (101, 215)])
-        frames = map(RANDOM.normal, [100 + square] * count, [3] * count)
-        sets[f"4×4 pixels, {contrast} deviations warm, in white noise"] = frames
+        sets[f"4×4 pixels, {contrast} deviations warm, in white noise"] = in_noise(contrast, count)
     for name, images in sets.items():
         regions = (Regions(as_frame(image), SCALE) for image in images)
         both = [(difficulty(each), evidence(each.frame, cell_size(SCALE))) for each in regions]

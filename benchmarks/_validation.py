@@ -48,7 +48,7 @@ def main() -> None:
     ]
     for row in order.coords.to_dataset().to_dataframe().itertuples():
         name, direction = row.Index, row.higher_is
-        mark = " †" * row.uses_targets + " ‡" * (name == "difficulty")
+        mark = " †" * row.uses_targets + " ‡" * (name in ("difficulty", "presence"))
         figures = [cell for table in tables for cell in cells(table.sel(metric=name))]
         lines.append(f"| `{name}`{mark} | {direction} | {' | '.join(figures)} |")
     text = "\n".join(lines) + "\n"

@@ -7,8 +7,8 @@ its own targets, with Gaussian spots of 3 to 9 pixels and noise added.
 
 P_D is of squares of 1, 9 and 49 pixels, with 1 or 4 counts of noise, at P_F = 0.01 and 0.001, in 8
 frames of each set. For each case the contrast is the one at which the frame's covariance predicts
-l = 2, 3 or 4.5, so that few cases are certain. Jitter moves each target by up to half a pixel,
-which the prediction does not know. Times are CPU times on one thread, at 640×512.
+l = 2, 3 or 4.5, so that few cases are certain. With jitter, targets lie anywhere on the pixel
+grid. Times are CPU times on one thread, at 640×512.
 """
 
 import time
@@ -27,10 +27,11 @@ from atrxr.metrics.registry import choose
 
 from .harness import Row, aerial_frames, data_folder, race
 
+SPOTTED = ("difficulty", "presence", "clutter")  # which share their work
 IMPLANTS = {  # blur, jitter, and the mean error allowed
-    "as described": (0, False, 0.05),
+    "on the pixel grid": (0, False, 0.05),
     "blur of 0.7 and jitter": (0.7, True, 0.05),
-    "jitter without blur": (0, True, None),
+    "jitter without blur": (0, True, 0.05),
 }
 
 
@@ -86,9 +87,10 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
     ds = ds.isel(frame=np.linspace(0, ds.sizes["frame"] - 1, 8).astype(int))
     for case, (blur, jitter, most) in IMPLANTS.items():
         grid = {"r": [1, 7 / 3, 7], "k": 49, "sigma": [1, 4], "p_f": [1e-2, 1e-3], "blur": blur}
+        grid["jitter"] = jitter
         unit = detect.predict(ds, contrast=1, goal=None, **grid).l.reset_coords(drop=True)
         grid["contrast"] = (xr.DataArray([2, 3, 4.5], dims="strength") / unit).compute()
-        measured = detect.implant(ds, trials=500, jitter=jitter, **grid).compute()
+        measured = detect.implant(ds, trials=500, **grid).compute()
         error = detect.predict(ds, goal=None, **grid)[["p_d", "p_d_gaussian"]].compute() - measured
         for variable, limit in ("p_d", most), ("p_d_gaussian", None):
             size = abs(error[variable])
@@ -101,7 +103,7 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
 
 def costs() -> Iterator[Row]:
     ds = atrxr.open_stack(aerial_frames(5), scales=3)
-    others = [metric.name for metric in choose(None) if metric.name != "difficulty"]
+    others = [metric.name for metric in choose(None) if metric.name not in SPOTTED]
     few, target = ds.isel(frame=slice(10)), {"k": 49, "contrast": 20, "p_f": 1e-3, "sigma": 2}
     runners = {
         "with": lambda: atrxr.score(ds).compute(),
@@ -113,7 +115,11 @@ def costs() -> Iterator[Row]:
     full, base = (1e3 * seconds[name] / ds.sizes["frame"] for name in ("with", "without"))
     measured = f"{full:.1f} ms a frame against {base:.1f} ms"
     yield Row(
-        "Time that `difficulty` adds to `score`", 100 * (full / base - 1), "%", measured, at_most=30
+        "Time that `difficulty`, `presence` and `clutter` add to `score`",
+        100 * (full / base - 1),
+        "%",
+        measured,
+        at_most=30,
     )
     yield Row("`predict` per frame, range and noise", 100 * seconds["p_d"], "ms")
     yield Row("The same with the longest range", 100 * seconds["range"], "ms")
