@@ -26,6 +26,7 @@ from .grids import Result, arguments, over_grid
 from .prediction import check_target
 
 MAX_TRIALS = 1_000_000
+GOLDEN = (1 + math.sqrt(5)) / 2
 # Noisy copies are pooled until they hold so many false alarms, and so many times the target's area.
 ALARMS, AREAS, MOST_COPIES = 150, 2000, 30
 
@@ -107,8 +108,9 @@ def _trials(
     random, count = np.random.default_rng(seed), math.ceil(math.sqrt(trials))
     rows, columns = (np.arange(count) + random.random((2, count))) / count
     background = _responses(frame, target, sigma, seed, first=1)
-    places = (np.arange(count**2) + random.random(count**2)) * (background.size / count**2)
-    return background[random.permutation(places.astype(np.intp))], matched.gains(rows, columns)
+    # Steps of the golden ratio pair weak and strong targets evenly with every kind of place.
+    places = (random.random() + GOLDEN * np.arange(count**2)) % 1 * background.size
+    return background[places.astype(np.intp)], np.sort(matched.gains(rows, columns))
 
 
 @feature

@@ -13,7 +13,7 @@ from ..metrics import Frame, feature
 from ..roc import normal
 from ..roc.design import reach
 from ..roc.matched import pooled
-from .clutter import Array
+from .clutter import Array, counts
 from .filters import (
     PHASES,
     Square,
@@ -81,11 +81,11 @@ class Detector(NamedTuple):
 
     def least_contrast(self, goal: float) -> float:
         """The inverse of `p_d`, which is infinite if no contrast reaches the goal."""
-        if self.p_d(1e30) < goal:
+        if self.p_d(1e300) < goal:
             return math.inf
         low = 0.999 * float(self.threshold - self.background.level(goal)) / self.gains[-1]
-        if low <= 0 or self.p_d(low) >= goal:  # the goal is within rounding of chance
-            return max(low, 1e-12)
+        if low <= 0 or self.p_d(low) >= goal:  # no noise to beat, or the goal is all but chance
+            return max(low, 0)
         while self.p_d(2 * low) < goal:
             low *= 2
         return brentq(lambda c: self.p_d(c) - goal, low, 2 * low, xtol=1e-4 * low)
@@ -115,12 +115,13 @@ def response(frame: Frame, target: Square, sigma: float, tails: bool) -> Respons
     found = responses(frame, matched, whitened(frame, sigma, target.jitter))
     found -= found.mean()
     spread = math.hypot(math.sqrt(np.einsum("i,i", found, found) / found.size), noise)
-    spread = max(spread, 1e-9 * gains.mean())  # a filter can cancel a clean gradient entirely
+    spread = spread or 1e-9 * np.ptp(counts(frame))  # a filter can cancel a clean gradient
     if not tails:
         return Response(gains, spread, None)
-    sample = found.astype(np.float32)
+    sample = np.divide(found, spread, out=np.empty(found.size, np.float32), casting="same_kind")
     sample.sort()
-    return Response(gains, spread, Distribution.of(sample, noise))
+    levels, scores = Distribution.of(sample, noise / spread)
+    return Response(gains, spread, Distribution(levels * spread, scores))
 
 
 @feature
@@ -139,7 +140,8 @@ def longest_range(
 ) -> float:
     """Where an approaching target is first bright enough; NaN if it outgrows the frame before.
 
-    `needed(r)` is the contrast that it needs at a range, as a share of that at zero range.
+    `needed(r)` is the contrast that it needs at a range, as a share of that at zero range. If
+    it needs none, as on a flat ground without noise, the range is infinite.
     """
     resolved = k / (2 + 4 * blur) ** 2  # the square of the range from which it has a flat top
     shortfalls: dict[float, float] = {}
@@ -147,7 +149,7 @@ def longest_range(
     def shortfall(log_r: float) -> float:
         if log_r not in shortfalls:
             r = math.exp(log_r)
-            shortfalls[log_r] = math.log(needed(r)) + extinction * r
+            shortfalls[log_r] = math.log(needed(r)) + extinction * r if needed(r) else -math.inf
         return shortfalls[log_r]
 
     def guess(log_r: float) -> float:
@@ -165,6 +167,8 @@ def longest_range(
     while shortfall(near) > 0:
         far, near = near, min(guess(near), near - LEAST_STEP)
     while shortfall(far) <= 0:
+        if shortfall(far) == -math.inf:
+            return math.inf
         near, far = far, max(guess(far), far + LEAST_STEP)
     if not shortfall(near) <= 0 < shortfall(far):
         return math.nan

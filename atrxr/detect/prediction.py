@@ -84,7 +84,7 @@ def predict(
     given = arguments(ds, **given)
     check_target(ds, given, jitter)
     if goal is not None and "r" in given["contrast"].dims:
-        given |= _at_zero_range(given["contrast"], given["extinction"])
+        given |= _at_zero_range(given)
     gaussian = ", were the clutter Gaussian"
     if r is not None:
         about = "probability of detection"
@@ -109,27 +109,29 @@ def check_target(ds: xr.Dataset, given: dict[str, xr.DataArray], jitter: bool) -
     """Refuse a call whose every P_D would be NaN for the size of the frames."""
     if not isinstance(jitter, bool | np.bool_):
         raise ValueError(f"jitter must be True or False; got {jitter!r}")
-    side = known((np.sqrt(given["k"]) / given["r"]).rename("r")).min() if "r" in given else 1
+    side = known((given["k"] ** 0.5 / given["r"]).rename("r")).min() if "r" in given else 1
     target = Square(float(side), float(known(given["blur"]).min()), jitter)
     check_measurable(ds, target, float(known(given["p_f"]).max()))
 
 
-def _at_zero_range(faded: xr.DataArray, extinction: xr.DataArray) -> dict[str, xr.DataArray]:
+def _at_zero_range(given: dict[str, xr.DataArray]) -> dict[str, xr.DataArray]:
     """The contrast and extinction behind a contrast that is given for each range.
 
     The longest range lies between or beyond those, so it takes the law by which they fade.
     """
-    near, far = faded.isel(r=faded.r.argmin("r")), faded.isel(r=faded.r.argmax("r"))
+    faded = given["contrast"]
+    faded, r = xr.broadcast(faded, given["r"] if "r" in given else faded["r"])
+    near, far = (faded.where(r == end).mean("r") for end in (r.min("r"), r.max("r")))
     with np.errstate(all="ignore"):
-        rate = (np.log(near / far) / (far.r - near.r)).drop_vars("r", errors="ignore")
-        contrast = (near * np.exp(rate * near.r)).drop_vars("r")
-        error = abs(contrast * np.exp(-rate * faded.r) / faded - 1)
+        rate = np.log(near / far) / (r.max("r") - r.min("r"))
+        contrast = near * np.exp(rate * r.min("r"))
+        error = abs(contrast * np.exp(-rate * r) / faded - 1)
     if not ((error < 1e-6) | faded.isnull()).all() or (rate < 0).any():
         raise ValueError(
             "contrast differs along r, but not by one extinction, so max_range cannot follow it; "
             "give the contrast at zero range and extinction, or goal=None"
         )
-    return {"contrast": contrast, "extinction": extinction + rate}
+    return {"contrast": contrast, "extinction": given["extinction"] + rate}
 
 
 def clutter_covariance(ds: Any, n: Any) -> xr.DataArray:

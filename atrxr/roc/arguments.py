@@ -88,7 +88,7 @@ def labelled(arrays: Mapping[str, xr.DataArray] | None = None, **values: Any) ->
 def check_not_faded(given: Mapping[str, Any]) -> None:
     """Refuse a bare array of contrasts that falls along the ranges: it would be swept apart."""
     r, contrast = given.get("r"), given.get("contrast")
-    if not (isinstance(contrast, np.ndarray) and contrast.size > 1):
+    if r is None or not (isinstance(contrast, np.ndarray) and contrast.size > 1):
         return
     if (
         np.shape(r) == contrast.shape

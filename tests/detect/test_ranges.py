@@ -99,3 +99,17 @@ def test_p_d_stays_high_as_a_target_nears_in_a_real_frame(data):
     case = {"k": 1, "contrast": [40, 60, 80], "p_f": 2e-4, "blur": 0.5, "goal": None}
     p_d = one(predict(ds, r=1 / np.geomspace(1, 20, 50), **case)).p_d.values
     assert (np.maximum.accumulate(p_d) - p_d).max() < 0.1 and (p_d[-1] > 0.98).all()
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e40])
+def test_the_unit_of_the_counts_does_not_matter(unit):
+    case = {"r": 3, "k": 36, "p_f": 1e-2}
+    expected = one(predict(spiky(), contrast=20, sigma=2, **case)).to_dataarray()
+    found = one(predict(spiky() * unit, contrast=20 * unit, sigma=2 * unit, **case)).to_dataarray()
+    np.testing.assert_allclose(found, expected, 1e-3)
+
+
+def test_flat_ground_without_noise_sets_no_limit_to_the_range():
+    image = np.zeros((200, 200))
+    image[:9, :9] = 50
+    assert one(predict(image, k=36, contrast=6, p_f=0.05)).max_range == np.inf
