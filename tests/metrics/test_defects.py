@@ -34,6 +34,8 @@ def test_every_metric_takes_defects_for_no_data():
     found, ignored = scores(ds), scores(stack(clean, BOX, ignore=spoilt != clean))
     assert found.pop("n_defects") == np.count_nonzero(spoilt != clean)
     assert ignored.pop("n_defects") == 0
+    interpolated = {name: ignored.pop(name) for name in ("difficulty", "presence", "clutter")}
+    assert_same(found, interpolated, rtol=0.01)  # these give a defect its neighbour's value
     assert_same(found, ignored | scores(stack(clean, BOX), SIZES), rtol=0)
     np.testing.assert_array_equal(ds.image[0, 0], spoilt)
 
