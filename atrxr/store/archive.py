@@ -107,7 +107,7 @@ def _score(stack: xr.Dataset, given: dict[str, Any], names: list[str] | None) ->
     full = {name for metric in metrics for name in metric.parameters}
     short = {p.name for metric in metrics for p in metric.parameters.values()}
     known = {*full, *short, *inspect.signature(score).parameters}
-    return score(stack, **{n: v for n, v in given.items() if n in known} | {"metrics": names})
+    return score(stack, names, **{n: v for n, v in given.items() if n in known - {"metrics"}})
 
 
 def _segment(stack: xr.Dataset, given: dict[str, Any], names: list[str] | None) -> xr.DataArray:
@@ -183,8 +183,8 @@ def _prepare(result: xr.Dataset | xr.DataArray, has_status: bool) -> xr.Dataset:
     ds = layout.prepare(result.assign_coords({n: result[n].variable.compute() for n in lazy}))
     if has_status and "status" not in ds.variables:
         dims = "sensor", "frame"
-        chunks = next(iter(ds.values())).chunksizes
-        shape, chunks = [ds.sizes[dim] for dim in dims], tuple(chunks[dim] for dim in dims)
+        along = next(iter(ds.values())).chunksizes
+        shape, chunks = [ds.sizes[dim] for dim in dims], tuple(along[dim] for dim in dims)
         ds["status"] = dims, da.zeros(shape, chunks=chunks, dtype="i1")
     return ds
 
@@ -215,12 +215,13 @@ def _index(record: Record, location: Location, append: bool, adds_metrics: bool)
         return StoredIndex()
     index = StoredIndex.from_bytes(saved)
     if append:
-        valued = record.valued()
         index.growing = True
-        index.incomplete = gaps.files_of(~valued.any(axis=0), location)
-        if (unreached := ~record.written().any(axis=0)).any():
+        index.incomplete = gaps.files_of(~record.scored(), location)
+        if (unreached := ~record.written().max(axis=0)).any():
             index.unscored = index.incomplete - gaps.files_of(~unreached, location)
-        index.needed = None if adds_metrics else gaps.files_of(~valued.all(axis=0), location)
+        index.needed = (
+            None if adds_metrics else gaps.files_of(~record.valued().min(axis=0), location)
+        )
     return index
 
 

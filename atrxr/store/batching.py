@@ -55,7 +55,7 @@ Lack = tuple[tuple[int, ...], bool, tuple[tuple[int, int], ...]]
 def _alike(record: Record, wanted: np.ndarray) -> dict[Lack, list[int]]:
     """Return the sensors for each lack: its rows, whether it is of all values, and its spans."""
     lacks = ~record.written() & wanted[:, None, None]
-    states = np.concatenate([lacks, ~record.valued().any(axis=0, keepdims=True)])
+    states = np.concatenate([lacks, ~record.scored()[None]])
     sensors = defaultdict(list)
     for sensor, state in enumerate(states.swapaxes(0, 1)):
         changes = np.flatnonzero((state[:, 1:] != state[:, :-1]).any(axis=0)) + 1

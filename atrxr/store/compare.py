@@ -136,7 +136,7 @@ def _importance(name: str) -> tuple[bool, bool, str]:
 
 def _settled(record: Record, like: xr.Variable) -> xr.Variable:
     """Tell which frames must stay as they are: those that exist and have a value."""
-    return _over(like, record.valued().any(axis=0) & record.exists())
+    return _over(like, record.scored() & record.exists())
 
 
 def _over(like: xr.Variable, flags: np.ndarray) -> xr.Variable:

@@ -24,6 +24,7 @@ from .holding import held_by
 from .job import Job
 from .lock import Owner
 from .record import Record
+from .run import Finished
 
 SAVING_SHARE = 0.05  # the most of a run's time that goes into saving its record
 
@@ -96,7 +97,7 @@ class Filling:
         self,
         variables: dict[str, xr.Variable],
         regions: Iterable[tuple[int, Region, graph.Save]],
-        finished: "run.Finished",
+        finished: Finished,
     ) -> None:
         windows = graph.windows(variables, regions, self._threads)
         if self.client:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import zarr
@@ -18,12 +19,14 @@ def files_of(frames: np.ndarray, location: Location) -> set[str]:
 
 
 def without_false_starts(job: Job, old: Record) -> Record:
-    """Give up the metrics whose addition never finished, if they are now asked for differently."""
-    names = {n for n in old.unproven() & job.methods.keys() if old.methods[n] != job.methods[n]}
+    """Give up the metrics whose addition never finished, if it cannot go on as it began."""
+    names = {
+        name for name in old.unproven() & job.methods.keys() if _is_false_start(name, job, old)
+    }
     if not names:
         return old
     rows = [name not in names for name in old.graphs]
-    kept = {
+    kept: dict[str, Any] = {
         field: {name: value for name, value in getattr(old, field).items() if name not in names}
         for field in ("arrays", "graphs", "methods")
     }
@@ -47,7 +50,7 @@ def reopened(job: Job, old: Record, changes: Changes, location: Location) -> Rec
     for name in changes.keys() & ORIGIN:
         changed |= changes[name][1].values
     if changed.any():
-        incomplete = files_of(~old.valued().any(axis=0), location)
+        incomplete = files_of(~old.scored(), location)
         changed &= among(_sources(shape, location), incomplete)
         changed &= ~(job.frames_from(job.followed) | _is_unreadable(job))[within]
         record.done[:, changed] = record.missed[:, changed] = False
@@ -66,6 +69,13 @@ def pass_over(job: Job, record: Record) -> None:
         _report(job, record, denied)
     passed = rows & (futile | (lost & has_values)) & ~valued
     record.done[passed] = record.missed[passed] = True
+
+
+def _is_false_start(name: str, job: Job, old: Record) -> bool:
+    before, now = old.methods[name], job.methods[name]
+    if any(before.get(key) != now.get(key) for key in ("the code", "revision")):
+        return True
+    return before != now and not old.done[list(old.graphs).index(name)].any()
 
 
 def _report(job: Job, record: Record, denied: np.ndarray) -> None:

@@ -39,7 +39,8 @@ TOKEN = re.compile(r"[0-9a-f]{32}")
 
 def held_lazily(variables: Iterable[xr.Variable]) -> Iterator[object]:
     """Yield the objects from which variables get their values."""
-    layers, unchunked = {}, []
+    layers: dict[str, object] = {}
+    unchunked = []
     for variable in variables:
         if variable.chunks is not None:
             layers |= variable.data.dask.layers
@@ -51,7 +52,7 @@ def held_lazily(variables: Iterable[xr.Variable]) -> Iterator[object]:
 def stamps(variables: Iterable[xr.Variable]) -> dict[str, str]:
     """Return a text for each outside input of lazy variables, which changes when that does."""
     graph = HighLevelGraph.merge(*(variable.data.dask for variable in variables))
-    found = {}
+    found: dict[str, str] = {}
     for name, layer in graph.layers.items():
         if not isinstance(getattr(layer, "plan", None), Plan):  # which is named by its files
             found |= _stamps_of(str(name), layer, is_source=not graph.dependencies[name])
@@ -63,7 +64,7 @@ def _stamps_of(name: str, layer: object, is_source: bool) -> dict[str, str]:
     arrays = dict(filter(None, map(_stamp_of_array, held)))
     if arrays:
         return arrays
-    paths = {os.path.abspath(item) for item in held if _is_path(item)}
+    paths = {os.path.abspath(str(item)) for item in held if _is_path(item)}
     files = {path: _stamp_of_files([path]) for path in paths if os.path.isfile(path)}
     if any(isinstance(item, BackendArray) for item in held):
         return files or {name: UNKNOWN}

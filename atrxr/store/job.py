@@ -84,7 +84,7 @@ class Job:
                 row = list(graphs).index(name)
                 done[row] = _carry_over(old.done[before], old, grid, lengths)
                 if old.missed.size:
-                    missed[row, *map(slice, old.missed.shape[1:])] = old.missed[before]
+                    missed[row, : len(old.lengths), : old.sizes["frame"]] = old.missed[before]
         return Record(
             arrays=old.arrays | arrays,
             sizes=sizes,

@@ -86,10 +86,10 @@ class Record:
 
     def save(self, location: Location) -> None:
         fields = vars(self) | {"format": FORMAT, "grid": vars(self.grid)}
-        arrays = {name: fields.pop(name) for name in ("done", "missed")}
+        del fields["done"], fields["missed"]
         content = io.BytesIO()
         text = np.frombuffer(json.dumps(fields).encode(), np.uint8)
-        np.savez_compressed(content, fields=text, **arrays)
+        np.savez_compressed(content, fields=text, done=self.done, missed=self.missed)
         location.put(KEY, content.getvalue())
 
     def copy(self) -> "Record":
@@ -106,11 +106,15 @@ class Record:
 
     def written(self) -> np.ndarray:
         """Tell, for each of an archive's variables, which (sensor, frame) are done."""
-        return self.done.all(axis=tuple(range(3, self.done.ndim)))
+        return np.asarray(self.done.all(axis=tuple(range(3, self.done.ndim))))
 
     def valued(self) -> np.ndarray:
         """Tell, for each of an archive's variables, which (sensor, frame) have their value."""
         return self.written() & ~self.missed
+
+    def scored(self) -> np.ndarray:
+        """Tell which of an archive's (sensor, frame) have any value."""
+        return np.asarray(self.valued().any(axis=0))
 
     def exists(self) -> np.ndarray:
         """Tell which of an archive's (sensor, frame) are not past the end of their sensor."""

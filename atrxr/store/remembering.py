@@ -34,7 +34,7 @@ def reading(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def arguments(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments of `score` or `segment`, likewise."""
-    stored = {n: record.parameters[n] for n in ("nested", "window") if n in record.parameters}
+    stored = {n: value for n, value in record.parameters.items() if n in ("nested", "window")}
     if not record.methods:
         return stored | dict(given)
     names = variables(record) if given.get("metrics") is None else given["metrics"]
