@@ -36,5 +36,9 @@ def test_appended_frames_are_scored_like_the_stored_ones(run):
     np.save("in/1.npy", F)
     run(*score, "gray_std", "--append", "-o", "cells.zarr")
     assert xr.open_zarr("cells.zarr").cells_on_target.values.ravel().tolist() == [3, 3]
-    run(*score, "false_target_count", "--append", "-o", "swept.zarr", fails=True)
+    run(*score, "false_target_count", "--append", "-o", "swept.zarr")
+    swept = xr.open_zarr("swept.zarr").false_target_count
+    assert swept.top.values.tolist() == [1, 2]
+    np.testing.assert_array_equal(swept[:, 1], swept[:, 0])
+    run(*score, "false_target_count", "--set", "top=3", "--append", "-o", "swept.zarr", fails=True)
     assert "labels" in run(*score, "m2", "--append", "-o", "own.zarr", fails=True)
