@@ -19,7 +19,7 @@ def find_defects(image: NDArray[Any], mask: NDArray[np.bool_] | None) -> NDArray
     if min(image.shape) <= 2 * REACH:
         return none
     compiled_for = image.dtype in (np.uint8, np.uint16, np.float32)
-    image = np.require(image, None if compiled_for else np.float64, "CW")
+    image = np.require(image, image.dtype if compiled_for else np.float64, ("C", "W"))
     valid = np.ones(image.shape, bool) if mask is None else mask.copy()
     highest = (np.iinfo if image.dtype.kind == "u" else np.finfo)(image.dtype).max
     noise, jump = yardsticks(image, valid, highest)
