@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
 from ..metrics import Frame
+from ..metrics.fingerprint import Fingerprinted
 from ..metrics.targets import target_inputs
 from ..parameters import for_stack
 from .reference import DETECTORS
@@ -109,7 +110,7 @@ def as_detector(given: Any, ds: xr.Dataset) -> Detector:
     if isinstance(given, str) and given in DETECTORS:
         return Detector(given, partial(_reference, given), is_reference=True)
     if callable(given):
-        return Detector(getattr(given, "__name__", "function"), partial(_own, given))
+        return Detector(getattr(given, "__name__", "function"), partial(_own, Fingerprinted(given)))
     from .given import detector_from
 
     return detector_from(given, ds)
