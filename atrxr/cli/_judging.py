@@ -1,6 +1,7 @@
 """What the commands that judge detectors share."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 k_option = click.option(
     "--k", type=float, help="Factor on the filters' sizes; 1 under 10 pixels.  [default: 1.5]"
 )
+detector_format_option = click.option(
+    "--detector-format", metavar="NAME", help="As --format, for a file of detections."
+)
 
 
 def detector_option(default: str) -> Decorator:
@@ -24,25 +28,40 @@ def detector_option(default: str) -> Decorator:
             each for text in texts for each in ([text] if os.path.exists(text) else items([text]))
         ],
         metavar="NAME|PATH",
-        help="top_hat, log, contrast_box, cfar, max_median, lcm or mpcm; a CSV or COCO file of "
+        help="top_hat, log, contrast_box, cfar, max_median, lcm or mpcm; a file or folder of "
         f"detections; or a stack of responses.  [default: {default}]",
     )
 
 
 def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset":
-    """Open the stack, and read tables among the detectors in `options` as its labels are read."""
+    """Open the stack, and read the tables among the detectors in `options` with the same origins.
+
+    `box_origin` is for the labels or the detections, whichever can count from 1.
+    """
     from .. import io
     from ..detect.given import is_table
+    from ..io.targets import detections
+    from ..io.targets.reading import FixedOrigin, Reading
 
-    ds = io.open_stack(**stack)
-    how = {
-        key: stack[key] for key in stack.keys() & {"box_origin", "frame_origin", "storage_options"}
-    }
-    if how and "detector" in options:
-        options["detector"] = [
-            io.read_boxes(each, ds, **how) if is_table(each) else each
-            for each in options["detector"]
-        ]
+    storage, detectors = stack.get("storage_options"), options.get("detector", [])
+    tables = [i for i, each in enumerate(detectors) if is_table(each, storage)]
+    format = options.pop("detector_format", None)
+    reading = Reading(format, stack.get("box_origin"), stack.get("frame_origin"))
+    try:
+        ds, is_used = io.open_stack(**stack), True
+    except FixedOrigin:
+        if not tables:
+            raise
+        ds, is_used = io.open_stack(**stack | {"box_origin": None}), False
+    for i in tables:
+        try:
+            detectors[i] = detections.as_read(detectors[i], ds, reading, storage)
+        except FixedOrigin:
+            if not is_used:
+                raise
+            detectors[i] = detections.as_read(
+                detectors[i], ds, replace(reading, box_origin=None), storage
+            )
     return ds
 
 

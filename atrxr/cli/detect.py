@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ._judging import detector_option, k_option, open_labelled, show
+from ._judging import detector_format_option, detector_option, k_option, open_labelled, show
 from ._options import bundle, optional_output_options, repeated, source_options
 from ._values import items, numbers
 
@@ -28,6 +28,7 @@ BUDGETS = (0.1, 1, 10, 100)  # false alarms per frame
 @bundle(
     "options",
     detector_option("top_hat"),
+    detector_format_option,
     k_option,
     click.option(
         "--rule",
@@ -36,6 +37,7 @@ BUDGETS = (0.1, 1, 10, 100)  # false alarms per frame
     ),
     click.option("--distance", type=float, help="Limit between centroids.  [default: 3]"),
     click.option("--iou", type=float, help="Least overlap of boxes.  [default: 0.5]"),
+    click.option("--any-class", is_flag=True, help="Match boxes whatever their classes."),
     repeated(
         "--threshold",
         "thresholds",
@@ -56,7 +58,8 @@ def command(
     from ..detect import count_detections, empirical_roc, p_d_at
 
     ds = open_labelled(stack, options)
-    counts = count_detections(ds, **options)
+    by_class = not options.pop("any_class", False)
+    counts = count_detections(ds, by_class=by_class, **options)
     names = dict.fromkeys(["sensor", *grouping.pop("by", [])])
     curves = empirical_roc(counts, [_key(ds, name, options) for name in names], **grouping)
     best = p_d_at(curves, BUDGETS)
@@ -74,4 +77,4 @@ def _key(ds: "xr.Dataset", name: str, options: dict[str, Any]) -> Any:
         )
     if name in metrics.METRICS and name not in ds.variables:
         return score(ds.isel(scale=0), name)[name].isel(scale=0, missing_dims="ignore", drop=True)
-    return name
+    return ds[name] if name in ("target_track", "target_occluded") else name

@@ -12,12 +12,14 @@ from ..blocks import Output
 from ..evaluation import as_json
 from ..metrics import Frame
 from ..metrics.targets import outlines
-from .detectors import DEFAULT_K, Detector, Run, as_detectors, labelled, map_with_k
+from .detectors import DEFAULT_K, as_detectors, labelled, map_with_k
 from .matching import Counts, by_centroid, by_overlap, by_peak
+from .model import Detector, Run
 from .sampling import spread
 
 RULES = ("centroid", "peak", "iou")
 MAX_THRESHOLDS = 10_000
+BLOCK_BYTES = 2**23  # of `detected`, which has the slots of the most crowded frame
 PROBED_FRAMES, PROBED_RANKS = 16, 64
 COUNTS = {
     "detected": (("target", "threshold"), "bool", "whether the target is detected"),
@@ -36,6 +38,7 @@ def count_detections(
     rule: str = "centroid",
     distance: float = 3,
     iou: float = 0.5,
+    by_class: bool = True,
     k: ArrayLike = DEFAULT_K,
 ) -> xr.Dataset:
     """Count a detector's hits and false alarms in each frame, at every threshold in one pass.
@@ -48,8 +51,8 @@ def count_detections(
         A stack with targets.
     detector
         The name of a reference detector or a function, as for `respond`; a stack of responses, as
-        an array or anything that `open_stack` takes; or detections, as a CSV or COCO file or a
-        DataFrame.
+        an array or anything that `open_stack` takes; or detections, in a file, folder or DataFrame
+        that `atrxr.io.read_boxes` takes.
     thresholds
         A list of the values that a response must exceed, or about how many to choose. Choosing
         them runs the detector on 16 frames at once.
@@ -58,6 +61,8 @@ def count_detections(
         `distance` pixels. "peak": a target is detected if the response exceeds the threshold
         anywhere on it, and false alarms are local maxima away from all targets. "iou", for
         detections: boxes are matched one to one with targets that they overlap by `iou` or more.
+    by_class
+        Whether a box finds only targets of its own class, where both sides have classes.
     k
         The factor on the sizes of the reference filters and of the "peak" rule.
 
@@ -68,7 +73,7 @@ def count_detections(
         `false_pixels` (threshold), `present` (target) and `pixels`.
     """
     ds, inputs = labelled(ds)
-    chosen, *others = as_detectors(detector, ds)
+    chosen, *others = as_detectors(detector, ds, by_class)
     if others:
         raise ValueError("count one detector at a time, since each has its own thresholds")
     if rule not in RULES:
@@ -84,12 +89,19 @@ def count_detections(
         for name, (dims, dtype, about) in COUNTS.items()
     }
     function = partial(_count, chosen.run, rule, {"centroid": distance, "iou": iou}, levels)
+    if (most := max(BLOCK_BYTES // (sizes["target"] * levels.size), 1)) < _longest_chunk(ds):
+        ds = ds.chunk(frame=most)
     counts = map_with_k(ds, function, outputs, {**inputs, **chosen.inputs}, k)
     about = {"long_name": "value that a response must exceed", "units": "1"}
     used = {"detector": chosen.name, "rule": rule, "distance": distance, "iou": iou, "k": k}
+    used |= {"by_class": chosen.has_classes} if chosen.gives_boxes else {}
     return counts.assign_coords(threshold=("threshold", levels, about)).assign_attrs(
         parameters=as_json(used)
     )
+
+
+def _longest_chunk(ds: xr.Dataset) -> int:
+    return max(ds.image.variable.chunksizes.get("frame", [ds.sizes["frame"]]))
 
 
 def _count(

@@ -1,7 +1,6 @@
 """What may stand for a detector, and how it is run over a stack."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,53 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from ..blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
 from ..metrics import Frame
 from ..metrics.fingerprint import Fingerprinted
-from ..metrics.targets import target_inputs
+from ..metrics.targets import label_inputs
 from ..parameters import for_stack
+from .given import detector_from
+from .model import Detector, Run, without_no_data
 from .reference import DETECTORS
 
 DEFAULT_K = 1.5
 K_LIMITS = (0.5, 20)
-
-
-@dataclass(frozen=True)
-class Boxes:
-    """One frame's detections, best first, with bounds that index the frame's own arrays."""
-
-    score: NDArray[np.float64]
-    bounds: NDArray[np.float64]
-    """A row of top, left, bottom and right for each."""
-
-    @property
-    def centres(self) -> NDArray[np.float64]:
-        """The row and column of each, where a pixel's middle is a whole number."""
-        return (self.bounds[:, :2] + self.bounds[:, 2:] - 1) / 2
-
-    @property
-    def pixels(self) -> tuple[NDArray[np.intp], ...]:
-        """An index for the pixel that holds each centre."""
-        return tuple(np.floor(self.centres + 0.5).astype(np.intp).T)
-
-
-Run = Callable[[Frame, float], NDArray[Any] | Boxes]
-
-
-@dataclass(frozen=True)
-class Detector:
-    """A function of a frame and k that gives a response or `Boxes`, and the arrays it reads."""
-
-    name: str
-    run: Run
-    inputs: Mapping[str, xr.DataArray] = field(default_factory=dict)
-    is_reference: bool = False
-
-    @property
-    def gives_boxes(self) -> bool:
-        return "detections" in self.inputs
-
-    def isel(self, **indexers: Any) -> "Detector":
-        """The detector for the same selection of its stack."""
-        inputs = {name: a.isel(indexers, missing_dims="ignore") for name, a in self.inputs.items()}
-        return replace(self, inputs=inputs)
 
 
 def respond(ds: Any, detector: Any = "top_hat", *, k: ArrayLike = DEFAULT_K) -> xr.DataArray:
@@ -85,7 +45,7 @@ def respond(ds: Any, detector: Any = "top_hat", *, k: ArrayLike = DEFAULT_K) -> 
     sizes = {dim: ds.sizes[dim] for dim in PIXEL_DIMS}
     output = Output(sizes, "float32", {"long_name": "detector's response", "units": "1"})
     responses = []
-    for each in as_detectors(detector, ds):
+    for each in as_detectors(detector, ds, by_class=False):
         if each.gives_boxes:
             raise ValueError(f"{each.name} lists detections, so it has no response to give")
         found = map_with_k(ds, partial(_response, each.run), {"response": output}, each.inputs, k)
@@ -95,15 +55,15 @@ def respond(ds: Any, detector: Any = "top_hat", *, k: ArrayLike = DEFAULT_K) -> 
     return xr.concat(responses, "detector").transpose(*FRAME_DIMS, "detector", ...)
 
 
-def as_detectors(given: Any, ds: xr.Dataset) -> list[Detector]:
+def as_detectors(given: Any, ds: xr.Dataset, by_class: bool = True) -> list[Detector]:
     """Interpret one detector, or a list of them."""
     listed = given if isinstance(given, list | tuple) else [given]
     if not listed:
         raise ValueError(f"detector is an empty list; name some of {', '.join(DETECTORS)}")
-    return [as_detector(each, ds) for each in listed]
+    return [as_detector(each, ds, by_class) for each in listed]
 
 
-def as_detector(given: Any, ds: xr.Dataset) -> Detector:
+def as_detector(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:
     """Interpret a name, a function, a response stack or a table of detections."""
     if isinstance(given, Detector):
         return given
@@ -111,9 +71,7 @@ def as_detector(given: Any, ds: xr.Dataset) -> Detector:
         return Detector(given, partial(_reference, given), is_reference=True)
     if callable(given):
         return Detector(getattr(given, "__name__", "function"), partial(_own, Fingerprinted(given)))
-    from .given import detector_from
-
-    return detector_from(given, ds)
+    return detector_from(given, ds, by_class)
 
 
 def map_with_k(
@@ -136,7 +94,7 @@ def map_with_k(
 def labelled(ds: Any) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
     """A stack that must have targets, and the inputs that bring them to each frame."""
     ds = as_stack(ds)
-    if not (inputs := target_inputs(ds)):
+    if not (inputs := label_inputs(ds)):
         raise ValueError("the stack has no targets; open it with targets= (or --targets)")
     return ds, inputs
 
@@ -169,13 +127,3 @@ def _own(function: Callable[..., Any], frame: Frame, k: float) -> NDArray[Any]:
             f"got {response.dtype} of {response.shape}"
         )
     return without_no_data(frame, response)
-
-
-def without_no_data(frame: Frame, response: NDArray[Any]) -> NDArray[Any]:
-    """A response as float32 or float64, with NaN where the frame has no data."""
-    exact = np.float32 if np.can_cast(response.dtype, np.float32) else np.float64
-    if frame.mask is None:
-        return response.astype(exact, copy=False)
-    response = response.astype(exact, order="C")
-    response.ravel()[frame.holes] = np.nan
-    return response

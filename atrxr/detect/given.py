@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from itertools import product
+from contextlib import suppress
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -11,22 +12,21 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from .. import io
 from ..blocks import FRAME_DIMS, PIXEL_DIMS, as_stack, check_strict, frame_sizes
+from ..io.files import redact
+from ..io.targets import detections, masks
 from ..metrics import Frame
-from .detectors import Boxes, Detector, without_no_data
+from .model import Boxes, Detector, without_no_data
 from .reference import DETECTORS
 from .sampling import look_up
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json")
-COLUMNS = ["score", "top", "left", "bottom", "right"]
 
-
-def detector_from(given: Any, ds: xr.Dataset) -> Detector:
+def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:
     """Line a table or a stack of responses up with the frames of `ds`."""
     name = str(given) if isinstance(given, str | os.PathLike) else None
     if is_table(given):
-        return Detector(name or "detections", _boxes, {"detections": _by_frame(given, ds)})
+        name = given.name if isinstance(given, detections.Read) else redact(name or "detections")
+        return _from_table(name, detections.read(given, ds, name, by_class), ds)
     try:
         return Detector(name or "response", _response, {"response": _aligned(given, ds)})
     except FileNotFoundError:
@@ -37,28 +37,38 @@ def detector_from(given: Any, ds: xr.Dataset) -> Detector:
         ) from None
 
 
-def is_table(given: Any) -> bool:
+def is_table(given: Any, storage_options: Mapping[str, Any] | None = None) -> bool:
+    """Tell boxes from a stack of responses, and from the name of a reference detector."""
     if isinstance(given, Mapping) and not isinstance(given, xr.Dataset):
-        return all(map(is_table, given.values()))
-    if isinstance(given, str | os.PathLike):
-        return PurePath(given).suffix.lower() in TABLE_SUFFIXES
-    return isinstance(given, pd.DataFrame)
+        return all(is_table(each, storage_options) for each in given.values())
+    if isinstance(given, str | os.PathLike) and given not in DETECTORS:
+        if PurePath(given).suffix.lower()[1:] in detections.LABEL_SUFFIXES:
+            return True
+        with suppress(FileNotFoundError):
+            return detections.holds_boxes(given, storage_options)
+    return isinstance(given, pd.DataFrame | detections.Read)
 
 
 def _aligned(given: Any, ds: xr.Dataset) -> xr.DataArray:
-    """Match a DataArray to the stack by its labels, and anything else frame by frame."""
+    """Match a DataArray to the stack by its labels, files by their names, and all else in order."""
     if isinstance(given, xr.DataArray) and {"frame", *PIXEL_DIMS} <= set(given.indexes):
         return look_up(ds, given, (*FRAME_DIMS, *PIXEL_DIMS), "the response")
     stack = as_stack(given)
     check_strict(stack, "the response")
     if set(stack.sensor.values) >= set(ds.sensor.values):
         stack = stack.sel(sensor=ds.sensor.values)
-    if not np.array_equal(frame_sizes(stack), frame_sizes(ds)):
+    image, sizes = stack.image.variable, np.array(frame_sizes(stack))
+    if (places := masks.by_name(stack, ds)) is not None:
+        parts = [image[[sensor]][:, frames] for sensor, frames in places]
+        image = xr.Variable.concat(parts, "sensor")
+        sizes = np.stack([sizes[:, sensor, frames] for sensor, frames in places], axis=1)
+        sizes *= ds.height.values > 0
+    if not np.array_equal(sizes, frame_sizes(ds)):
         raise ValueError(
-            f"the response needs one frame of the same size for each of the stack's; "
+            "the response needs one frame of the same size for each of the stack's; "
             f"it is {dict(stack.image.sizes)} and the stack is {dict(ds.image.sizes)}"
         )
-    image = stack.image.variable[..., : ds.sizes["y"], : ds.sizes["x"]]
+    image = image[..., : ds.sizes["y"], : ds.sizes["x"]]
     padding = {dim: (0, ds.sizes[dim] - image.sizes[dim]) for dim in PIXEL_DIMS}
     return xr.DataArray(
         image.pad(padding, constant_values=0) if image.shape != ds.image.shape else image
@@ -69,42 +79,40 @@ def _response(frame: Frame, k: float) -> NDArray[Any]:
     return without_no_data(frame, frame.inputs["response"])
 
 
-def _by_frame(given: Any, ds: xr.Dataset) -> xr.DataArray:
-    """Each frame's rows of `COLUMNS`, best first, as an array of arrays."""
-    if (ds.y.diff("y") != 1).any() or (ds.x.diff("x") != 1).any():
+def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
+    """Hand each frame its own rows, best first, as an array of arrays."""
+    if (ds.opened_y.diff("y") != 1).any() or (ds.opened_x.diff("x") != 1).any():
         raise ValueError(
             "a table of detections fits a stack or a crop, not a flipped or thinned one"
         )
-    table = _table(given, ds)
-    table = table.assign(score=table.get("score", 1.0))
-    if table["score"].isna().any():
-        raise ValueError("some detections have no score; give each one a score, or none")
-    table = table.sort_values("score", ascending=False, kind="stable")
-    rows = table[COLUMNS].to_numpy(float)
-    members = table.groupby(list(FRAME_DIMS)).indices
-    frames = np.empty(ds.height.size, object)
-    frames.fill(rows[:0])
-    for i, key in enumerate(product(ds.sensor.values, ds.frame.values)):
-        if key in members:
-            frames[i] = rows[members[key]]
-    return xr.DataArray(frames.reshape(ds.sizes["sensor"], -1), dims=FRAME_DIMS)
+    codes, classes = pd.factorize(table["class"])
+    rows = np.column_stack([table[["score", *detections.EDGES, *detections.EXACT]], codes])
+    sensors, frames = (ds.get_index(dim).get_indexer_for(table[dim]) for dim in FRAME_DIMS)
+    if len(frames) != len(table):
+        raise ValueError("the stack holds a frame label twice; give each frame its own")
+    places = sensors * ds.sizes["frame"] + frames
+    order = np.lexsort((-rows[:, 0], places))
+    used, starts = np.unique(places[order], return_index=True)
+    by_frame = np.empty(ds.height.size, object)
+    by_frame.fill(rows[:0])
+    for place, part in zip(used, np.split(rows[order], starts[1:]), strict=False):
+        by_frame[place] = part
+    inputs = {"detections": xr.DataArray(by_frame.reshape(ds.height.shape), dims=FRAME_DIMS)}
+    if any(classes):
+        kinds = ds.target_class.variable
+        inputs["target_class"] = xr.DataArray(kinds.set_dims({"target": 1} | dict(kinds.sizes)))
+    return Detector(name, partial(_boxes, np.array(classes, object)), inputs)
 
 
-def _table(given: Any, ds: xr.Dataset) -> pd.DataFrame:
-    if isinstance(given, Mapping):
-        if set(given) != set(ds.sensor.values):
-            raise ValueError(f"detector needs a table for each sensor: {list(ds.sensor.values)}")
-        return pd.concat([_table(each, ds.sel(sensor=[name])) for name, each in given.items()])
-    if isinstance(given, pd.DataFrame) and {*FRAME_DIMS, *COLUMNS[1:]} <= set(given):
-        return given  # as `read_boxes` returns it
-    return io.read_boxes(given, ds)
-
-
-def _boxes(frame: Frame, k: float) -> Boxes:
-    """The frame's detections whose centre is on a valid pixel."""
+def _boxes(classes: NDArray[np.object_], frame: Frame, k: float) -> Boxes:
+    """The frame's detections whose centre is on a valid pixel, or on a defective one."""
     rows = frame.inputs["detections"]
-    boxes = Boxes(rows[:, 0], rows[:, 1:] - np.tile([frame.y[0], frame.x[0]], 2))
+    bounds = rows[:, 1:5] - np.tile([frame.y[0], frame.x[0]], 2)
+    boxes = Boxes(rows[:, 0], bounds, rows[:, 5:9], classes[rows[:, 9].astype(int)])
     y, x = boxes.pixels
     kept = (y >= 0) & (y < frame.y.size) & (x >= 0) & (x < frame.x.size)
-    kept[kept] = frame.valid[y[kept], x[kept]]
-    return Boxes(boxes.score[kept], boxes.bounds[kept])
+    searched = frame.valid[y[kept], x[kept]]
+    if not searched.all() and frame.defects is not None:
+        searched |= np.isin(y[kept] * frame.x.size + x[kept], frame.defects)
+    kept[kept] = searched
+    return boxes[kept]

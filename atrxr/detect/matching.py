@@ -1,5 +1,10 @@
-"""The rules that decide, in one frame, which targets are found and what is a false alarm."""
+"""The rules that decide, in one frame, which targets are found and what is a false alarm.
 
+A box finds only targets of its own class. What finds none, but lies on an ignored label, is no
+false alarm.
+"""
+
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +14,8 @@ from ..kernels.detection.blobs import first_of_each, match_blobs
 from ..kernels.detection.filters import highest, mirrored
 from ..metrics import Frame, feature
 from ..metrics.shapes import on_target, target_pixels
-from ..metrics.targets import outlines
-from .detectors import Boxes
+from ..metrics.targets import exact_boxes, ignored, on_ignored, outlines, target_classes
+from .model import Boxes
 from .reference import odd
 
 Array = NDArray[Any]
@@ -31,67 +36,98 @@ def by_centroid(frame: Frame, found: Array | Boxes, thresholds: Array, distance:
     sums = [np.bincount(target, axis) for axis in np.divmod(pixel, frame.valid.shape[1])]
     centres = np.column_stack(sums) / np.bincount(target)[:, None]
     if not isinstance(found, Boxes):
-        return Counts(*match_blobs(found, thresholds, centres, distance))
+        excused = on_ignored(frame, "", distance) if ignored(frame).crowd.size else None
+        return Counts(*match_blobs(found, thresholds, centres, distance, excused))
+    excused = np.zeros(found.score.size, bool)
+    for kind, own in _by_class(found) if ignored(frame).crowd.size else ():
+        excused[own] = on_ignored(frame, kind, distance)[found[own].pixels]
     gaps = np.linalg.norm(found.centres[:, None] - centres, axis=2)
-    return _one_to_one(found, np.where(gaps < distance, gaps, np.inf), thresholds)
+    return _one_to_one(frame, found, np.where(gaps < distance, gaps, np.inf), excused, thresholds)
 
 
 def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Counts:
-    """Match boxes one to one with targets whose box they overlap by at least `iou`."""
-    corner, size = np.hsplit(outlines(frame).boxes, 2)
-    bounds = np.hstack([corner, corner + size])
-    ours = found.bounds[:, None]
-    corners = np.maximum(ours, bounds)[..., :2], np.minimum(ours, bounds)[..., 2:]
-    shared = _area(np.concatenate(corners, axis=2))
-    overlap = shared / (_area(ours) + _area(bounds) - shared)
-    return _one_to_one(found, np.where(overlap >= iou, -overlap, np.inf), thresholds)
+    """Match boxes one to one with targets whose exact box they overlap by at least `iou`."""
+    least, excused = min(iou, 1 - 1e-10), np.zeros(found.score.size, bool)
+    if (others := ignored(frame)).crowd.size:
+        is_on = overlaps(found.exact, others.boxes, others.crowd) >= least
+        excused = (is_on & _agree(found.classes, others.classes)).any(axis=1)
+    overlap = overlaps(found.exact, exact_boxes(frame))
+    cost = np.where(overlap >= least, -overlap, np.inf)
+    return _one_to_one(frame, found, cost, excused, thresholds, last_of_equals=True)
+
+
+def overlaps(found: Array, labels: Array, crowd: Array | bool = False) -> Array:
+    """The intersection over the union of boxes given as (top, left, height, width), as in COCO.
+
+    With a `crowd`, it is over the detection's own area.
+    """
+    found = found[:, None]
+    ends = np.minimum(found[..., :2] + found[..., 2:], labels[:, :2] + labels[:, 2:])
+    shared = (ends - np.maximum(found[..., :2], labels[:, :2])).clip(0).prod(axis=-1)
+    own = found[..., 2] * found[..., 3]
+    whole = np.where(crowd, own, own + labels[:, 2] * labels[:, 3] - shared)
+    return np.divide(shared, whole, out=np.zeros(shared.shape), where=shared > 0)
 
 
 def by_peak(frame: Frame, found: Array | Boxes, thresholds: Array, k: float) -> Counts:
     """Count the targets' highest responses, and the peaks that are far from every target."""
-    far = _far(frame, k)
     if isinstance(found, Boxes):
-        false = far[found.pixels]
-        alarms, pixels = found.score[false], _area(found.bounds[false])
-        false_pixels = _above(alarms, thresholds, pixels)
+        false = _far_boxes(frame, found, k)
+        alarms = false.score
+        false_pixels = _above(alarms, thresholds, _area(false.bounds))
     else:
         alarms = false_peaks(frame, found, k, thresholds[0])
-        false_pixels = _above(found[far & (found > thresholds[0])], thresholds)
+        false_pixels = _above(found[_far(frame, k, "") & (found > thresholds[0])], thresholds)
     detected = target_scores(frame, found)[:, None] > thresholds
     return Counts(detected, _above(alarms, thresholds), false_pixels)
 
 
 def target_scores(frame: Frame, found: Array | Boxes) -> Array:
     """The highest response on each target, or score of a box centred on it; −∞ for none."""
-    if isinstance(found, Boxes):
-        boxes, found = found, np.full(frame.valid.shape, -np.inf)
-        np.fmax.at(found, boxes.pixels, boxes.score)
     target, pixel = target_pixels(frame)
     scores = np.full(outlines(frame).slots.size, -np.inf)
-    np.fmax.at(scores, target, found.take(pixel).astype(float))
+    if not isinstance(found, Boxes):
+        np.fmax.at(scores, target, found.take(pixel).astype(float))
+        return scores
+    for kind, own in _by_class(found):
+        plane, alike = np.full(frame.valid.shape, -np.inf), _pixels_of(frame, kind)
+        np.fmax.at(plane, found[own].pixels, found.score[own])
+        np.fmax.at(scores, target[alike], plane.take(pixel[alike]))
     return scores
 
 
 def false_peaks(frame: Frame, found: Array | Boxes, k: float, least: float) -> Array:
     """The heights of the local maxima, or scores of the boxes, that are false and reach `least`."""
     if isinstance(found, Boxes):
-        return found.score[_far(frame, k)[found.pixels] & (found.score >= least)]
+        return _far_boxes(frame, found[found.score >= least], k).score
     size = odd(7 * k)
     plane = mirrored(found, size // 2)
     if np.isnan(plane.max()):
         np.fmax(plane, -np.inf, out=plane)
-    peaks = np.flatnonzero((found == highest(plane, size, size)) & _far(frame, k))
+    peaks = np.flatnonzero((found == highest(plane, size, size)) & _far(frame, k, ""))
     peaks = peaks[found.ravel()[peaks] >= np.float64(least)]
     return found.ravel()[first_of_each(peaks, found.shape[1])]
 
 
+def _far_boxes(frame: Frame, found: Boxes, k: float) -> Boxes:
+    far = np.empty(found.score.size, bool)
+    for kind, own in _by_class(found):
+        far[own] = _far(frame, k, kind)[found[own].pixels]
+    return found[far]
+
+
 @feature
-def _far(frame: Frame, k: float) -> NDArray[np.bool_]:
-    """True more than int(3k) city-block steps from every target."""
+def _far(frame: Frame, k: float, kind: str) -> NDArray[np.bool_]:
+    """True more than int(3k) city-block steps from every label of a class, or of any for ""."""
     (height, width), steps = frame.valid.shape, int(3 * k)
     plane = np.ones((height, stride := width + steps), bool)  # so that no row reaches the next
     far = plane.ravel()
-    plane[:, :width] = ~on_target(frame)
+    if kind:
+        plane[np.divmod(target_pixels(frame)[1][_pixels_of(frame, kind)], width)] = False
+    else:
+        plane[:, :width] = ~on_target(frame)
+    if ignored(frame).crowd.size:
+        plane[:, :width] &= ~on_ignored(frame, kind)
     for _ in range(steps):
         last = far.copy()
         for shift in 1, stride:
@@ -100,17 +136,38 @@ def _far(frame: Frame, k: float) -> NDArray[np.bool_]:
     return plane[:, :width].copy()
 
 
-def _one_to_one(found: Boxes, cost: Array, thresholds: Array) -> Counts:
+def _by_class(found: Boxes) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    return ((kind, found.classes == kind) for kind in set(found.classes))
+
+
+def _pixels_of(frame: Frame, kind: str) -> NDArray[np.bool_]:
+    """Which of `target_pixels` a detection of this class can find."""
+    return _agree(np.array([kind], object), target_classes(frame))[0, target_pixels(frame)[0]]
+
+
+def _agree(found: Array, labels: Array) -> NDArray[np.bool_]:
+    return (found[:, None] == labels) | (found == "")[:, None] | (labels == "")
+
+
+def _one_to_one(
+    frame: Frame,
+    found: Boxes,
+    cost: Array,
+    excused: Array,
+    thresholds: Array,
+    last_of_equals: bool = False,
+) -> Counts:
     """From the best score down, each box takes the cheapest free target of finite cost."""
-    scores, false = np.full(cost.shape[1], -np.inf), np.ones(len(cost), bool)
+    order = slice(None, None, -1 if last_of_equals else 1)
+    cost = np.where(_agree(found.classes, target_classes(frame)), cost, np.inf)[:, order]
+    scores, false = np.full(cost.shape[1], -np.inf), ~excused
     for box in np.flatnonzero(np.isfinite(cost).any(axis=1)):
         target = cost[box].argmin()
         if np.isfinite(cost[box, target]):
             scores[target], false[box], cost[:, target] = found.score[box], False, np.inf
     alarms, areas = found.score[false], _area(found.bounds[false])
-    return Counts(
-        scores[:, None] > thresholds, _above(alarms, thresholds), _above(alarms, thresholds, areas)
-    )
+    detected = scores[order, None] > thresholds
+    return Counts(detected, _above(alarms, thresholds), _above(alarms, thresholds, areas))
 
 
 def _above(scores: Array, thresholds: Array, weights: Array | None = None) -> Array:

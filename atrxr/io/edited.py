@@ -24,8 +24,9 @@ IN_RESULTS = ("target_class", "target_digest", "target_masked")
 BLANKS: dict[Hashable, tuple[object, str]] = {
     **dict.fromkeys(("height", "width", "target_mask", *BOX), (0, "i4")),
     **dict.fromkeys(("source_frame", "source_size", "source_modified", "target_digest"), (0, "i8")),
-    **dict.fromkeys(("ignore", "keep_defects", "target_masked"), (False, "?")),
-    **dict.fromkeys(("source", "target_class"), ("", "O")),
+    **dict.fromkeys(("ignore", "keep_defects", "target_masked", "target_occluded"), (False, "?")),
+    **dict.fromkeys(("target_track", "target_frame_number"), (-1, "i8")),
+    **dict.fromkeys(("source", "target_class", "target_image_id"), ("", "O")),
     "status": (0, "i1"),
 }
 """What stands for nothing where `reindex`, `concat` or `pad` have put NaN, and the proper type."""

@@ -63,6 +63,7 @@ def open_stack(
     keep_defects: bool = False,
     targets: Any = None,
     classes: str | Sequence[str] | None = None,
+    format: str | None = None,
     box_origin: int | None = None,
     frame_origin: int | None = None,
     pattern: str | None = None,
@@ -96,11 +97,14 @@ def open_stack(
     keep_defects : bool
         Score stuck, hot and dead pixels as they are. By default they count as no data.
     targets : path, array or DataFrame, or a mapping from sensors to these
-        Masks, or boxes as Pascal VOC, YOLO, COCO, MOT or CSV.
+        Masks, or boxes as Pascal VOC, YOLO, COCO, CVAT, MOT, VisDrone, VOT or CSV.
     classes : str or sequence of str
-        The classes of target to keep.
+        The classes to keep, among labels and detections alike.
+    format : {"voc", "cvat", "coco", "csv", "yolo", "yolo-segment", "mot", "visdrone", "vot"}
+        That of `targets`. It is needed only where the files could be of two formats.
     box_origin, frame_origin : {0, 1}
-        The number of the first pixel, and of the first frame, in a CSV of boxes; 0 by default.
+        The number of the first pixel, and of the first frame, in `targets`. By default each format
+        has its own, and a CSV has 0.
     pattern : str
         Makes coordinates of the parts of file names, as in ``"{site}_{altitude}m_{id}"``.
     variable : str
@@ -129,8 +133,11 @@ def open_stack(
     scales = check_scales(scales)
     if on_error not in ("raise", "skip"):
         raise ValueError(f"on_error must be 'raise' or 'skip'; got {on_error!r}")
-    if targets is None and any(given is not None for given in (classes, box_origin, frame_origin)):
-        raise ValueError("classes, box_origin and frame_origin describe targets; give targets too")
+    how = {"format": format, "box_origin": box_origin, "frame_origin": frame_origin}
+    if targets is None and any(given is not None for given in (classes, *how.values())):
+        raise ValueError(
+            "format, classes, box_origin and frame_origin describe targets; give targets too"
+        )
     raw = _raw_layout(raw_shape, raw_dtype, raw_offset)
     skip = on_error == "skip"
     options = Options(variable, tuple(dims or ()), *raw, max_pixels, skip, storage_options)
@@ -175,8 +182,7 @@ def open_stack(
     if targets is not None:
         from .targets import with_targets
 
-        origins = {"box_origin": box_origin or 0, "frame_origin": frame_origin or 0}
-        stack = with_targets(stack, sensors, targets, classes, options, **origins)
+        stack = with_targets(stack, sensors, targets, classes, options, **how)
     if pattern is not None:
         taken = {*map(str, stack.variables), *DESCRIPTIONS} - {"time"}
         for name, column in parse_names(pattern, coords["source"], taken).items():

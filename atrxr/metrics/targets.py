@@ -1,4 +1,4 @@
-"""The labelled targets of one frame, as masks."""
+"""The labels of one frame: its targets as masks and exact boxes, and what is to be ignored."""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +9,9 @@ from ..kernels.survey.outlines import Outlines, cut_out
 from .frame import Frame, feature
 
 BOUNDS = ("target_top", "target_left", "target_bottom", "target_right")
+SIDES = ("top", "left", "height", "width")
+EXACT = tuple(f"target_exact_{side}" for side in SIDES)
+IGNORED = tuple(f"target_ignored_{part}" for part in (*SIDES, "class", "crowd"))
 
 
 class Target(NamedTuple):
@@ -27,6 +30,18 @@ class Target(NamedTuple):
         return slice(self.top, self.top + height), slice(self.left, self.left + width)
 
 
+class Ignored(NamedTuple):
+    """Labels that are no targets, and on which a detection is no false alarm."""
+
+    boxes: NDArray[np.float64]
+    """The exact top, left, height and width of each, before any crop."""
+    classes: NDArray[np.object_]
+    crowd: NDArray[np.bool_]
+
+
+NOTHING_IGNORED = Ignored(np.empty((0, 4)), np.empty(0, object), np.empty(0, bool))
+
+
 def target_inputs(ds: Any) -> dict[str, Any]:
     """The arrays of a stack that `targets` reads, as `inputs` for `map_frames`; none without."""
     names = (*BOUNDS, "target_mask", "target_masked")
@@ -37,6 +52,17 @@ def target_inputs(ds: Any) -> dict[str, Any]:
         inputs |= {name: ds[name].expand_dims("target") for name in BOUNDS}
     if "target_mask" in inputs and "target" in ds.coords:
         inputs["target_slot"] = inputs["target_top"].target
+    return inputs
+
+
+def label_inputs(ds: Any) -> dict[str, Any]:
+    """`target_inputs`, and the arrays that `exact_boxes` and `ignored` read."""
+    if not (inputs := target_inputs(ds)):
+        return {}
+    for names, dim in (EXACT, "target"), (IGNORED, "ignored"):
+        is_there = all(name in ds.variables for name in names)
+        if is_there and (ds[names[0]].chunks or ds[names[0]].notnull().any()):
+            inputs |= {n: ds[n] if dim in ds.dims else ds[n].expand_dims(dim) for n in names}
     return inputs
 
 
@@ -60,3 +86,41 @@ def targets(frame: Frame) -> list[Target]:
         start, end = end, end + height * width
         found.append(Target(slot, top, left, masks[start:end].reshape(height, width)))
     return found
+
+
+def exact_boxes(frame: Frame) -> NDArray[np.float64]:
+    """The top, left, height and width of each of `targets` as it was labelled, before any crop."""
+    inputs, slots = frame.inputs, outlines(frame).slots
+    top, left, bottom, right = (inputs[name][slots] for name in BOUNDS)
+    whole = np.column_stack([top, left, bottom - top, right - left]).astype(float)
+    if EXACT[0] not in inputs:
+        return whole
+    exact = np.column_stack([inputs[name][slots] for name in EXACT])
+    return np.where(np.isnan(exact), whole, exact)
+
+
+def target_classes(frame: Frame) -> NDArray[np.object_]:
+    """The class of each of `targets`, or "" where classes are not compared."""
+    slots = outlines(frame).slots
+    given = frame.inputs.get("target_class")
+    return np.full(slots.size, "", object) if given is None else given[slots]
+
+
+@feature
+def ignored(frame: Frame) -> Ignored:
+    if IGNORED[0] not in frame.inputs:
+        return NOTHING_IGNORED
+    used = ~np.isnan(frame.inputs[IGNORED[0]])
+    *sides, classes, crowd = (frame.inputs[name][used] for name in IGNORED)
+    return Ignored(np.column_stack(sides), classes, crowd.astype(bool))
+
+
+def on_ignored(frame: Frame, kind: str = "", reach: float = 0) -> NDArray[np.bool_]:
+    """The pixels in ignored boxes that bear on a class, or within `reach` of one's centre."""
+    plane, (boxes, classes, _) = np.zeros(frame.valid.shape, bool), ignored(frame)
+    for box in boxes[(classes == kind) | (classes == "") | (kind == "")]:
+        centre, half = box[:2] + box[2:] / 2 - 0.5, np.maximum(box[2:] / 2, max(reach, 0.5))
+        (top, left), (bottom, right) = centre - half, centre + half
+        rows, columns = (top < frame.y) & (frame.y <= bottom), (left < frame.x) & (frame.x <= right)
+        plane[np.ix_(rows, columns)] = True
+    return plane

@@ -20,6 +20,7 @@ CLOCK = np.zeros(SHAPE, bool)
 CLOCK[:4, :30] = True
 FREE = ["m2", "n_regions", "v_max"]
 ALL = [*FREE, "tir"]
+TEXTS = ["source", "target_class", "target_ignored_class", "target_image_id"]
 
 
 def boxes(masks):
@@ -135,7 +136,7 @@ def test_an_ignored_area_follows_coarsening_and_reduction():
     [
         lambda ds: ds.coarsen(y=3, x=3).mean(),
         lambda ds: ds.coarsen(x=2).max(),
-        lambda ds: ds.drop_vars(["source", "target_class"]).coarsen(frame=2).mean(),
+        lambda ds: ds.drop_vars(TEXTS).coarsen(frame=2).mean(),
         lambda ds: xr.concat([ds, ds], "y", data_vars="minimal"),
         lambda ds: ds.rename(x="y", y="x"),
     ],

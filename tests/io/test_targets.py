@@ -323,7 +323,8 @@ def test_real_labels(data):
     aerial = atrxr.open_stack(data / "hit-uav/JPEGImages", targets=data / "hit-uav/Annotations")
     (frame,) = np.flatnonzero(aerial.source.str.endswith("/0_100_30_0_03280.jpg"))
     assert boxes(aerial.isel(frame=[frame]))[0] == (0, "Car", 104, 197, 136, 233)
-    assert (aerial.target_class == "Person").sum() == 622
+    assert (aerial.target_class == "Person").sum() == 609
+    assert (aerial.target_ignored_class == "Person").sum() == 13  # marked as difficult
     clip, labels = data / "drone-ir/videos/IR_AIRPLANE_004.mp4", data / "drone-ir/boxes.csv"
     stack = atrxr.open_stack(clip, targets=labels, box_origin=1)
     assert len(boxes(stack)) == labels.read_text().count(clip.name)

@@ -1,6 +1,8 @@
 """Target labels, from masks or boxes, as slots along a `target` dimension of each frame."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,19 @@ import xarray as xr
 from ..model import Options
 from ..sensors import Sensor, per_sensor
 from . import masks
-from .boxes import LABEL_SUFFIXES, listed, read_boxes
+from .boxes import Labels, listed, read_labels
+from .classes import Classes
+from .formats.table import EXACT
 from .placing import EDGES
+from .reading import LABEL_SUFFIXES, FixedOrigin, Reading
+from .slots import FRAMES, Slots, in_short_chunks
 
-SLOTS = "sensor", "frame", "target"
+FEW = 0.5  # of the frames
+MEANINGS = "first row", "first column", "row after the last", "column after the last"
+NOTES = {
+    "target_image_id": ("image_id", "", object, "the frame's id in the COCO ground truth"),
+    "target_frame_number": ("number", -1, int, "the picture's place in its sequence, from 0"),
+}
 
 
 def with_targets(
@@ -22,28 +33,41 @@ def with_targets(
     targets: Any,
     classes: str | Sequence[str] | None,
     options: Options,
-    **origins: Any,
+    **how: Any,
 ) -> xr.Dataset:
-    """Return the stack with the targets that `open_stack` was given."""
-    jobs = [(list(sensors), targets)]
+    """Return the stack with the targets that `open_stack` was given. `how` is as for `Reading`."""
+    reading, jobs = Reading(**how), [(list(sensors), targets)]
     if isinstance(targets, Mapping):
         jobs = [([n], given) for n, given in per_sensor(targets, list(sensors), "targets").items()]
-    masked: dict[str, Sensor] = {}
-    tables, unmatched = [], 0
-    for names, given in jobs:
-        given = listed(given, {*LABEL_SUFFIXES, *masks.SUFFIXES}, options.storage_options)
-        found, missed = masks.align(given, {name: sensors[name] for name in names}, options)
-        if not found:
-            tables.append(read_boxes(given, stack.sel(sensor=names), **origins))
-            missed = tables[-1].attrs["unmatched"]
-        masked |= found
-        unmatched += missed
     if not jobs:
         return stack
+    masked: dict[str, Sensor] = {}
+    boxed, unmatched = [], 0
+    for names, given in jobs:
+        given = listed(given, {*LABEL_SUFFIXES, *masks.SUFFIXES}, options.storage_options)
+        own = {name: sensors[name] for name in names}
+        found, missed = ({}, 0) if reading.format else masks.align(given, own, options)
+        if found:
+            covered = sum(np.count_nonzero(each.sizes()[0]) for each in found.values())
+            _report_coverage(covered, sum(sensor.length for sensor in own.values()))
+        else:
+            boxed.append((given, stack.sel(sensor=names)))
+        masked, unmatched = masked | found, unmatched + missed
+    labels = _read_all(boxed, reading)
+    known = Classes.union([each.classes for each in labels])
+    tables = [each.boxes for each in labels]
     if classes is not None:
-        tables = _select(tables, [str(name) for name in np.atleast_1d(classes)], bool(masked))
-    for table in tables:
-        table["digest"] = pd.util.hash_pandas_object(table[[*EDGES, "class"]], index=False)
+        if masked:
+            raise ValueError("classes selects among boxes, but masks have no class names")
+        known = known.choose(str(name) for name in np.atleast_1d(classes))
+        is_region = [table["ignored"] & (table["class"] == "") for table in tables]
+        tables = [
+            t[t["class"].isin(known.chosen) | r] for t, r in zip(tables, is_region, strict=True)
+        ]
+    tables = [
+        table.assign(digest=pd.util.hash_pandas_object(table[[*EDGES, "class"]], index=False))
+        for table in tables
+    ]
     if masked:
         table, mask = masks.label(stack, masked, options)
         tables.append(table)
@@ -52,38 +76,89 @@ def with_targets(
         about = {"long_name": "the sensor's targets come from masks", "units": "1"}
         flags = [name in masked for name in sensors]
         stack = stack.assign_coords(target_masked=("sensor", flags, about))
-    return _with_slots(stack, pd.concat(tables)).assign_attrs(targets_unmatched=unmatched)
+    table = pd.concat(tables, ignore_index=True)
+    stack = _with_slots(in_short_chunks(stack, table), table[~table["ignored"]], known)
+    stack = _with_ignored(stack, table[table["ignored"]])
+    stack = _with_notes(stack, labels)
+    unmatched += sum(each.unmatched for each in labels)
+    return stack.assign_attrs(targets_unmatched=unmatched, frames_opened=stack.sizes["frame"])
 
 
-def _select(tables: list[pd.DataFrame], classes: list[str], masked: bool) -> list[pd.DataFrame]:
-    if masked:
-        raise ValueError("classes selects among boxes, but masks have no class names")
-    known = sorted({name for table in tables for name in table.attrs["classes"]})
-    if unknown := [name for name in classes if name not in known]:
-        raise ValueError(f"no target has the class {unknown[0]!r}; the labels hold {known}")
-    return [table[table["class"].isin(classes)].copy() for table in tables]
+def _read_all(jobs: list[tuple[Any, xr.Dataset]], reading: Reading) -> list[Labels]:
+    """Read each sensor's boxes. An origin need suit only some of them."""
+    found, refused = [], 0
+    for given, stack in jobs:
+        try:
+            found.append(read_labels(given, stack, reading))
+        except FixedOrigin:
+            if (refused := refused + 1) == len(jobs):
+                raise
+            found.append(read_labels(given, stack, replace(reading, box_origin=None)))
+        _report_coverage(found[-1].frames["covered"].sum(), len(found[-1].frames))
+    return found
 
 
-def _with_slots(stack: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
-    slots = table.groupby(["sensor", "frame"]).cumcount().to_numpy()
-    frames = stack.indexes["sensor"].get_indexer(table["sensor"]), table["frame"].to_numpy(int)
-    shape = stack.sizes["sensor"], stack.sizes["frame"], slots.max(initial=0) + 1
+def _report_coverage(covered: int, frames: int) -> None:
+    if covered < FEW * frames:
+        message = "The labels cover only %d of %d frames. The others count as having no target."
+        logging.getLogger("atrxr").warning(message, covered, frames)
 
-    def variable(column: str, fill: Any, dtype: Any, long_name: str, units: str) -> xr.Variable:
-        values = np.full(shape, fill, dtype)
-        values[*frames, slots] = table[column]
-        return xr.Variable(SLOTS, values, {"long_name": long_name, "units": units})
 
-    meanings = "first row", "first column", "row after the last", "column after the last"
-    edges = {
-        f"target_{edge}": variable(edge, 0, "i4", f"{meaning} of the target's box", "pixel")
-        for edge, meaning in zip(EDGES, meanings, strict=True)
-    }
-    digest = np.zeros(shape[:2], "u8")
-    np.add.at(digest, frames, table["digest"].to_numpy("u8") * (2 * slots + 1).astype("u8"))
-    about = {"long_name": "checksum of the frame's targets", "units": "1"}
-    return stack.assign(edges).assign_coords(
-        target=("target", np.arange(shape[2]), {"long_name": "target slot", "units": "1"}),
-        target_class=variable("class", "", object, "class of the target", "1"),
-        target_digest=(SLOTS[:2], digest.view("i8"), about),
+def _with_slots(stack: xr.Dataset, table: pd.DataFrame, classes: Classes) -> xr.Dataset:
+    """Every labelled stack has the same arrays, whatever its labels say, so that any two concat."""
+    slots = Slots(table, stack, "target")
+    arrays = _exact(slots, "target_exact_", "the target's box")
+    for edge, meaning in zip(EDGES, MEANINGS, strict=True):
+        about = f"{meaning} of the target's box"
+        arrays[f"target_{edge}"] = slots.variable(edge, 0, "i4", about, "pixel")
+    digest = np.zeros(slots.shape[:2], "u8")
+    weighted = table["digest"].to_numpy("u8") * (2 * slots.slots + 1).astype("u8")
+    np.add.at(digest, (slots.sensors, slots.frames), weighted)
+    checksum = {"long_name": "checksum of the frame's targets", "units": "1"}
+    kinds = slots.variable("class", "", object, "class of the target")
+    kinds.attrs |= classes.as_attrs()
+    return stack.assign_coords(arrays).assign_coords(
+        target=("target", np.arange(slots.shape[2]), {"long_name": "target slot", "units": "1"}),
+        target_exact_area=slots.variable(
+            "exact_area", np.nan, float, "area that COCO gives", "pixel"
+        ),
+        target_class=kinds,
+        target_track=slots.variable("track", -1, "i8", "id of the target's track"),
+        target_occluded=slots.variable("occluded", False, bool, "the target is partly hidden"),
+        target_digest=(FRAMES, digest.view("i8"), checksum),
     )
+
+
+def _with_ignored(stack: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
+    """Ignored labels have slots of their own, so that nothing can take them for targets."""
+    if len(table):
+        message = "%d of the labels are marked as ignored, and are no targets."
+        logging.getLogger("atrxr").info(message, len(table))
+    slots = Slots(table, stack, "ignored")
+    about = {"long_name": "slot of an ignored label", "units": "1"}
+    return stack.assign_coords(_exact(slots, "target_ignored_", "the ignored box")).assign_coords(
+        ignored=("ignored", np.arange(slots.shape[2]), about),
+        target_ignored_class=slots.variable("class", "", object, "class, or none for all classes"),
+        target_ignored_crowd=slots.variable("crowd", False, bool, "the box holds many objects"),
+    )
+
+
+def _exact(slots: Slots, prefix: str, whose: str) -> dict[str, xr.Variable]:
+    sides = {column.removeprefix("exact_"): column for column in EXACT}
+    return {
+        prefix + side: slots.variable(column, np.nan, float, f"exact {side} of {whose}", "pixel")
+        for side, column in sides.items()
+    }
+
+
+def _with_notes(stack: xr.Dataset, labels: list[Labels]) -> xr.Dataset:
+    """Keep the ids and numbers by which detections find their frames in any selection."""
+    notes = {}
+    for name, (column, fill, dtype, long_name) in NOTES.items():
+        values = np.full(stack.height.shape, fill, dtype)
+        for frames in (each.frames for each in labels):
+            sensors = stack.indexes["sensor"].get_indexer(frames["sensor"])
+            values[sensors, frames["frame"]] = frames[column].to_numpy(dtype)
+        about = {"long_name": long_name, "units": "1"}
+        notes[name] = xr.Variable(FRAMES, values, about, fastpath=True)
+    return stack.assign_coords(notes)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .. import arrays, readers
+from .. import arrays, images, readers
 from ..files import File, suffix
 from ..graph import lazy_frames
 from ..index import Index
@@ -19,9 +19,10 @@ from ..sensors import DEFAULT_SENSOR, Sensor, describe, gather
 from ..table import tabulate
 from . import names
 from .boxes import Listing
-from .placing import EDGES
+from .placing import EDGES, FLAGS, frames_of, sources_of
 
 SUFFIXES = readers.READERS
+VOID, VOID_COLOUR = 255, [224, 224, 192]  # in the palette of Pascal VOC and DAVIS
 
 
 def align(
@@ -57,13 +58,50 @@ def align(
     return {n: _checked(m, sensors[n]) for n, m in aligned.items()}, len(files) - len(used)
 
 
+def by_name(predicted: xr.Dataset, stack: xr.Dataset) -> list[tuple[int, Array]] | None:
+    """Return, for each sensor of `stack`, the sensor and the frames of `predicted` named like it.
+
+    None means that the names say nothing, so that only the order can tell.
+    """
+    if predicted.sizes["sensor"] not in (1, stack.sizes["sensor"]):
+        return None
+    places = []
+    for number in range(stack.sizes["sensor"]):
+        sensor = number % predicted.sizes["sensor"]
+        ours, theirs = (
+            frames_of(each.isel(sensor=[at]).assign_coords(frame=np.arange(each.sizes["frame"])))
+            for each, at in ((stack, number), (predicted, sensor))
+        )
+        files = [*filter(None, theirs["source"].unique())]
+        links = names.match(files, sources_of(ours), files=True)
+        if not links or (len(files) == 1 < ours["source"].nunique()):
+            return None
+        ours["file"] = ours["source"].map({source: file for file, _, source in links})
+        theirs = theirs.drop_duplicates(["source", "source_frame"]).set_index(
+            ["source", "source_frame"]
+        )
+        rows = theirs.index.get_indexer(pd.MultiIndex.from_frame(ours[["file", "source_frame"]]))
+        for lost in ours[(rows < 0) & (ours["height"] > 0)].itertuples():
+            raise ValueError(
+                "the response needs one frame of the same size for each of the stack's, but has "
+                f"none named like {lost.source}" + f", frame {lost.source_frame}" * lost.is_clip
+            )
+        frames = np.zeros(stack.sizes["frame"], int)
+        frames[ours["frame"]] = theirs["frame"].to_numpy()[rows]
+        places.append((sensor, frames))
+    return places
+
+
 def label(
     stack: xr.Dataset, masks: Mapping[str, Sensor], options: Options
 ) -> tuple[pd.DataFrame, da.Array]:
     """Read all masks for the table of their targets' boxes, and return their lazy labels too."""
     nothing = Sensor.of([_blank(1)])
     sensors = [masks.get(name, nothing) for name in stack.sensor.values]
-    finish = [partial(targets_of, lossy=sensor.is_lossy()) for sensor in sensors]
+    finish = [
+        _numbered if _has_indices(sensor) else partial(targets_of, lossy=sensor.is_lossy())
+        for sensor in sensors
+    ]
     shape, step = stack.image.shape[1:], stack.image.data.chunksize[1]
     labels = partial(lazy_frames, sensors, shape, options=options.plain(), finish=finish, step=step)
     wide, _ = labels(np.dtype("u4"))
@@ -75,7 +113,14 @@ def label(
     ]
     table = pd.DataFrame(rows, columns=["sensor", "frame", *EDGES, "digest", "class"])
     dtype = np.min_scalar_type(max(map(len, found.ravel())))
-    return table.astype({"digest": "u8"}), labels(dtype)[0]
+    table = table.astype({"digest": "u8"} | dict.fromkeys(EDGES, int)).eval(
+        """exact_top = top
+        exact_left = left
+        exact_height = bottom - top
+        exact_width = right - left"""
+    )
+    table = table.assign(exact_area=np.nan, track=-1, **dict.fromkeys(FLAGS, False))
+    return table, labels(dtype)[0]
 
 
 def targets_of(mask: Array, lossy: bool) -> Array:
@@ -99,6 +144,27 @@ def targets_of(mask: Array, lossy: bool) -> Array:
     return labels
 
 
+def _numbered(indices: Array) -> Array:
+    """Number a palette mask's objects from 1. The void outline around them is none."""
+    objects = np.setdiff1d(indices, [0, VOID])
+    return np.where(np.isin(indices, objects), np.searchsorted(objects, indices) + 1, 0)
+
+
+def _has_indices(masks: Sensor) -> bool:
+    is_png = any(suffix(name) == "png" for name in masks.files["name"])
+    return is_png and any(header.plane == images.INDICES for header in masks.headers)
+
+
+def _has_voc_palette(file: File) -> bool:
+    from PIL import Image
+
+    if suffix(file.name) != "png":
+        return False
+    with file.open() as stream:
+        palette = Image.open(stream).palette
+    return bool(palette) and list(palette.palette[3 * VOID :]) == VOID_COLOUR
+
+
 def _measure(block: Array) -> Array:
     """Return, for each frame, its targets' boxes and a checksum of their pixels."""
     from scipy import ndimage
@@ -118,7 +184,10 @@ def _clips(files: list[File], options: Options) -> list[Clip]:
     """Return the first channel of each file."""
     index = Index()
     kinds, headers = index.scan(index.enter(tabulate(files)), options)
-    return [Clip(file, headers[kind][0]) for file, kind in zip(files, kinds, strict=True)]
+    firsts = {kind: headers[kind][0] for kind in set(kinds)}
+    if _has_voc_palette(files[0]) and all(map(_has_voc_palette, files)):
+        firsts = {kind: header._replace(plane=images.INDICES) for kind, header in firsts.items()}
+    return [Clip(file, firsts[kind]) for file, kind in zip(files, kinds, strict=True)]
 
 
 @cache

@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
+from ..urls import own_path
+
 EXTENSION = re.compile(r"\.[a-z][a-z0-9]*$")
 AFFIX = re.compile(r"^(mask|label|gt)s?[_-]|[ _.-][a-z]+\d*$")
 
 
 def split(name: str) -> tuple[str, str]:
     """Return the folder and the name without its extension, in lower case."""
-    folder, _, base = name.split("::")[0].replace("\\", "/").lower().rpartition("/")
+    folder, _, base = own_path(name).replace("\\", "/").lower().rpartition("/")
     return folder, EXTENSION.sub("", base)
 
 

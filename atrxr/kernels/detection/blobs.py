@@ -21,6 +21,7 @@ def match_blobs(
     thresholds: NDArray[np.float64],
     centres: NDArray[np.float64],
     distance: float,
+    excused: NDArray[np.bool_] | None = None,
 ) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]:
     """Count the 8-connected blobs of `response > threshold`, for ascending thresholds.
 
@@ -28,14 +29,15 @@ def match_blobs(
     free and whose centroid is nearer than `distance`. NaN is never above a threshold.
 
     Returns whether each centre is matched, as (centre, threshold), and the number and the total
-    area of the blobs that are left.
+    area of the blobs that are left, but for those whose centroid is on an `excused` pixel.
     """
     height, width = response.shape
     found = np.zeros((len(centres), len(thresholds)), bool)
     blobs, pixels = np.zeros((2, len(thresholds)), np.int64)
     order, ends = _by_level(np.ascontiguousarray(response), thresholds)
     parent = np.zeros((height + 2) * (width + 2), np.int32)
-    _match(order, ends, parent, width, centres, float(distance), found, blobs, pixels)
+    excused = np.empty((0, 0), bool) if excused is None else excused
+    _match(order, ends, parent, width, centres, float(distance), excused, found, blobs, pixels)
     return found, blobs, pixels
 
 
@@ -102,6 +104,7 @@ def _match(
     width: int,
     centres: Any,
     distance: float,
+    excused: Any,
     found: Any,
     blobs: Any,
     pixels: Any,
@@ -142,6 +145,11 @@ def _match(
                 found[target, t], centroids[best, 0] = True, np.inf
                 blobs[t] -= 1
                 pixels[t] -= sums[roots[best], AREA]
+        for j in range(count if excused.size else 0):
+            y, x = centroids[j, 0], centroids[j, 1]
+            if y < np.inf and excused[int(y + 0.5), int(x + 0.5)]:
+                blobs[t] -= 1
+                pixels[t] -= sums[roots[j], AREA]
 
 
 @helper

@@ -9,6 +9,9 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from .rows import is_set
+
+EXACT = ["exact_top", "exact_left", "exact_height", "exact_width"]
 ALIASES = {
     "name": "source file filename filepath path image imagename imagepath img video videoname clip",
     "frame": "sourceframe frame frameid frameindex framenumber frameno",
@@ -23,7 +26,11 @@ ALIASES = {
     "h": "h bbheight bboxh bboxheight height",
     "cx": "cx xc xcenter xcentre centerx centrex",
     "cy": "cy yc ycenter ycentre centery centrey",
-}
+    "track": "track trackid trackerid",
+    "ignored": "ignored ignore difficult",
+    "crowd": "crowd iscrowd isgroupof",
+    "occluded": "occluded",
+} | {name: name.replace("_", "") for name in (*EXACT, "exact_area")}
 FORMS = ("left", "top", "right", "bottom"), ("left", "top", "w", "h"), ("cx", "cy", "w", "h")
 HEADER_LINES = 100  # how far down the header may stand
 NEEDS = "needs the columns x, y, w, h, or xmin, ymin, xmax, ymax, or cx, cy, w, h"
@@ -80,6 +87,9 @@ def from_frame(
             raise ValueError(f"{place}: {title} is {text(role).iloc[row]!r}, {fault}")
 
     def numbers(role: str) -> pd.Series:
+        column = cells.iloc[:, columns[role]]
+        if column.dtype.kind in "iuf" and not np.isinf(values := column.astype(float)).any():
+            return values
         given = text(role).str.replace(",", ".") if decimal_comma else text(role)
         values = pd.to_numeric(given, errors="coerce").astype(float)
         refuse(~np.isfinite(values) & ~given.str.lower().isin(["", "nan"]), role, "not a number")
@@ -90,16 +100,19 @@ def from_frame(
     for role in form:
         refuse(boxed & box[role].isna(), role, "but the rest of the box is given")
     rows = pd.DataFrame(
-        {role: text(role) for role in ("name", "sensor", "class") if role in columns}
+        {role: text(role) for role in ("name", "sensor", "class", "track") if role in columns}
     )
     for low, high, size, centre in ("left", "right", "w", "cx"), ("top", "bottom", "h", "cy"):
         rows[low] = (box[low] if low in box else box[centre] - box[size] / 2) - box_origin
         rows[high] = box[high] if high in box else rows[low] + box[size]
         refuse(rows[high] < rows[low], high if high in box else size, "which inverts the box")
-    if boxed.any() and all(box[role].abs().max() < 1 for role in form):
+    if _are_fractions(pd.DataFrame(box)[boxed].to_numpy()):
         raise ValueError("its boxes are fractions of the frame; a table gives them in pixels")
-    if "score" in columns:
-        rows["score"] = numbers("score")
+    rows = rows.assign(**{size: box[size] for size in ("w", "h") if size in box})
+    for role in {"score", "exact_area", *EXACT} & set(columns):
+        rows[role.replace("exact_area", "area")] = numbers(role)
+    for role in {"ignored", "crowd", "occluded"} & set(columns):
+        rows[role] = text(role).map(is_set).astype(bool)
     if "frame" in columns:
         rows["frame"] = numbers("frame") - frame_origin
         refuse((rows["frame"] % 1 > 0) | (rows["frame"] < 0), "frame", "not a frame number")
@@ -108,6 +121,11 @@ def from_frame(
     if "frame" in columns and "name" not in columns:
         refuse(boxed & rows["frame"].isna(), "frame", "so the box belongs nowhere")
     return rows.reset_index(drop=True)
+
+
+def _are_fractions(values: np.ndarray) -> bool:
+    """Fractions may reach past the frame's edge a little. Whole numbers up to 1 are pixels."""
+    return bool(values.size) and np.abs(values).max() < (1.5 if (values % 1).any() else 1)
 
 
 def _columns(header: Iterable[object]) -> dict[str, int]:

@@ -1,0 +1,128 @@
+"""The classes of labels, choosing among them, and joining a detector's classes to them."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import xarray as xr
+
+NUMBER = re.compile(r"(\d+)(\.0*)?")
+SHOWN = 20
+
+
+class Classes(NamedTuple):
+    """The classes of a set of labels or detections."""
+
+    names: tuple[str, ...] = ()
+    """Those that its boxes have."""
+    table: dict[int, str] = {}  # noqa: RUF012
+    """Its own numbers for classes, which may list some that no box has."""
+    first: int | None = None
+    """Where numbers only count a model's classes, the number of the first."""
+    chosen: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, stack: xr.Dataset) -> "Classes":
+        """Return the classes of a stack's labels, whichever frames have been selected."""
+        if "target_class" not in stack.variables:
+            return cls()
+        kinds = stack["target_class"].variable
+        names, table, first, chosen = json.loads(kinds.attrs.get("classes") or json.dumps(cls()))
+        if kinds.chunks is None or "classes" not in kinds.attrs:  # stacks may have been joined
+            names += [name for name in set(kinds.values.flat) if name and isinstance(name, str)]
+        table = {int(number): name for number, name in table.items()}
+        return cls(tuple(sorted(set(names))), table, first, chosen and tuple(chosen))
+
+    @classmethod
+    def union(cls, parts: Sequence["Classes"]) -> "Classes":
+        """A number that means two classes means none."""
+        pairs = {pair for part in parts for pair in part.table.items()}
+        table = dict(sorted(pairs))
+        table = {
+            n: name for n, name in table.items() if all(p.table.get(n, name) == name for p in parts)
+        }
+        return cls(tuple(sorted({name for part in parts for name in part.names})), table)
+
+    @property
+    def known(self) -> list[str]:
+        return sorted({*self.names, *self.table.values()})
+
+    def as_attrs(self) -> dict[str, str]:
+        return {"classes": json.dumps(self)}
+
+    def choose(self, wanted: Iterable[str]) -> "Classes":
+        """Choose classes by their names, or by their numbers in the table."""
+        known, numbered = self.known, {str(n): name for n, name in self.table.items()}
+        chosen = [name if name in known else numbered.get(name, name) for name in wanted]
+        if unknown := [name for name in chosen if name not in known]:
+            raise ValueError(f"no target has the class {unknown[0]!r}; the labels hold {known}")
+        return self._replace(chosen=tuple(chosen))
+
+
+def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | None:
+    """Return the labels' name for each class of a detector, or None if they cannot be compared."""
+    known, log = labels.known, logging.getLogger("atrxr")
+    if not known:
+        if found.names:
+            log.info(
+                "The labels have no classes, so the boxes of %s are matched without them.", detector
+            )
+        return None
+    if not found.names:
+        log.warning("The boxes of %s have no classes, so they are matched without them.", detector)
+        return None
+
+    by_case = {name.casefold(): name for name in known}
+    by_number = _by_number(
+        [name for name in found.names if _number(name) is not None], found, labels
+    )
+    joined = {
+        name: by_number.get(name) or (name if name in known else by_case.get(name.casefold(), name))
+        for name in found.names
+    }
+    strangers = [name for name in found.names if joined[name] not in known]
+    shares_a_name = {name.casefold() for name in found.known if _number(name) is None} & set(
+        by_case
+    )
+    sides = f"the classes of {detector} are {_some(found.names)}, and the labels' {_some(known)}"
+    if len(strangers) < len(joined) or shares_a_name:
+        if strangers and labels.chosen is None:
+            log.warning("No label has the classes %s, so these are false alarms.", _some(strangers))
+        return joined
+    named = [any(_number(name) is None for name in side) for side in (found.names, known)]
+    lacks_table = named[0] != named[1] and not (named[1] and labels.table)
+    if lacks_table and labels.chosen is None:
+        log.warning("Matching without classes, as no table joins them: %s.", sides)
+        return None
+    raise ValueError(
+        f"{sides}: they share none. Name them alike, as in a classes.txt beside YOLO's files, "
+        "or match without classes by by_class=False (--any-class)"
+    )
+
+
+def _by_number(names: list[str], found: Classes, labels: Classes) -> dict[str, str]:
+    """Look a detector's class numbers up in the labels' table."""
+    numbers = {name: int(float(name)) for name in names}
+    table = labels.table or {n: name for name in labels.names if (n := _number(name)) is not None}
+    if found.first is not None and labels.table and numbers:
+        # A model counts the table's classes in order, whichever number the table starts with.
+        in_order = dict(enumerate(map(table.__getitem__, sorted(table)), found.first))
+        if 0 in table and min(numbers.values()) >= found.first:
+            table = {number + found.first: name for number, name in table.items()}
+        elif found.first == 0 and max(numbers.values()) in in_order:
+            table = in_order
+        if table != labels.table:
+            pairs = (f"{n} is {table[n]}" for n in sorted({*numbers.values()} & table.keys()))
+            logging.getLogger("atrxr").info("Of the detector's classes, %s.", ", ".join(pairs))
+        return {name: table.get(number, f"class {number}") for name, number in numbers.items()}
+    return {name: table[number] for name, number in numbers.items() if number in table}
+
+
+def _number(name: str) -> int | None:
+    return int(match[1]) if (match := NUMBER.fullmatch(name)) else None
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:SHOWN])) + ", ..." * (len(names) > SHOWN)

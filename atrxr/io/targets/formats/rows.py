@@ -1,0 +1,53 @@
+"""What the formats share: the row that holds a box, and lines of numbers."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+Row = dict[str, Any]
+Line = tuple[int, list[float]]
+SPACED = re.compile(r'[\d"]\s+["\d.-]')
+
+
+def box(x: float, y: float, width: float, height: float, kind: object) -> Row:
+    if not (math.isfinite(x + y + width + height) and width >= 0 and height >= 0):
+        raise ValueError(f"a box has the position {x:g}, {y:g} and the size {width:g}×{height:g}")
+    edges = {"left": x, "top": y, "right": x + width, "bottom": y + height}
+    return edges | {"class": str(kind).strip()}
+
+
+def around(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float, float]:
+    """Return the x, y, width and height of the tightest box around points."""
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def stated_size(height: str | float | None, width: str | float | None) -> Row:
+    """Return the row which says that a frame is labelled, and how large it is, if that is given."""
+    return {"labelled_height": float(height or 0), "labelled_width": float(width or 0)}
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def numbers(line: str) -> list[float]:
+    """Return a line's fields if all are numbers. Beside another separator, commas are decimal."""
+    line = line.replace('"', "").strip().rstrip(",;")
+    fields = line.split(",")
+    if ";" in line or SPACED.search(line):
+        fields = re.split(r"\s*;\s*|\s+", line.replace(",", "."))
+    try:
+        return [float(field) for field in fields]
+    except ValueError:
+        return []
+
+
+def lines(text: str, least: int) -> Iterator[Line]:
+    """Yield the number and the values of each line that holds any."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if not re.search(r"\d", line) or line.startswith("# "):  # blank, a title or a comment
+            continue
+        if len(values := numbers(line)) < least or not math.isfinite(sum(values)):
+            raise ValueError(f"line {number} is not {least} or more numbers: {line[:60]!r}")
+        yield number, values

@@ -1,0 +1,130 @@
+"""YOLO's text files, as Ultralytics reads and writes them.
+
+A line is a class; then a box, a box with keypoints, or a polygon, in fractions of the frame; and
+for a prediction perhaps a confidence, a track id or both. No line says which of these it holds, so
+the lines of a folder are judged together.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .rows import Line, Row, around, box
+
+CLASS_LISTS = "classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml", "labels.txt"
+HUMAN_POSE = 17 * 3
+JUDGED_LINES = 200
+
+
+class Listed(NamedTuple):
+    """What a list of classes, or a `data.yaml`, says."""
+
+    classes: dict[int, str] = {}  # noqa: RUF012
+    keypoint_values: int = 0
+
+
+class Layout(NamedTuple):
+    keypoint_values: int
+    is_tracked: bool
+    """Whether a whole number that ends a line is a track id."""
+
+
+def listed(name: str, text: str) -> Listed:
+    """Read a `classes.txt`, `obj.names` or `data.yaml`."""
+    if not name.endswith(("yaml", "yml")):
+        return Listed(dict(enumerate(line.strip() for line in text.strip().splitlines())))
+    import yaml
+
+    content = yaml.load(text, yaml.BaseLoader) or {}  # all is text, so a class may be called "no"
+    names = content.get("names") or []
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    points, values = map(int, content.get("kpt_shape") or (0, 0))
+    return Listed({int(number): name.strip() for number, name in pairs}, points * values)
+
+
+def layout(lines: Sequence[Line], keypoint_values: int, are_polygons: bool) -> Layout:
+    """Work out what follows the class in a folder's lines."""
+    rows = [values[1:] for _, values in lines]
+    if not (keypoint_values or are_polygons):
+        keypoint_values = _keypoint_values(rows)
+    ends = [row for row in rows if len(row) not in (4, 4 + keypoint_values)]
+    if any(row[-1] >= 2 and row[-1] % 1 == 0 for row in ends):
+        return Layout(keypoint_values, True)
+    # A lone track has the id 1, which is also where a polygon touches the frame's bottom.
+    pairs = [row for row in ends if (len(row) - keypoint_values) % 2 == 0]
+    if are_polygons or not pairs or any(row[-1] != 1 for row in pairs):
+        return Layout(keypoint_values, False)
+    return Layout(keypoint_values, bool(keypoint_values) or _is_one_track(pairs))
+
+
+def read(lines: Sequence[Line], layout: Layout, classes: dict[int, str]) -> Iterator[Row]:
+    yield {}
+    for line, (kind, *values) in lines:
+        row: Row = {"relative": True}
+        if 0 <= len(values) - 4 - layout.keypoint_values <= 2:
+            del values[4 : 4 + layout.keypoint_values]
+        if layout.is_tracked and len(values) > 4 and values[-1] >= 1 and values[-1] % 1 == 0:
+            row["track"] = int(values.pop())
+        if len(values) % 2:
+            row["score"] = values.pop()
+        if kind % 1 or kind < 0 or max(map(abs, values)) > 2:
+            raise ValueError(f"line {line} is not YOLO's class and fractions of the frame's size")
+        if len(values) == 4:
+            x, y, width, height = values
+            extent = x - width / 2, y - height / 2, width, height
+        else:
+            extent = around(values[::2], values[1::2])
+        yield box(*extent, classes.get(int(kind), int(kind))) | row
+
+
+def _is_one_track(rows: list[list[float]]) -> bool:
+    """Say whether rows that all end in 1 hold a confidence and an id, or a polygon's last point."""
+    lengths = set(map(len, rows))
+    if lengths == {8} or all(1 in row[1:-2:2] for row in rows):
+        return False
+    if lengths == {6} or len(rows) > 2 or all(map(_is_oriented_box, rows)):
+        return True
+    raise ValueError(
+        "its lines end in 1, which may be a track id or a polygon's corner; "
+        "for polygons, give format='yolo-segment'"
+    )
+
+
+def _is_oriented_box(row: list[float]) -> bool:
+    corners = np.reshape(row[:8], (4, 2))
+    return len(row) == 10 and np.allclose(corners[::2].sum(0), corners[1::2].sum(0), atol=1e-4)
+
+
+def _keypoint_values(rows: list[list[float]]) -> int:
+    """Return how many values of a row are keypoints, where no `kpt_shape` says; 0 for polygons."""
+    lengths = set(map(len, rows))
+    if not rows or min(lengths) < 7 or max(lengths) - min(lengths) > 1:
+        return 0
+    values = np.array([row[: min(lengths)] for row in rows[:JUDGED_LINES]])
+    triples = (min(lengths) - 4) // 3 * 3
+    points = values[:, 4 : 4 + triples].reshape(len(values), -1, 3)
+    has_flags = np.isin(points[..., 2], (0, 1, 2)).all() and (triples > 3 or 2 in points[..., 2])
+    if has_flags:
+        return triples
+    if min(lengths) < 12:
+        return 0
+    if triples == HUMAN_POSE and _lie_in_boxes(values[:, :4], points[..., :2]):
+        return triples
+    pairs = values[:, 4 : (min(lengths) - 1) // 2 * 2].reshape(len(values), -1, 2)
+    if _lie_in_boxes(values[:, :4], points[..., :2]) or _lie_in_boxes(values[:, :4], pairs):
+        raise ValueError(
+            "its lines may hold keypoints or polygons; for keypoints, put a data.yaml with "
+            "kpt_shape beside it, and for polygons give format='yolo-segment'"
+        )
+    return 0
+
+
+def _lie_in_boxes(boxes: np.ndarray, points: np.ndarray) -> bool:
+    """Say whether points keep to their box, whose size is not just one more point near them."""
+    centre, size = boxes[:, None, :2], boxes[:, None, 2:]
+    points = np.where(points.any(axis=2, keepdims=True), points, centre)  # 0, 0 is an unseen one
+    inside = (np.abs(points - centre) <= 0.75 * size).all(axis=2).mean() >= 0.9
+    low, high = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+    apart = np.maximum(low - size, size - high) > (high - low) / 4
+    return bool(inside and (apart.any(axis=2).mean() >= 0.5 or points.shape[1] == HUMAN_POSE // 3))
