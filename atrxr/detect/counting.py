@@ -13,13 +13,14 @@ from ..evaluation import as_json
 from ..metrics import Frame
 from ..metrics.targets import outlines
 from .detectors import DEFAULT_K, as_detectors, labelled, map_with_k
+from .given import all_scores
 from .matching import Counts, by_centroid, by_overlap, by_peak
 from .model import Detector, Run
 from .sampling import spread
 
 RULES = ("centroid", "peak", "iou")
 MAX_THRESHOLDS = 10_000
-BLOCK_BYTES = 2**23  # of `detected`, which has the slots of the most crowded frame
+BLOCK_BYTES = 2**25  # of `detected`, which has the slots of the most crowded frame
 PROBED_FRAMES, PROBED_RANKS = 16, 64
 COUNTS = {
     "detected": (("target", "threshold"), "bool", "whether the target is detected"),
@@ -73,6 +74,8 @@ def count_detections(
         `false_pixels` (threshold), `present` (target) and `pixels`.
     """
     ds, inputs = labelled(ds)
+    if "target" not in ds.dims:  # one slot was selected
+        ds = ds.assign_coords(target=[ds.target.item() if "target" in ds.coords else 0])
     chosen, *others = as_detectors(detector, ds, by_class)
     if others:
         raise ValueError("count one detector at a time, since each has its own thresholds")
@@ -132,8 +135,7 @@ def _thresholds(given: Any, ds: xr.Dataset, detector: Detector, k: ArrayLike) ->
     if not choose:
         return np.unique(values.astype(float))
     if detector.gives_boxes:
-        rows = np.concatenate(detector.inputs["detections"].values.ravel())
-        return np.unique([-np.inf, *spread(np.unique(rows[:, 0]), given - 1)])
+        return np.unique([-np.inf, *spread(np.unique(all_scores(detector)), given - 1)])
     probed = _probe(ds, detector, k)
     evenly = np.linspace(probed.min(), probed.max(), given - given // 2)
     return np.unique([*evenly, *spread(np.unique(probed), given // 2)])

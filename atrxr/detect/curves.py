@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
+import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -83,7 +84,8 @@ def empirical_roc(
     for frames, part in batches(counts[list(COUNTS)].reset_coords(drop=True), "Counting"):
         part = part.rename(present="targets").assign(frames=part.pixels > 0)
         here = {
-            name: code.isel(frame=frames, missing_dims="ignore") for name, code in codes.items()
+            name: code.isel(frame=frames, missing_dims="ignore").compute()
+            for name, code in codes.items()
         }
         sums = xr.Dataset({name: _sum(v.variable, here, labels) for name, v in part.items()})
         totals = totals + sums if totals else sums
@@ -144,6 +146,14 @@ def _check_bins(bins: ArrayLike | None) -> None:
 
 def _groups(values: xr.DataArray, bins: ArrayLike | None) -> tuple[xr.Variable, NDArray[Any]]:
     """Each value's group, or −1 for none, and the groups' labels."""
+    is_binned = values.dtype.kind == "f" or (
+        values.dtype.kind in "iu" and (bins is not None or "higher_is" in values.attrs)
+    )
+    if values.chunks and "target" in values.dims and not is_binned:  # it may be huge
+        found = dask.compute(*map(dask.delayed(_distinct), values.data.to_delayed().flat))
+        names = pd.Index(np.concatenate(found)).dropna().unique().sort_values()
+        lazy = values.data.map_blocks(_codes, names, meta=np.empty((0,) * values.ndim, int))
+        return xr.Variable(values.dims, lazy), names.to_numpy()
     flat = values.values.ravel()
     if bins is None and (flat.dtype.kind == "f" or "higher_is" in values.attrs):
         bins = BINS
@@ -174,6 +184,15 @@ def _written(edges: NDArray[Any]) -> list[str]:
     return [f"{edge:.{digits}g}" for edge in edges]
 
 
+def _distinct(block: NDArray[Any]) -> NDArray[Any]:
+    return pd.unique(block.ravel())
+
+
+def _codes(block: NDArray[Any], names: pd.Index) -> NDArray[np.intp]:
+    codes, own = pd.factorize(block.ravel(), use_na_sentinel=False)
+    return names.get_indexer(own)[codes].reshape(block.shape)
+
+
 def _sum(
     count: xr.Variable, codes: Mapping[str, xr.Variable], labels: Mapping[str, Any]
 ) -> xr.Variable:
@@ -182,12 +201,14 @@ def _sum(
     count = count.transpose(*over, ...)
     names = [name for name, code in codes.items() if set(code.dims) <= set(over)]
     shape = [len(labels[name]) for name in names]
-    items = np.arange(math.prod(over.values()))
+    values = count.values.reshape(math.prod(over.values()), -1)
+    used = np.flatnonzero(values.any(axis=1))  # most slots are empty if one frame is crowded
+    items = np.arange(used.size)
     group, kept = np.zeros_like(items), np.ones(items.size, bool)
     for name, size in zip(names, shape, strict=True):
-        code = codes[name].set_dims(over).values.ravel()
+        code = codes[name].set_dims(over).values.ravel()[used]
         group, kept = group * size + code, kept & (code >= 0)
     members = coo_array((kept.astype(int), (group * kept, items)), (math.prod(shape), items.size))
-    sums = members @ count.values.reshape(items.size, -1)
+    sums = members @ values[used]
     rest = count.dims[len(over) :]
     return xr.Variable((*names, *rest), sums.reshape((*shape, *count.shape[len(over) :])))

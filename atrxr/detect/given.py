@@ -80,7 +80,7 @@ def _response(frame: Frame, k: float) -> NDArray[Any]:
 
 
 def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
-    """Hand each frame its own rows, best first, as an array of arrays."""
+    """Hand each frame its own rows, best first, as bytes, which dask hashes and sends quickly."""
     if (ds.opened_y.diff("y") != 1).any() or (ds.opened_x.diff("x") != 1).any():
         raise ValueError(
             "a table of detections fits a stack or a crop, not a flipped or thinned one"
@@ -93,10 +93,9 @@ def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
     places = sensors * ds.sizes["frame"] + frames
     order = np.lexsort((-rows[:, 0], places))
     used, starts = np.unique(places[order], return_index=True)
-    by_frame = np.empty(ds.height.size, object)
-    by_frame.fill(rows[:0])
+    by_frame = np.full(ds.height.size, b"", object)
     for place, part in zip(used, np.split(rows[order], starts[1:]), strict=False):
-        by_frame[place] = part
+        by_frame[place] = part.tobytes()
     inputs = {"detections": xr.DataArray(by_frame.reshape(ds.height.shape), dims=FRAME_DIMS)}
     if any(classes):
         kinds = ds.target_class.variable
@@ -104,9 +103,19 @@ def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
     return Detector(name, partial(_boxes, np.array(classes, object)), inputs)
 
 
+def all_scores(detector: Detector) -> NDArray[np.float64]:
+    """The scores of a table's detections, in all frames."""
+    return _rows(b"".join(detector.inputs["detections"].values.flat))[:, 0]
+
+
+def _rows(data: bytes) -> NDArray[np.float64]:
+    """Each detection's score, four whole edges, four exact sides, and class."""
+    return np.frombuffer(data).reshape(-1, 10)
+
+
 def _boxes(classes: NDArray[np.object_], frame: Frame, k: float) -> Boxes:
     """The frame's detections whose centre is on a valid pixel, or on a defective one."""
-    rows = frame.inputs["detections"]
+    rows = _rows(frame.inputs["detections"])
     bounds = rows[:, 1:5] - np.tile([frame.y[0], frame.x[0]], 2)
     boxes = Boxes(rows[:, 0], bounds, rows[:, 5:9], classes[rows[:, 9].astype(int)])
     y, x = boxes.pixels

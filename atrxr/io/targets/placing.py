@@ -164,7 +164,7 @@ def in_pixels(placed: pd.DataFrame, frames: pd.DataFrame) -> pd.DataFrame:
     boxes |= {flag: column(flag, False, bool) for flag in FLAGS}
     boxes |= {"ignored": boxes["ignored"] | boxes["crowd"], "score": column("score")}
     table = pd.DataFrame({"at": at, **boxes, "exact_area": column("area")})
-    table["class"] = placed["class"].fillna("").array if "class" in placed else ""
+    table["class"] = placed["class"].fillna("").astype(str).array if "class" in placed else ""
     table["track"] = _tracks(placed["track"]) if "track" in placed else -1
     inside = ((table["top"] < table["bottom"]) & (table["left"] < table["right"])).to_numpy()
     if not inside.all():
