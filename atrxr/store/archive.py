@@ -180,6 +180,7 @@ def _carried_along(record: Record, stack: xr.Dataset, append: bool) -> list[str]
 def _prepare(result: xr.Dataset | xr.DataArray, has_status: bool) -> xr.Dataset:
     """Return a result whose only lazy arrays are its values, and `status` if the store has one."""
     lazy = [name for name, coord in result.coords.items() if coord.chunks and name != "status"]
+    lazy = [name for name in lazy if not layout.is_lazy_text(result[name].variable)]
     ds = layout.prepare(result.assign_coords({n: result[n].variable.compute() for n in lazy}))
     if has_status and "status" not in ds.variables:
         dims = "sensor", "frame"

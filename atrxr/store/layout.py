@@ -9,7 +9,7 @@ import math
 import posixpath
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import dask
@@ -31,6 +31,7 @@ from .record import FOLDER, FORMAT
 METADATA = "zarr.json"
 BLOSC = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle", blocksize=2**20)
 LOADED_CELLS = 2**14  # in a chunk of a loaded variable that has frames, so that it has room to grow
+TEXT_CELLS = 2**20  # that are written at once
 
 
 def prepare(obj: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -71,6 +72,8 @@ def _ready(variable: xr.Variable) -> xr.Variable:
     if variable.dtype.kind in "UT":  # Zarr v3 has no stable type of fixed width
         variable = variable.astype(object)
     is_text = variable.dtype.kind == "O"
+    if is_lazy_text(variable):
+        return variable
     if variable.chunks is None or is_text or not variable.size:
         variable = variable.compute()
         if is_text and (missing := np.asarray(pd.isna(variable.values))).any():
@@ -90,7 +93,15 @@ def _check_text(values: np.ndarray) -> None:
 
 def lazy_variables(ds: xr.Dataset) -> dict[str, xr.Variable]:
     """Return the variables that are written block by block."""
-    return {str(name): v for name, v in ds.variables.items() if v.chunks is not None}
+    lazy = {str(name): v for name, v in ds.variables.items() if v.chunks is not None}
+    return {name: v for name, v in lazy.items() if not is_lazy_text(v)}
+
+
+def is_lazy_text(variable: xr.Variable) -> bool:
+    """The classes of crowded labels go in with the loaded values, but are too many to load."""
+    return (
+        variable.dtype.kind == "O" and variable.chunks is not None and "classes" in variable.attrs
+    )
 
 
 class Layout:
@@ -98,7 +109,10 @@ class Layout:
 
     def __init__(self, ds: xr.Dataset, grid: Grid) -> None:
         variables, attrs = xr.conventions.encode_dataset_coordinates(ds)
-        encoded = {str(name): encode_zarr_variable(v, name=name) for name, v in variables.items()}
+        self.texts = {str(name): v for name, v in variables.items() if is_lazy_text(v)}
+        others = {str(name): v for name, v in variables.items() if name not in self.texts}
+        encoded = {name: encode_zarr_variable(v, name=name) for name, v in others.items()}
+        encoded |= self.texts
         self.loaded = {name: v.values for name, v in encoded.items() if v.chunks is None}
         self.draft = Location({})
         root = zarr.create_group(self.draft.store, zarr_format=3, attributes=_attributes(attrs))
@@ -124,7 +138,20 @@ class Layout:
             (zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name)), ..., values)
             for name, values in self.loaded.items()
         )
+        for name, text in self.texts.items():
+            array = zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name))
+            for at in _runs_of_frames(text):
+                location.assign([(array, at, text[at].fillna("").values)])
         location.put_all(_metadata(self.draft, [""]))
+
+
+def _runs_of_frames(variable: xr.Variable) -> Iterator[tuple[slice, ...]]:
+    frames = variable.sizes.get("frame", 1)
+    step = max(TEXT_CELLS * frames // variable.size, 1)
+    for start in range(0, frames, step):
+        yield tuple(
+            slice(start, start + step) if d == "frame" else slice(None) for d in variable.dims
+        )
 
 
 def _metadata(location: Location, nodes: Iterable[str]) -> dict[str, bytes]:
@@ -150,7 +177,7 @@ def _create(root: zarr.Group, name: str, variable: xr.Variable, grid: Grid) -> N
 
 
 def _chunks(variable: xr.Variable, grid: Grid) -> list[int]:
-    if variable.chunks is not None:
+    if variable.chunks is not None and not is_lazy_text(variable):
         return [*map(int, grid.chunks(variable))]
     sizes = {dim: size or 1 for dim, size in variable.sizes.items()}
     if "frame" not in sizes:
