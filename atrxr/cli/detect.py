@@ -54,6 +54,7 @@ def command(
 
     SOURCE is as for `atrxr score`, and needs --targets. The table gives the highest detection
     probability within each number of false alarms (FA) per frame; the store holds the whole curves.
+    A group with too few frames to allow one false alarm shows "-".
     """
     from ..detect import count_detections, empirical_roc, p_d_at
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from ..blocks import Output
 from ..metrics import Frame
 from ..metrics.targets import outlines
-from .detectors import DEFAULT_K, Run, as_detectors, labelled, map_with_k
+from .detectors import DEFAULT_K, as_detectors, labelled, map_with_k
 from .matching import false_peaks, target_scores
+from .model import Run
 
 PANEL = ("top_hat", "log", "contrast_box", "cfar")
 NAME = "measured_difficulty"

@@ -16,7 +16,7 @@ from ..kernels.planes import blank
 from ..metrics import Frame
 from ..metrics.pixels import values
 from ..metrics.shapes import on_target
-from ..metrics.targets import outlines, target_inputs
+from ..metrics.targets import ignored, label_inputs, on_ignored, outlines
 from ..parameters import for_stack
 from ..roc.arguments import either, labelled
 from ..roc.normal import q_inverse
@@ -111,7 +111,7 @@ def matched_search(
     outputs |= {name: _output(swept | {"rank": top}, about) for name, about in LISTED.items()}
     if maps:
         outputs["response"] = _output({dim: ds.sizes[dim] for dim in PLANE}, "the filter's output")
-    inputs |= {"template": weights, **target_inputs(ds)}
+    inputs |= {"template": weights, **label_inputs(ds)}
     result = map_frames(ds, partial(_search, list(settings), closing, top, maps), outputs, inputs)
     coords = {dim: grid[dim].variable for dim in swept if dim in grid.coords}
     coords |= {name: value.variable for name, value in settings.items() if name not in swept}
@@ -171,6 +171,8 @@ def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) 
         ranks, slots = np.full(response.shape, -1, np.int32), np.full(rows.size, -1.0)
         ranks[rows, columns] = np.arange(rows.size)
         found = assign(ranks, template.shape, *targets, slots)
+        if ignored(frame).crowd.size:
+            slots[(slots == -1) & on_ignored(frame)[rows, columns]] = np.nan
         counts = {
             "positions": np.count_nonzero(clear),
             "alarms": np.count_nonzero(above & clear),
@@ -214,11 +216,11 @@ def _levels(
 
 
 def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:
-    """The positions whose window overlaps a target."""
+    """The positions whose window overlaps a target or an ignored label."""
     height, width = frame.valid.shape
     plane = blank((height + rows - 1, width + columns - 1), np.uint8)
     plane[...] = 0
-    plane[rows // 2 :, columns // 2 :][:height, :width] = on_target(frame)
+    plane[rows // 2 :, columns // 2 :][:height, :width] = on_target(frame) | on_ignored(frame)
     return highest(plane, rows, columns).view(bool)
 
 

@@ -16,8 +16,9 @@ from ..metrics.registry import FROM_TARGETS, choose
 from ..scoring import score
 from . import sampling
 from .batches import batches
-from .detectors import DEFAULT_K, Detector, as_detectors, labelled
+from .detectors import DEFAULT_K, as_detectors, labelled
 from .measured import NAME, PANEL, measured_difficulty
+from .model import Detector
 
 FEWEST_FRAMES = 5
 MAX_RESAMPLES = 100_000

@@ -158,7 +158,8 @@ def open_stack(
     finish = [partial(invert, gray_range=ranges[n]) if inverted.get(n) else None for n in sensors]
     masked = any(header.masked for sensor in sensors.values() for header in sensor.headers)
     common = np.result_type(*dtypes, *["float32"] * masked)  # no data is NaN
-    image, status = lazy_frames(list(sensors.values()), shape, common, options, finish)
+    read = partial(lazy_frames, list(sensors.values()), shape, common, options, finish)
+    image, status = read()
     stack = xr.Dataset(
         {"image": ((*FRAMES, "y", "x"), image)} | ({"status": (FRAMES, status)} if skip else {}),
         {
@@ -182,7 +183,7 @@ def open_stack(
     if targets is not None:
         from .targets import with_targets
 
-        stack = with_targets(stack, sensors, targets, classes, options, **how)
+        stack = with_targets(stack, sensors, targets, classes, options, read, **how)
     if pattern is not None:
         taken = {*map(str, stack.variables), *DESCRIPTIONS} - {"time"}
         for name, column in parse_names(pattern, coords["source"], taken).items():

@@ -29,7 +29,7 @@ from .writing import carry_out, find, plain_job
 INDEX = f"{FOLDER}/index"
 # Arguments of `open_stack` that change no value, or whose effect shows in the coordinates.
 UNRECORDED = {"on_error", "max_pixels", "ignore", "scales", "gray_range"}
-UNRECORDED |= {"pattern", "targets", "classes", "box_origin", "frame_origin"}
+UNRECORDED |= {"pattern", "targets", "classes", "format", "box_origin", "frame_origin"}
 
 # Makes a result from a stack and its arguments: what they ask for, or else the variables named.
 Compute = Callable[[xr.Dataset, dict[str, Any], list[str] | None], xr.Dataset | xr.DataArray]

@@ -15,7 +15,7 @@ from .job import Job
 from .record import Record
 
 PATHS = "targets", "ignore"
-ABOUT_TARGETS = "classes", "box_origin", "frame_origin"
+ABOUT_TARGETS = "classes", "format", "box_origin", "frame_origin"
 MOST_NUMBERS = 64  # an array that is larger holds no settings but data, such as a mask
 
 

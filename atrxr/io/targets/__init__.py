@@ -17,7 +17,7 @@ from .classes import Classes
 from .formats.table import EXACT
 from .placing import EDGES
 from .reading import LABEL_SUFFIXES, FixedOrigin, Reading
-from .slots import FRAMES, Slots, in_short_chunks
+from .slots import FRAMES, ReadFrames, Slots, in_short_chunks
 
 FEW = 0.5  # of the frames
 MEANINGS = "first row", "first column", "row after the last", "column after the last"
@@ -33,6 +33,7 @@ def with_targets(
     targets: Any,
     classes: str | Sequence[str] | None,
     options: Options,
+    read: ReadFrames,
     **how: Any,
 ) -> xr.Dataset:
     """Return the stack with the targets that `open_stack` was given. `how` is as for `Reading`."""
@@ -55,29 +56,19 @@ def with_targets(
         masked, unmatched = masked | found, unmatched + missed
     labels = _read_all(boxed, reading)
     known = Classes.union([each.classes for each in labels])
-    tables = [each.boxes for each in labels]
     if classes is not None:
         if masked:
             raise ValueError("classes selects among boxes, but masks have no class names")
         known = known.choose(str(name) for name in np.atleast_1d(classes))
-        is_region = [table["ignored"] & (table["class"] == "") for table in tables]
-        tables = [
-            t[t["class"].isin(known.chosen) | r] for t, r in zip(tables, is_region, strict=True)
-        ]
-    tables = [
-        table.assign(digest=pd.util.hash_pandas_object(table[[*EDGES, "class"]], index=False))
-        for table in tables
-    ]
+    tables = [_chosen(each.boxes, known) for each in labels]
     if masked:
-        table, mask = masks.label(stack, masked, options)
+        table, read_masks = masks.label(stack, masked, options)
         tables.append(table)
-        about = {"long_name": "target's slot plus 1, or 0 for background", "units": "1"}
-        stack = stack.assign(target_mask=(stack.image.dims, mask, about))
-        about = {"long_name": "the sensor's targets come from masks", "units": "1"}
-        flags = [name in masked for name in sensors]
-        stack = stack.assign_coords(target_masked=("sensor", flags, about))
     table = pd.concat(tables, ignore_index=True)
-    stack = _with_slots(in_short_chunks(stack, table), table[~table["ignored"]], known)
+    stack = in_short_chunks(stack, table, read)
+    if masked:
+        stack = _with_masks(stack, read_masks, [name in masked for name in sensors])
+    stack = _with_slots(stack, table[~table["ignored"]], known)
     stack = _with_ignored(stack, table[table["ignored"]])
     stack = _with_notes(stack, labels)
     unmatched += sum(each.unmatched for each in labels)
@@ -102,6 +93,23 @@ def _report_coverage(covered: int, frames: int) -> None:
     if covered < FEW * frames:
         message = "The labels cover only %d of %d frames. The others count as having no target."
         logging.getLogger("atrxr").warning(message, covered, frames)
+
+
+def _chosen(boxes: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+    """Return the boxes of the chosen classes and the ignored regions, each with a checksum."""
+    if classes.chosen is not None:
+        is_region = boxes["ignored"] & (boxes["class"] == "")
+        boxes = boxes[boxes["class"].isin(classes.chosen) | is_region]
+    return boxes.assign(digest=pd.util.hash_pandas_object(boxes[[*EDGES, "class"]], index=False))
+
+
+def _with_masks(stack: xr.Dataset, read: ReadFrames, flags: list[bool]) -> xr.Dataset:
+    mask, _ = read(stack.image.data.chunksize[1])
+    slot = {"long_name": "target's slot plus 1, or 0 for background", "units": "1"}
+    applies = {"long_name": "the sensor's targets come from masks", "units": "1"}
+    return stack.assign_coords(
+        target_mask=(stack.image.dims, mask, slot), target_masked=("sensor", flags, applies)
+    )
 
 
 def _with_slots(stack: xr.Dataset, table: pd.DataFrame, classes: Classes) -> xr.Dataset:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import cache, partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -20,6 +19,7 @@ from ..table import tabulate
 from . import names
 from .boxes import Listing
 from .placing import EDGES, FLAGS, frames_of, sources_of
+from .slots import ReadFrames
 
 SUFFIXES = readers.READERS
 VOID, VOID_COLOUR = 255, [224, 224, 192]  # in the palette of Pascal VOC and DAVIS
@@ -94,8 +94,8 @@ def by_name(predicted: xr.Dataset, stack: xr.Dataset) -> list[tuple[int, Array]]
 
 def label(
     stack: xr.Dataset, masks: Mapping[str, Sensor], options: Options
-) -> tuple[pd.DataFrame, da.Array]:
-    """Read all masks for the table of their targets' boxes, and return their lazy labels too."""
+) -> tuple[pd.DataFrame, ReadFrames]:
+    """Read all masks for the table of their targets' boxes, and return what reads them lazily."""
     nothing = Sensor.of([_blank(1)])
     sensors = [masks.get(name, nothing) for name in stack.sensor.values]
     finish = [
@@ -103,8 +103,8 @@ def label(
         for sensor in sensors
     ]
     shape, step = stack.image.shape[1:], stack.image.data.chunksize[1]
-    labels = partial(lazy_frames, sensors, shape, options=options.plain(), finish=finish, step=step)
-    wide, _ = labels(np.dtype("u4"))
+    labels = partial(lazy_frames, sensors, shape)
+    wide, _ = labels(np.dtype("u4"), options.plain(), finish, step)
     found = wide.map_blocks(_measure, drop_axis=(2, 3), meta=np.empty((0, 0), object)).compute()
     rows = [
         (stack.sensor.values[sensor], frame, *target, "")
@@ -120,7 +120,7 @@ def label(
         exact_width = right - left"""
     )
     table = table.assign(exact_area=np.nan, track=-1, **dict.fromkeys(FLAGS, False))
-    return table, labels(dtype)[0]
+    return table, partial(labels, dtype, options.plain(), finish)
 
 
 def targets_of(mask: Array, lossy: bool) -> Array:

@@ -1,5 +1,6 @@
 """Spreading a table of boxes over (sensor, frame, slot), in memory that follows their number."""
 
+from collections.abc import Callable
 from functools import partial
 
 import dask.array as da
@@ -11,6 +12,8 @@ from numpy.typing import DTypeLike
 FRAMES = "sensor", "frame"
 EAGER_SLOTS = 2**21  # more are lazy, unless an eighth of them hold a box
 CHUNK_SLOTS = 2**18
+ReadFrames = Callable[[int], tuple[da.Array, da.Array]]
+"""Gives lazy pixels and their status, in chunks of so many frames."""
 
 
 class Slots:
@@ -49,14 +52,18 @@ class Slots:
         return xr.Variable(self.dims, lazy, about)
 
 
-def in_short_chunks(stack: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
+def in_short_chunks(stack: xr.Dataset, table: pd.DataFrame, read: ReadFrames) -> xr.Dataset:
     """Return the stack in chunks that stay small when each frame has as many slots as any needs."""
     slots = Slots(table, stack, "target")
     step = max(CHUNK_SLOTS // slots.shape[2], 1)
     if not slots.is_lazy or slots.step <= step:
         return stack
-    lazy = [name for name, variable in stack.variables.items() if "frame" in variable.chunksizes]
-    return stack.assign({name: stack[name].variable.chunk({"frame": step}) for name in lazy})
+    arrays = dict(zip(("image", "status"), read(step), strict=True))
+    if "ignore" in stack and "frame" in stack["ignore"].dims:
+        arrays["ignore"] = stack["ignore"].chunk(frame=step).data
+    return stack.assign(
+        {n: stack[n].variable.copy(data=a) for n, a in arrays.items() if n in stack}
+    )
 
 
 def _block(fill: object, piece: np.ndarray) -> np.ndarray:
