@@ -52,7 +52,8 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
     except FixedOrigin:
         if not tables:
             raise
-        ds, is_used = io.open_stack(**stack | {"box_origin": None}), False
+        del stack["box_origin"]
+        ds, is_used = io.open_stack(**stack), False
     for i in tables:
         try:
             detectors[i] = detections.as_read(detectors[i], ds, reading, storage)

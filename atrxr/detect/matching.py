@@ -50,7 +50,7 @@ def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Cou
     least, excused = min(iou, 1 - 1e-10), np.zeros(found.score.size, bool)
     if (others := ignored(frame)).crowd.size:
         is_on = overlaps(found.exact, others.boxes, others.crowd) >= least
-        excused = (is_on & _agree(found.classes, others.classes)).any(axis=1)
+        excused |= (is_on & _agree(found.classes, others.classes)).any(axis=1)
     overlap = overlaps(found.exact, exact_boxes(frame))
     cost = np.where(overlap >= least, -overlap, np.inf)
     return _one_to_one(frame, found, cost, excused, thresholds, last_of_equals=True)

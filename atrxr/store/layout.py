@@ -139,9 +139,9 @@ class Layout:
             for name, values in self.loaded.items()
         )
         for name, text in self.texts.items():
-            array = zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name))
+            stored = zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name))
             for at in _runs_of_frames(text):
-                location.assign([(array, at, text[at].fillna("").values)])
+                location.assign([(stored, at, text[at].fillna("").values)])
         location.put_all(_metadata(self.draft, [""]))
 
 

@@ -15,6 +15,7 @@ from pycocotools.cocoeval import COCOeval
 import atrxr
 from atrxr import detect
 from atrxr.io.targets import slots
+from atrxr.store import score_archive
 
 from ..io.labelling import HEIGHT, WIDTH, coco, corners, pictures, tally, write
 
@@ -115,6 +116,16 @@ def test_classes_that_cannot_be_compared(caplog):
             tally(stack, truth.assign(label=label))
 
 
+def test_a_name_that_is_a_number_is_not_looked_up_again(tmp_path):
+    write(tmp_path / "classes.txt", "1\n2\n")
+    labels = write(tmp_path / "bay.txt", "0 0.5 0.5 0.25 0.25")
+    assert tally(atrxr.open_stack(pictures(tmp_path, "bay.png"), targets=labels), labels) == (
+        1,
+        1,
+        0,
+    )
+
+
 def test_class_numbers_go_through_the_labels_table(tmp_path):
     folder, box = pictures(tmp_path / "images", "bay.png"), [30, 15, 20, 10]
     note = {"image_id": 3, "bbox": box, "category_id": 2}
@@ -157,6 +168,8 @@ def test_responses_on_ignored_labels_are_no_false_alarms(rule):
     assert counts.false_pixels.sum() == 4
     assert detect.measured_difficulty(ds, response) == np.log1p(1)
     assert atrxr.score(ds, "tir").sizes["target"] == 1
+    stack = atrxr.open_stack(response, targets=truth)
+    assert detect.matched_search(stack, np.ones((2, 2)), threshold=30).false_alarms == 1
 
 
 def test_image_ids_outlast_a_selection(tmp_path):
@@ -235,3 +248,10 @@ def test_one_crowded_frame_fills_no_slots_of_the_others(monkeypatch, tmp_path):
     xr.testing.assert_equal(*curves)
     atrxr.write(atrxr.score(lazy, "tir"), tmp_path / "a.zarr")
     xr.testing.assert_equal(xr.open_zarr(tmp_path / "a.zarr").tir, atrxr.score(eager, "tir").tir)
+    np.save(tmp_path / "frames.npy", frames)
+    reading = {"targets": truth, "scales": 3}
+    for count in 40, 0:
+        done = score_archive(tmp_path / "frames.npy", tmp_path / "b.zarr", "tir", reading=reading)
+        assert done == count
+    stored = xr.open_zarr(tmp_path / "b.zarr").target_class.values.astype(object)
+    np.testing.assert_array_equal(stored, eager.target_class)

@@ -207,7 +207,8 @@ def test_cvat_images(tmp_path, one):
     <polygon label="buoy" points="40,5;44,9;41,12"/>
     <ellipse label="buoy" cx="60" cy="20" rx="5" ry="2"/>
     <mask label="buoy" rle="0, 6" left="70" top="30" width="3" height="2"/>
-    <box label="boat" xtl="0" ytl="30" xbr="9" ybr="38"><attribute name="ignore">true</attribute></box>
+    <box label="boat" xtl="0" ytl="30" xbr="9" ybr="38">
+    <attribute name="ignore">true</attribute></box>
     <tag label="fog"/></image></annotations>"""
     stack = atrxr.open_stack(one, targets=write(tmp_path / "annotations.xml", text))
     expected = [(1, 2, 9, 8), (24, 10, 28, 22), (40, 5, 44, 12), (55, 18, 65, 22), (70, 30, 73, 32)]

@@ -49,7 +49,7 @@ def with_targets(
         own = {name: sensors[name] for name in names}
         found, missed = ({}, 0) if reading.format else masks.align(given, own, options)
         if found:
-            covered = sum(np.count_nonzero(each.sizes()[0]) for each in found.values())
+            covered = sum(int((each.sizes()[0] > 0).sum()) for each in found.values())
             _report_coverage(covered, sum(sensor.length for sensor in own.values()))
         else:
             boxed.append((given, stack.sel(sensor=names)))

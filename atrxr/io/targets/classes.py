@@ -75,9 +75,9 @@ def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | Non
         return None
 
     by_case = {name.casefold(): name for name in known}
-    by_number = _by_number(
-        [name for name in found.names if _number(name) is not None], found, labels
-    )
+    resolved = {name for number, name in found.table.items() if name != str(number)}
+    numbers = [name for name in found.names if _number(name) is not None and name not in resolved]
+    by_number = _by_number(numbers, found, labels)
     joined = {
         name: by_number.get(name) or (name if name in known else by_case.get(name.casefold(), name))
         for name in found.names

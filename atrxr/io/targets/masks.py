@@ -162,7 +162,7 @@ def _has_voc_palette(file: File) -> bool:
         return False
     with file.open() as stream:
         palette = Image.open(stream).palette
-    return bool(palette) and list(palette.palette[3 * VOID :]) == VOID_COLOUR
+    return palette is not None and list(palette.palette[3 * VOID :]) == VOID_COLOUR
 
 
 def _measure(block: Array) -> Array:

@@ -155,10 +155,10 @@ def in_pixels(placed: pd.DataFrame, frames: pd.DataFrame) -> pd.DataFrame:
         scale = np.where(column("relative", False, bool), limit, 1)
         start, end = column(low) * scale, column(high) * scale
         boxes[low], boxes[high] = whole = _rounded(start, end, limit)
-        exact = start, np.where(np.isnan(column(size)), end - start, column(size))
+        exact = np.array([start, np.where(np.isnan(column(size)), end - start, column(size))])
         if f"exact_{low}" in placed:  # from `read_boxes`; they hold unless the edges were changed
             before = column(f"exact_{low}"), column(f"exact_{side}")
-            holds = np.equal(_rounded(before[0], sum(before), limit), whole).all(axis=0)
+            holds = np.equal(_rounded(before[0], np.add(*before), limit), whole).all(axis=0)
             exact = np.where(holds, before, exact)
         boxes[f"exact_{low}"], boxes[f"exact_{side}"] = exact
     boxes |= {flag: column(flag, False, bool) for flag in FLAGS}

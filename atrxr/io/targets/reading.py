@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,13 +17,11 @@ from ..readers import named_error
 from . import names, sequences
 from .formats import coco, cvat, rows, table, tracks, voc, yolo
 from .formats.rows import Line, Row
-from .placing import sources_of
+from .homes import GENERIC_NAMES, Homes
 
 LABEL_SUFFIXES = {"xml": "xml", "txt": "txt", "json": "json", "csv": "csv", "tsv": "csv"}
 FORMATS = {"voc": "xml", "cvat": "xml", "coco": "json", "csv": "csv"}
 FORMATS |= dict.fromkeys(["yolo", "yolo-segment", "mot", "visdrone", "vot"], "txt")
-GENERIC_NAMES = "gt", "det", "groundtruth", "groundtruth_rect", "annotations"
-VIDEO_FRAME = re.compile(r"(.*)_(\d+)")
 
 
 class FixedOrigin(ValueError):
@@ -99,6 +96,10 @@ class Reader:
     """The places in their sequences of the frames that were labelled by number."""
     _lists: dict[str, yolo.Listed] = field(default_factory=dict)
 
+    @cached_property
+    def homes(self) -> Homes:
+        return Homes(self.frames, self.reading.first_frame(1))
+
     def read(self, kind: str, files: list[File]) -> pd.DataFrame:
         if kind in ("xml", "txt"):
             files = self._without_others(files)
@@ -114,7 +115,9 @@ class Reader:
             found = table.from_csv(file.read().decode("utf-8-sig"), *origins).assign(file=file.name)
         if "name" in found:
             return found.assign(shared=True)
-        links = names.match([file.name], self._sources, files=True)  # a table named after its clip
+        links = names.match(
+            [file.name], self.homes.sources, files=True
+        )  # a table named after its clip
         return pd.concat([found.assign(name=source) for _, _, source in links] or [found])
 
     def _coco(self, file: File) -> pd.DataFrame:
@@ -147,7 +150,7 @@ class Reader:
         return found.assign(name=pd.Index(named).take(codes))
 
     def _xml(self, files: list[File]) -> Iterator[pd.DataFrame]:
-        homes, found = self._homes(files), []
+        homes, found = self.homes.of(files), []
         for file in files:
             with _blaming(file):
                 data = file.read()
@@ -178,13 +181,16 @@ class Reader:
         self.categories |= dict(enumerate(cvat.classes(root)))
         named, numbered = pd.DataFrame(cvat.images(root)), list(cvat.tracks(root))
         stems = [names.split(name)[1] for name in named.get("name", [])]
-        if all(map(sequences.CVAT_FRAME.fullmatch, stems)) and not self._by_name.keys() & stems:
+        if (
+            all(map(sequences.CVAT_FRAME.fullmatch, stems))
+            and not self.homes.by_name.keys() & stems
+        ):
             frames = [int(stem.removeprefix("frame_")) for stem in stems]  # of a video
             numbered += named.assign(frame=frames, name="").to_dict("records")
         else:
             yield named.assign(file=file.name, shared=True)
         video = cvat.source(root)
-        own = self._by_name.get(names.split(video)[1]) or own or self._sequence(file)
+        own = self.homes.by_name.get(names.split(video)[1]) or own or self.homes.of_sequence(file)
         fits_any = is_alone and not (
             video and self.frames["source"][self.frames.is_clip].nunique() > 1
         )
@@ -195,11 +201,11 @@ class Reader:
 
     def _txt(self, files: list[File]) -> Iterator[pd.DataFrame]:
         """Read the formats in which a file's name or folder says what it labels."""
-        homes, format, found = self._homes(files), self.reading.format or "", []
+        homes, format, found = self.homes.of(files), self.reading.format or "", []
         folders: dict[str, list[tuple[File, list[Line]]]] = defaultdict(list)
         for file in files:
-            own = homes[file.name] or self._sequence(file)
-            if not (own or self._video_frame(file)) and len(files) > 1:
+            own = homes[file.name] or self.homes.of_sequence(file)
+            if not (own or self.homes.of_video_frame(file)) and len(files) > 1:
                 self.unmatched += 1
                 continue
             with _blaming(file):
@@ -214,7 +220,7 @@ class Reader:
                         found += _for_each([{}, *boxes], file, own)
                     elif boxes:
                         self.unmatched += 1
-                elif not is_table and (homes[file.name] or self._video_frame(file)):
+                elif not is_table and (homes[file.name] or self.homes.of_video_frame(file)):
                     folders[os.path.dirname(file.name)].append((file, list(rows.lines(text, 5))))
                 elif not is_table:
                     self.unmatched += 1
@@ -229,7 +235,7 @@ class Reader:
         if format == "vot":
             return list(tracks.vot(text, reading.first_pixel(0)))
         lines = list(rows.lines(text, 6 if format else 4))
-        names_a_picture = bool(homes) and not homes & self._clips and len(self.frames) > 1
+        names_a_picture = bool(homes) and not homes & self.homes.clips and len(self.frames) > 1
         if (format or tracks.format_of(file.name, lines, names_a_picture)) == "visdrone":
             self.categories |= tracks.VISDRONE_CLASSES
             return list(tracks.visdrone(lines, reading.first_pixel(0), reading.first_frame(1)))
@@ -249,12 +255,14 @@ class Reader:
         for file, lines in group:
             with _blaming(file):
                 boxes, own = yolo.read(lines, layout, classes), homes[file.name]
-                if (not own or own & self._clips) and (video := self._video_frame(file)):
+                if (not own or own & self.homes.clips) and (
+                    video := self.homes.of_video_frame(file)
+                ):
                     own, boxes = video[0], (row | {"frame": video[1]} for row in boxes)
                 found += _for_each(boxes, file, own)
         used = {int(values[0]) for _, values in everything}
         self.categories |= classes or {number: str(number) for number in {0, *used}}
-        self.first_class = 0
+        self.first_class = None if classes else 0
         return found
 
     def _numbered(
@@ -263,7 +271,9 @@ class Reader:
         """Give rows that have a frame's number the frame's place in the stack, or −1."""
         found, frames = pd.DataFrame(boxes).assign(file=file.name), self.frames
         if own:
-            frames = frames.take(np.sort(np.concatenate([self._frames_of[each] for each in own])))
+            frames = frames.take(
+                np.sort(np.concatenate([self.homes.frames_of[each] for each in own]))
+            )
         places = sequences.places(frames, bool(own), found["frame"].max(), is_cvat)
         self.numbers.append(places[~frames["is_clip"] & (frames["source"] != "")])
         homes = pd.DataFrame({"at": places.index, "frame": places.to_numpy(float)})
@@ -273,7 +283,7 @@ class Reader:
         """A MOT sequence holds labels and detections, and a VOT sequence other lists too."""
         stems = [names.split(file.name)[1] for file in files]
         pairs = list(zip(files, stems, strict=True))
-        if truths := [file for file, stem in pairs if stem.startswith("groundtruth")]:
+        if truths := [file for file, stem in pairs if stem in ("groundtruth", "groundtruth_rect")]:
             return truths
         if {"gt", "det"} <= set(stems):
             return [f for f, stem in pairs if stem != ("gt" if self.are_detections else "det")]
@@ -283,76 +293,21 @@ class Reader:
         if self.reading.box_origin:
             raise FixedOrigin(f"{file.name}: {format}'s boxes start at 0; leave out box_origin")
 
-    def _homes(self, files: list[File]) -> dict[str, set[str]]:
-        """Return the sources that each file is named after."""
-        homes = defaultdict(set)
-        for label, _, source in names.match([f.name for f in files], self._sources, files=True):
-            homes[label].add(source)
-        return homes
-
-    def _sequence(self, file: File) -> set[str]:
-        """Return the sources of the sequence that a file such as `name/gt/gt.txt` is for."""
-        folder, stem = names.split(file.name)
-        name = next(p for p in (stem, *folder.split("/")[::-1]) if p not in GENERIC_NAMES)
-        return self._by_name.get(name, set())
-
-    def _video_frame(self, file: File) -> tuple[set[str], int] | None:
-        """Return the clip and frame of a file that Ultralytics names `clip_N.txt`, N from 1."""
-        if not (match := VIDEO_FRAME.fullmatch(names.split(file.name)[1])):
-            return None
-        clips = self._clips_by_stem.get(match[1], {}).values()
-        if any(len(alike) > 1 for alike in clips):
-            raise ValueError(f"{file.name} fits several clips of one name; open one at a time")
-        frame = int(match[2]) - self.reading.first_frame(1)
-        if clips and frame < 0:
-            raise ValueError(f"{file.name}: frames count from 1, unless you give frame_origin=0")
-        return (set().union(*clips), frame) if clips else None
-
     def _listed(self, file: File) -> yolo.Listed:
         """Return what is listed beside a label file, or up to two folders above it."""
         folder = os.path.dirname(file.name)
         if folder not in self._lists:
-            found = []
+            found = [yolo.Listed()]
             for near in (file.near(name, up) for up in range(3) for name in yolo.CLASS_LISTS):
                 is_above_bucket = file.fs and "/" not in near.path and "::" not in file.name
                 if near.name != file.name and not is_above_bucket:
                     with suppress(FileNotFoundError), _blaming(near):
                         found.append(yolo.listed(near.name, near.read().decode("utf-8-sig")))
-            self._lists[folder] = yolo.Listed(
-                next((each.classes for each in found if each.classes), {}),
-                next((each.keypoint_values for each in found if each.keypoint_values), 0),
-            )
+                if found[-1].classes:
+                    break
+            keypoint_values = max(each.keypoint_values for each in found)
+            self._lists[folder] = yolo.Listed(found[-1].classes, keypoint_values)
         return self._lists[folder]
-
-    @cached_property
-    def _sources(self) -> dict[str, list[str]]:
-        return sources_of(self.frames)
-
-    @cached_property
-    def _frames_of(self) -> dict[str, np.ndarray]:
-        return self.frames.groupby("source", sort=False).indices
-
-    @cached_property
-    def _clips(self) -> set[str]:
-        return set(self.frames.loc[self.frames["is_clip"], "source"].unique())
-
-    @cached_property
-    def _clips_by_stem(self) -> dict[str, dict[str, set[str]]]:
-        found: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for sensor, sources in self._sources.items():
-            for clip in self._clips.intersection(sources):
-                found[names.split(clip)[1]][sensor].add(clip)
-        return found
-
-    @cached_property
-    def _by_name(self) -> dict[str, set[str]]:
-        """The sources that have each name, or lie below a folder of that name."""
-        found = defaultdict(set)
-        for source in self.frames["source"].unique():
-            folder, stem = names.split(source)
-            for part in filter(None, (*folder.split("/"), stem)):
-                found[part].add(source)
-        return found
 
 
 def _for_each(boxes: Iterable[Row], file: File, sources: set[str]) -> list[Row]:

@@ -61,9 +61,8 @@ def in_short_chunks(stack: xr.Dataset, table: pd.DataFrame, read: ReadFrames) ->
     arrays = dict(zip(("image", "status"), read(step), strict=True))
     if "ignore" in stack and "frame" in stack["ignore"].dims:
         arrays["ignore"] = stack["ignore"].chunk(frame=step).data
-    return stack.assign(
-        {n: stack[n].variable.copy(data=a) for n, a in arrays.items() if n in stack}
-    )
+    old = {name: stack.variables[name] for name in arrays if name in stack}
+    return stack.assign({name: (v.dims, arrays[name], v.attrs) for name, v in old.items()})
 
 
 def _block(fill: object, piece: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..names import split
-from .rows import Row, around, box, is_set, stated_size
+from .rows import Row, around, is_set, stated_size
 
 
 class Content(NamedTuple):
@@ -101,7 +101,7 @@ def _boxes(notes: list[Row]) -> pd.DataFrame:
     values = np.fromiter(chain.from_iterable(boxes), float, 4 * len(boxes)).reshape(-1, 4)
     x, y, w, h = values.T
     for row in values[~(np.isfinite(x + y + w + h) & (w >= 0) & (h >= 0))]:
-        box(*row.tolist(), "")  # raises the error
+        raise ValueError(f"the bbox {row.tolist()} is not x, y, width and height")
     return pd.DataFrame({"left": x, "top": y, "right": x + w, "bottom": y + h, "w": w, "h": h})
 
 

@@ -36,8 +36,13 @@ def format_of(name: str, lines: Sequence[Line], names_a_picture: bool) -> str:
     table = np.array([values[:length] for _, values in lines])
     if _is_visdrone_picture(table) or (length == 10 and VISDRONE_SEQUENCE.fullmatch(stem)):
         return "visdrone"
-    is_polygon = length >= 8 and (table[:, 6:8] > 1).all(axis=1).any()
-    is_polygon &= not (length > 8 and (table[:, -1] == -1).all())
+    if names_a_picture:
+        raise ValueError(
+            "it is named after one picture, but its lines are neither YOLO's nor VisDrone's; "
+            "give its format=, or add a header as for a CSV"
+        )
+    has_corner = length >= 8 and (table[:, 6:8] > 1).all(axis=1).any()
+    is_polygon = has_corner and not (table[:, -1] == -1).all()
     if length < 6 or (stem.startswith("groundtruth") and length in (6, 8)) or is_polygon:
         raise ValueError(
             "its lines may be VOT's rectangles or polygons; give format='vot' or format='mot'"
@@ -46,11 +51,6 @@ def format_of(name: str, lines: Sequence[Line], names_a_picture: bool) -> str:
     if length == 10 and _ends_as_visdrone(table[:, 7:]) and (table[:, 7:] > usual).any():
         raise ValueError(
             "its lines may be MOT's or VisDrone's; give format='mot' or format='visdrone'"
-        )
-    if names_a_picture:
-        raise ValueError(
-            "it is named after one picture, but its lines are neither YOLO's nor VisDrone's; "
-            "give format='mot' or format='visdrone', or add a header as for a CSV"
         )
     return "mot"
 
