@@ -7,7 +7,7 @@ import xarray as xr
 from ..progress import progress
 
 FEWEST, MOST = 256, 4096  # frames in a batch
-MOST_BYTES = 2**24
+MOST_BYTES = 2**23
 
 
 def batches(ds: xr.Dataset, title: str) -> Iterator[tuple[slice, xr.Dataset]]:

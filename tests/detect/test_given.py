@@ -251,7 +251,9 @@ def test_one_crowded_frame_fills_no_slots_of_the_others(monkeypatch, tmp_path):
     np.save(tmp_path / "frames.npy", frames)
     reading = {"targets": truth, "scales": 3}
     for count in 40, 0:
-        done = score_archive(tmp_path / "frames.npy", tmp_path / "b.zarr", "tir", reading=reading)
+        done = score_archive(
+            tmp_path / "frames.npy", tmp_path / "b.zarr", metrics="tir", reading=reading
+        )
         assert done == count
     stored = xr.open_zarr(tmp_path / "b.zarr").target_class.values.astype(object)
     np.testing.assert_array_equal(stored, eager.target_class)

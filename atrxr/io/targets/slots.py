@@ -1,7 +1,7 @@
 """Spreading a table of boxes over (sensor, frame, slot), in memory that follows their number."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import dask.array as da
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 FRAMES = "sensor", "frame"
 EAGER_SLOTS = 2**21  # more are lazy, unless an eighth of them hold a box
-CHUNK_SLOTS = 2**18
+CHUNK_SLOTS = 2**17
 ReadFrames = Callable[[int], tuple[da.Array, da.Array]]
 """Gives lazy pixels and their status, in chunks of so many frames."""
 
@@ -40,16 +40,23 @@ class Slots:
             dense = _filled(self.shape, fill, (self.sensors, self.frames, self.slots), values)
             return xr.Variable(self.dims, dense, about, fastpath=True)
         chunks = da.core.normalize_chunks((1, self.step, -1), self.shape)
-        members = self.table.groupby([self.sensors, self.frames // self.step]).indices
         pieces = np.empty((*map(len, chunks[:2]), 1), object)
         for sensor, chunk, _ in np.ndindex(pieces.shape):
-            rows = members.get((sensor, chunk), slice(0))
-            index = 0, self.frames[rows] % self.step, self.slots[rows]
+            rows, index = self._by_chunk.get((sensor, chunk), (slice(0), (0, [], [])))
             pieces[sensor, chunk, 0] = (1, chunks[1][chunk], self.shape[2]), index, values[rows]
         lazy = da.from_array(pieces, 1).map_blocks(
             partial(_block, fill), chunks=chunks, meta=np.empty((0, 0, 0), values.dtype)
         )
         return xr.Variable(self.dims, lazy, about)
+
+    @cached_property
+    def _by_chunk(self) -> dict[tuple[int, int], tuple[np.ndarray, tuple]]:
+        """The table's rows in each chunk, and their places there."""
+        members = self.table.groupby([self.sensors, self.frames // self.step]).indices
+        return {
+            chunk: (rows, (0, self.frames[rows] % self.step, self.slots[rows]))
+            for chunk, rows in members.items()
+        }
 
 
 def in_short_chunks(stack: xr.Dataset, table: pd.DataFrame, read: ReadFrames) -> xr.Dataset:
