@@ -22,7 +22,7 @@ RULES = ("centroid", "peak", "iou")
 MAX_THRESHOLDS = 10_000
 BLOCK_BYTES = 2**25  # of `detected`, which has the slots of the most crowded frame
 PROBED_FRAMES, PROBED_RANKS = 16, 64
-COUNTS = {
+COUNTS: dict[str, tuple[tuple[str, ...], str, str]] = {
     "detected": (("target", "threshold"), "bool", "whether the target is detected"),
     "false_alarms": (("threshold",), "int32", "number of false alarms"),
     "false_pixels": (("threshold",), "int32", "pixels in false alarms"),

@@ -15,7 +15,7 @@ from .detectors import DEFAULT_K, as_detectors, labelled, map_with_k
 from .matching import false_peaks, target_scores
 from .model import Run
 
-PANEL = ("top_hat", "log", "contrast_box", "cfar")
+PANEL: tuple[str, ...] = ("top_hat", "log", "contrast_box", "cfar")
 NAME = "measured_difficulty"
 
 
