@@ -5,20 +5,20 @@ from . import metrics as metrics
 from . import plot as plot
 from . import roc as roc
 from . import store as store
-from .detect import validate as validate
-from .exporting import export as export
+from .evaluation.validation import validate as validate
 from .io import open_stack as open_stack
 from .plot.page import report as report
-from .scoring import regions as regions
-from .scoring import score as score
-from .scoring import segment as segment
-from .scoring import similarity_cdf as similarity_cdf
-from .selection import balanced as balanced
-from .selection import easiest as easiest
-from .selection import hardest as hardest
+from .results.exporting import export as export
+from .results.selection import balanced as balanced
+from .results.selection import easiest as easiest
+from .results.selection import hardest as hardest
+from .scoring.scores import regions as regions
+from .scoring.scores import score as score
+from .scoring.scores import segment as segment
+from .scoring.scores import similarity_cdf as similarity_cdf
 from .store import write as write
 
 __version__: str
-from .details import metric_map as metric_map
-from .details import metric_table as metric_table
 from .metrics import metric as metric
+from .scoring.details import metric_map as metric_map
+from .scoring.details import metric_table as metric_table

@@ -15,7 +15,7 @@ from scipy import ndimage, optimize, stats
 
 import atrxr
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.difficulty import PRESENT, UNSEEN, clutter, difficulty, presence_cues
+from atrxr.metrics.families.difficulty import PRESENT, UNSEEN, clutter, difficulty, presence_cues
 from atrxr.metrics.spots import CANDIDATES, LIKELIEST, cell_size, evidence, spots
 
 from .harness import data_folder

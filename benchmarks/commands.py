@@ -22,7 +22,7 @@ import dask
 import numpy as np
 
 import atrxr
-from atrxr import blocks
+from atrxr.core import blocks
 from atrxr.store import score_archive
 
 from ._video import encode

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 import atrxr
+from atrxr.core.targets import BOUNDS
 from atrxr.kernels.runs import as_runs
 from atrxr.metrics import METRICS, Frame, Regions
-from atrxr.metrics.targets import BOUNDS
 from tests.metrics.plain import Plain
 
 from .harness import Row, aerial_frames, race

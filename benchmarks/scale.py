@@ -154,7 +154,7 @@ def million(folder: Path) -> Iterator[Row]:
 def stand_in(stack: Any, step: int) -> Any:
     """Return a result with the tasks of the default scores, all but free to compute."""
     image = da.zeros(stack.image.shape, dtype="u1", chunks=(1, step, -1, -1))
-    with mock.patch("atrxr.blocks._map_block", _ones):
+    with mock.patch("atrxr.core.blocks._map_block", _ones):
         return atrxr.score(stack.assign(image=stack.image.copy(data=image)))
 
 

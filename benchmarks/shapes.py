@@ -26,7 +26,7 @@ import xarray as xr
 
 import atrxr
 from atrxr import detect
-from atrxr.metrics.targets import BOUNDS
+from atrxr.core.targets import BOUNDS
 
 from .harness import Row, data_folder
 

@@ -9,7 +9,7 @@ import atrxr
 from atrxr.detect import measured_difficulty
 from atrxr.kernels.planes import scratch
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.difficulty import difficulty
+from atrxr.metrics.families.difficulty import difficulty
 from atrxr.metrics.spots import cell_size, evidence
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from imagecodecs import imwrite
 
 import atrxr
-from atrxr import exporting
+from atrxr.results import exporting
 
 from .frames import clutter
 

@@ -11,7 +11,7 @@ import atrxr
 from atrxr.kernels.complexity.responses import MARGIN, respond
 from atrxr.kernels.complexity.structure import grain, structure
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.difficulty import clutter, difficulty, presence
+from atrxr.metrics.families.difficulty import clutter, difficulty, presence
 
 SHAPE = 240, 300
 Y, X = np.mgrid[-1:1:240j, -1:1:300j]

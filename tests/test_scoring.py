@@ -5,7 +5,7 @@ import xarray as xr
 from hypothesis import given, settings
 
 import atrxr
-from atrxr.metrics import frame as frame_module
+from atrxr.core import frame as frame_module
 
 from . import reference
 from .frames import clutter, discs, frames

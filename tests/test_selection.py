@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import atrxr
-from atrxr import selection
+from atrxr.results import selection
 
 
 def scores_of(values, clip_length=1):

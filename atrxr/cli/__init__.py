@@ -16,7 +16,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from ..terminal import Printable, printable, printable_lines
+from ..core.terminal import Printable, printable, printable_lines
 from ._options import refuse_repeats
 
 

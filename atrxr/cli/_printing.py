@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..terminal import printable
+from ..core.terminal import printable
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -115,7 +115,7 @@ def _draw(grid: "xr.Dataset", x: str | None, y: str | None, path: str, overwrite
     from matplotlib.figure import Figure
 
     from ..plot.roc import MAX_CURVES, roc_curves, tradeoff_map
-    from ..saving import new_file
+    from ..results.saving import new_file
 
     answers = ("p_d", "sigma", "contrast", "r", "n", "l")
     values = next(grid[name] for name in answers if name in grid.data_vars)

@@ -8,11 +8,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
+from ..core.blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
+from ..core.fingerprint import Fingerprinted
+from ..core.parameters import for_stack
+from ..core.targets import label_inputs
 from ..metrics import Frame
-from ..metrics.fingerprint import Fingerprinted
-from ..metrics.targets import label_inputs
-from ..parameters import for_stack
 from .given import detector_from
 from .model import Detector, Run, without_no_data
 from .reference import DETECTORS

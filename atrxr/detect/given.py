@@ -12,13 +12,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..blocks import FRAME_DIMS, PIXEL_DIMS, as_stack, check_strict, frame_sizes
+from ..core.blocks import FRAME_DIMS, PIXEL_DIMS, as_stack, check_strict, frame_sizes
+from ..evaluation.sampling import look_up
 from ..io.files import redact
-from ..io.targets import detections, masks
+from ..io.labels import detections, masks
 from ..metrics import Frame
 from .model import Boxes, Detector, without_no_data
 from .reference import DETECTORS
-from .sampling import look_up
 
 
 def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:

@@ -8,20 +8,20 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..blocks import FRAME_DIMS, Output, as_stack, frame_sizes, map_frames
-from ..evaluation import as_json
+from ..core.blocks import FRAME_DIMS, Output, as_stack, frame_sizes, map_frames
+from ..core.parameters import for_stack
+from ..core.targets import ignored, label_inputs, on_ignored, outlines
 from ..kernels.detection.correlation import assign, correlate
 from ..kernels.detection.filters import highest
 from ..kernels.planes import blank
 from ..metrics import Frame
 from ..metrics.pixels import values
 from ..metrics.shapes import on_target
-from ..metrics.targets import ignored, label_inputs, on_ignored, outlines
-from ..parameters import for_stack
 from ..roc.arguments import either, labelled
 from ..roc.normal import q_inverse
 from ..roc.pixels import MAX_PIXELS, PLANE, plane
 from ..roc.quantities import described
+from ..scoring.running import as_json
 
 MAX_TOP = 100_000
 COUNTS = {

@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..blocks import FRAME_DIMS, PIXEL_DIMS
+from ..core.blocks import FRAME_DIMS, PIXEL_DIMS
 
 DIMS = (*FRAME_DIMS, *PIXEL_DIMS)
 OPENED = {dim: f"opened_{dim}" for dim in DIMS}

@@ -15,7 +15,7 @@ from pathlib import Path
 from stat import S_ISDIR
 from typing import IO, Any, NamedTuple
 
-from ..terminal import printable
+from ..core.terminal import printable
 from .packed import ONE_CURSOR, whole
 from .urls import file_system, is_url, own_path
 

@@ -9,8 +9,8 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from .graph import lazy_frames
 from .index import Index
+from .lazy import lazy_frames
 from .model import Options, foreground
 from .sensors import Sensor, describe, gather, per_sensor
 

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..progress import progress
-from . import readers
+from ..core.progress import progress
 from .files import File
+from .formats import readers
+from .ledger import NO_FILE, batches, files_in, tabulate
 from .model import Array, Header, Options, unreadable
-from .table import NO_FILE, batches, files_in, tabulate
 
 THREADS = 8
 SAVED = "name", "size", "modified"

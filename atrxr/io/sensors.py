@@ -9,11 +9,12 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from . import arrays, readers
+from . import arrays
 from .files import File, find, suffix
+from .formats import readers
 from .index import Index
+from .ledger import NO_FILE, files_in, tabulate
 from .model import Array, Clip, Options, unreadable
-from .table import NO_FILE, files_in, tabulate
 
 DEFAULT_SENSOR = "sensor0"
 LOSSY = {"jpg", "jpeg", "mp4", "mov", "webm"}

@@ -12,12 +12,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..scales import DEFAULT_SCALES, check_scales
+from ..core.scales import DEFAULT_SCALES, check_scales
 from .anchors import anchored
 from .edited import bare_image, is_stack
-from .graph import lazy_frames
 from .ignore import ignore_mask
 from .index import Index
+from .lazy import lazy_frames
 from .model import MAX_PIXELS, Array, Options, invert
 from .pattern import parse_names
 from .sensors import Sensor, gather, per_sensor
@@ -181,7 +181,7 @@ def open_stack(
     if ignore is not None:
         stack["ignore"] = ignore_mask(ignore, stack, sensors, options)
     if targets is not None:
-        from .targets import with_targets
+        from .labels import with_targets
 
         stack = with_targets(stack, sensors, targets, classes, options, read, **how)
     if pattern is not None:

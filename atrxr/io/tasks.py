@@ -16,8 +16,8 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
+from .formats.readers import Read
 from .model import Array, Options
-from .readers import Read
 from .sensors import Sensor
 
 RUN_BYTES = 2**28  # the most that one task decodes, however far apart the keyframes

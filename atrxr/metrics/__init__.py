@@ -2,7 +2,7 @@
 
 import importlib
 
-from .frame import Frame, Regions, feature
+from ..core.frame import Frame, Regions, feature
 from .registry import METRICS, Metric, metric
 from .shapes import gtp
 
@@ -15,4 +15,4 @@ _MODULES = (
 """In the order of results and listings."""
 
 for _module in _MODULES:
-    importlib.import_module(f"{__name__}.{_module}")
+    importlib.import_module(f"{__name__}.families.{_module}")

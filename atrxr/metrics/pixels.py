@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.survey.counting import power_sums, tally
+from ..core.frame import Frame, feature
+from ..kernels.survey.histograms import power_sums, tally
 from ..kernels.survey.neighbourhoods import BORDER, gradient_length
-from .frame import Frame, feature
 
 Floats = NDArray[np.float64]
 LEVELS = 256

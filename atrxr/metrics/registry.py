@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 
 from dask.tokenize import normalize_token
 
-from .fingerprint import fingerprint
-from .frame import Function
+from ..core.fingerprint import fingerprint
+from ..core.frame import Function
 
 PAPER = "Peters & Strickland (1990)"
 SHARED_PARAMETERS = ("p", "z", "edge_sigma")  # all others are called <metric>_<parameter>

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.frame import Frame, feature
+from ..core.targets import outlines
 from ..kernels.survey.outlines import members
 from ..kernels.survey.probes import starts, window_sums
 from ..kernels.survey.zones import BOX, OWN, Moments, Shapes, draw, moments, rectangles
-from .frame import Frame, feature
 from .pixels import Floats, ratio, values
-from .targets import outlines
 
 Size = tuple[int, int]
 TIE = 1e-9  # values this near, relatively, count as equal

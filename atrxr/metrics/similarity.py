@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.frame import Frame, Regions, feature
 from ..kernels.complexity.edges import edge_strength
 from ..kernels.complexity.regions import Measures, add_groups, add_up, measure
 from ..kernels.runs import Runs, centres
-from .frame import Frame, Regions, feature
 
 
 @feature

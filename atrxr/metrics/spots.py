@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.frame import Frame, feature
 from ..kernels.complexity.alarms import candidates, log_alarms
 from ..kernels.complexity.responses import MARGIN, ROUNDING, Responses, cell_sums, respond
 from ..kernels.complexity.structure import Structure, grain, structure
-from .frame import Frame, feature
 
 CANDIDATES = 200
 THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's response

@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from ..terminal import printable
+from ..core.terminal import printable
 
 
 def new_axes() -> Axes:

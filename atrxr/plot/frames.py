@@ -9,12 +9,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
-from ..blocks import as_stack, frame_sizes
-from ..evaluation import evaluate
+from ..core.blocks import as_stack, frame_sizes
+from ..core.targets import targets
 from ..metrics import Metric, Regions
 from ..metrics.similarity import ascending, ranked, similarity
-from ..metrics.targets import targets
-from ..supplied import supplied
+from ..scoring.running import evaluate
+from ..scoring.supplied import supplied
 from .axes import new_axes
 
 BEST, OTHERS, TARGETS = "#ff3b30", "#ffcc00", "#00e5ff"

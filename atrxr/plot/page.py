@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from .. import __version__
 from ..io.urls import file_name
-from ..results import as_dataset, frames_that_exist, with_frames
-from ..saving import new_file
-from ..selection import easiest, hardest, main_metric
+from ..results.loading import as_dataset, frames_that_exist, with_frames
+from ..results.saving import new_file
+from ..results.selection import easiest, hardest, main_metric
 from ..store import check_whole, describe, marks
 from .markup import Markup, picture, table, tag
 from .scores import distribution, over_time

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..parameters import as_dimension
+from ..core.parameters import as_dimension
 from .quantities import FINITE, QUANTITIES, Domain, attributes, described
 
 

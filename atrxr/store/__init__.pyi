@@ -1,5 +1,5 @@
-from .archive import score_archive as score_archive
-from .archive import segment_archive as segment_archive
+from .growing.archive import score_archive as score_archive
+from .growing.archive import segment_archive as segment_archive
 from .summary import Summary as Summary
 from .summary import describe as describe
 from .whole import check_whole as check_whole

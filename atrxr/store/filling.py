@@ -12,10 +12,10 @@ import numpy as np
 import xarray as xr
 import zarr
 
+from ..core.progress import progress
 from ..io.files import File
-from ..io.readers import Read
-from ..io.table import files_in
-from ..progress import progress
+from ..io.formats.readers import Read
+from ..io.ledger import files_in
 from . import graph, layout, run
 from .batching import Batch, as_index, batches
 from .compare import refusal, unequal

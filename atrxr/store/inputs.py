@@ -25,9 +25,9 @@ from zarr.abc.store import Store
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore
 
+from ..core.fingerprint import fingerprint
 from ..io.files import redact
 from ..io.tasks import Plan
-from ..metrics.fingerprint import fingerprint
 from .holding import held_by
 
 UNKNOWN = "unknown"  # the stamp of an input of which nothing can be proved

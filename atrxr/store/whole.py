@@ -11,8 +11,8 @@ import zarr
 from zarr.storage import WrapperStore
 
 from ..io.files import suffix
-from ..io.readers import READERS
-from ..io.table import files_in
+from ..io.formats.readers import READERS
+from ..io.ledger import files_in
 from ..io.tasks import Plan
 from .inputs import held_lazily
 from .layout import METADATA

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import atrxr
 from atrxr.cli import main
-from atrxr.progress import progress
+from atrxr.core.progress import progress
 
 NAME = "a\x1b]0;title\x07\x1b[2J\x9b\r\u202e"
 ACTIVE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")

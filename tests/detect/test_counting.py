@@ -13,7 +13,8 @@ from scipy import ndimage as ndi
 
 import atrxr
 from atrxr import demo
-from atrxr.detect import batches, count_detections, empirical_roc, p_d_at, respond
+from atrxr.detect import count_detections, empirical_roc, p_d_at, respond
+from atrxr.evaluation import batches
 from atrxr.kernels.detection.blobs import first_of_each, match_blobs
 
 from . import plain

@@ -14,7 +14,7 @@ from pycocotools.cocoeval import COCOeval
 
 import atrxr
 from atrxr import detect
-from atrxr.io.targets import slots
+from atrxr.io.labels import slots
 from atrxr.store import score_archive
 
 from ..io.labelling import HEIGHT, WIDTH, coco, corners, pictures, tally, write

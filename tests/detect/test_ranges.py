@@ -10,7 +10,7 @@ from scipy import ndimage, signal
 import atrxr
 from atrxr import roc
 from atrxr.detect import implant, predict
-from atrxr.detect.filters import Square, evenly, matched_filter
+from atrxr.detect.prediction.filters import Square, evenly, matched_filter
 from atrxr.metrics import Frame
 
 from .test_prediction import one, spiky, white

@@ -10,7 +10,8 @@ from scipy.stats import spearmanr
 
 import atrxr
 from atrxr import demo
-from atrxr.detect import measured_difficulty, ranking, respond, sampling, validate
+from atrxr.detect import measured_difficulty, ranking, respond, validate
+from atrxr.evaluation import sampling
 from atrxr.kernels.detection.ranks import spearman
 from atrxr.metrics import METRICS, Metric
 from atrxr.metrics.registry import choose

@@ -1,6 +1,6 @@
 import pytest
 
-from atrxr.io import graph
+from atrxr.io import lazy as graph
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import atrxr
-from atrxr.io import graph
+from atrxr.io import lazy as graph
 
 from .making import frames, pixels
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import atrxr
-from atrxr.io import png as fast_png
+from atrxr.io.formats import png as fast_png
 
 from .making import frames, pixels, truncate, write_pngs
 

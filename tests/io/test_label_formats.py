@@ -12,7 +12,7 @@ from pycocotools import mask as peer
 
 import atrxr
 from atrxr.io import read_boxes
-from atrxr.io.targets.formats import coco as coco_format
+from atrxr.io.labels.formats import coco as coco_format
 
 from .labelling import HEIGHT, WIDTH, coco, corners, pictures, write
 from .making import frames, write_video

@@ -20,9 +20,10 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 import atrxr
-from atrxr.io import Index, readers
+from atrxr.io import Index
 from atrxr.io.backend import StackBackend
 from atrxr.io.files import File
+from atrxr.io.formats import readers
 
 from .making import decode, frames, pixels, truncate, write_pngs, write_video
 

@@ -11,7 +11,8 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 import atrxr
-from atrxr.io import files, graph, model, sensors
+from atrxr.io import files, model, sensors
+from atrxr.io import lazy as graph
 
 from .making import decode, frames, pixels, write_pngs, write_video
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import atrxr
-from atrxr.io import video
+from atrxr.io.formats import video
 from atrxr.kernels.decoding import expand
 
 from .making import OPEN_GOP, X264, decode, frames, pixels, truncate, write_video

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import atrxr
-from atrxr.metrics.fingerprint import fingerprint
+from atrxr.core.fingerprint import fingerprint
 
 HEAD = """
 import abc, dataclasses, enum, functools, logging, os, pathlib, re, threading, typing

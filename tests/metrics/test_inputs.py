@@ -34,7 +34,7 @@ def test_all_means_what_the_inputs_allow_and_is_lazy_and_labelled():
 
 
 def test_a_metric_without_a_scale_never_segments(monkeypatch):
-    monkeypatch.setattr("atrxr.metrics.frame.split", lambda *_: pytest.fail("segmented"))
+    monkeypatch.setattr("atrxr.core.frame.split", lambda *_: pytest.fail("segmented"))
     assert scores(stack(F, T), ["gray", "edge", "contrast", "standard", "size"])["tir"] > 0
 
 

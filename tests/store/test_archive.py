@@ -10,8 +10,10 @@ import pytest
 import xarray as xr
 
 import atrxr
-from atrxr import blocks, demo
-from atrxr.io import Index, readers
+from atrxr import demo
+from atrxr.core import blocks
+from atrxr.io import Index
+from atrxr.io.formats import readers
 from atrxr.metrics.registry import METRICS, Metric
 from atrxr.store import describe, grid, score_archive, segment_archive
 
@@ -24,7 +26,7 @@ IMAGES = demo.scene(frames=60, shape=(32, 40)).images["mwir"]
 def small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(grid, "MIN_FRAMES", 8)
-    monkeypatch.setattr("atrxr.io.graph.CHUNK_PIXELS", 4 * IMAGES[0].size)
+    monkeypatch.setattr("atrxr.io.lazy.CHUNK_PIXELS", 4 * IMAGES[0].size)
     with dask.config.set(scheduler="sync"):
         yield
 

@@ -11,7 +11,8 @@ import pytest
 import xarray as xr
 
 import atrxr
-from atrxr.io import Index, readers
+from atrxr.io import Index
+from atrxr.io.formats import readers
 from atrxr.store import describe, open_finished, score_archive
 from atrxr.store.location import Location
 from atrxr.store.record import Record

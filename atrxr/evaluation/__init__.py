@@ -1,0 +1,1 @@
+"""Judging detectors on labelled frames: matching, counts, curves, and what predicts them."""

@@ -1,0 +1,24 @@
+"""Computing a lazy result a run of frames at a time."""
+
+from collections.abc import Iterator
+
+import xarray as xr
+
+from ..core.progress import progress
+
+FEWEST, MOST = 256, 4096  # frames in a batch
+MOST_BYTES = 2**23
+
+
+def batches(ds: xr.Dataset, title: str) -> Iterator[tuple[slice, xr.Dataset]]:
+    """Each run of frames with its computed part of `ds`, cut between chunks and with progress."""
+    total, start, stop = ds.sizes["frame"], 0, 0
+    length = min(max(total // 50, FEWEST), MOST, MOST_BYTES * total // max(ds.nbytes, 1))
+    chunks = next((v.chunksizes["frame"] for v in ds.values() if "frame" in v.chunksizes), None)
+    with progress(title, total, "frames") as advance:
+        for size in chunks or [1] * total:
+            stop += size
+            if stop - start >= length or stop == total:
+                yield slice(start, stop), ds.isel(frame=slice(start, stop)).compute()
+                advance(stop - start)
+                start = stop

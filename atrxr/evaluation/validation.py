@@ -1,0 +1,215 @@
+"""Which metrics predict measured difficulty on a user's frames, and how steady each one is."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from ..core.blocks import FRAME_DIMS
+from ..detect.detectors import DEFAULT_K, as_detectors, labelled
+from ..detect.model import Detector
+from ..kernels.detection.ranks import spearman
+from ..metrics import Metric
+from ..metrics.registry import FROM_TARGETS, choose
+from ..scoring.running import as_json
+from ..scoring.scores import score
+from . import sampling
+from .batches import batches
+from .measured import NAME, PANEL, measured_difficulty
+
+FEWEST_FRAMES = 5
+MAX_RESAMPLES = 100_000
+COLUMNS = {
+    "rho": "Spearman correlation with measured difficulty, positive in the claimed direction",
+    "low": "lower end of the interval of rho",
+    "high": "upper end of the interval of rho",
+    "shift_stability": "Spearman correlation with itself after a shift of 2 pixels",
+    "noise_stability": "Spearman correlation with itself after noise of 1 gray level",
+    "frames": "frames on which the metric and the difficulty are defined",
+    "clips": "clips that those frames are in",
+}
+
+
+def validate(
+    ds: Any,
+    metrics: str | Iterable[str] = "all",
+    detector: Any = PANEL,
+    *,
+    k: Any = DEFAULT_K,
+    clip: str | xr.DataArray | None = None,
+    max_frames: int | None = 1000,
+    resamples: int = 1000,
+    confidence: float = 0.95,
+    seed: int = 0,
+    **parameters: Any,
+) -> xr.Dataset:
+    """Find out which metrics predict how hard detectors find your frames.
+
+    Parameters
+    ----------
+    ds
+        A stack with targets. Each sensor is judged alone, on its frames that have a target.
+    metrics, **parameters
+        As for `score`. A metric with a value for each target is judged by their mean.
+    detector, k
+        As for `measured_difficulty`.
+    clip
+        A coordinate's name, or a DataArray, that is equal on frames that are not independent. By
+        default a clip is a file of many frames or a folder of stills; fewer than 10 of those are
+        cut into about 20 runs of consecutive frames.
+    max_frames
+        Use no more frames of a sensor than this, evenly spaced. None uses all.
+    resamples, confidence, seed
+        How often clips are drawn with replacement, the share of draws that the interval holds, and
+        the seed of the draws and the noise.
+
+    Returns
+    -------
+    xarray.Dataset
+        Computed, over (sensor, metric, scale): `rho`, its interval `low` to `high`,
+        `shift_stability`, `noise_stability`, `frames` and `clips`. `rho` is negated for metrics
+        where higher is easier, so that positive is always the claimed direction.
+    """
+    ds, inputs = labelled(ds)
+    chosen, detectors = choose(metrics, {"targets", *parameters}), as_detectors(detector, ds)
+    if not (1 <= resamples <= MAX_RESAMPLES and 0 < confidence < 1):
+        raise ValueError(
+            f"resamples must be from 1 to {MAX_RESAMPLES:,} and confidence between 0 and 1; "
+            f"got {resamples} and {confidence}"
+        )
+    if max_frames is not None and max_frames < FEWEST_FRAMES:
+        raise ValueError(f"max_frames must be at least {FEWEST_FRAMES}; got {max_frames}")
+    has_target = (inputs["target_bottom"] > inputs["target_top"]).any("target").compute()
+    if (most := int(has_target.sum("frame").max())) < FEWEST_FRAMES:
+        raise ValueError(
+            f"validation needs {FEWEST_FRAMES} frames with targets or more; got {most}"
+        )
+    if clip is not None:
+        clip = sampling.look_up(ds, clip, FRAME_DIMS, "clip").broadcast_like(ds.height)
+
+    tables = []
+    for sensor in np.flatnonzero(has_target.any("frame")):
+        frames = sampling.spread(np.flatnonzero(has_target[sensor]), max_frames)
+        at = {"sensor": [sensor], "frame": frames}
+        if clip is None:
+            names = sampling.default_clips(ds.isel(sensor=sensor))[frames]
+            clips = sampling.cut_if_few(pd.factorize(names)[0])
+        else:
+            clips = pd.factorize(clip.isel(at).values.ravel(), use_na_sentinel=False)[0]
+        panel = [each.isel(**at) for each in detectors]
+        values = _measure(ds.isel(at), chosen, panel, k, seed, parameters)
+        tables.append(_table(values, chosen, clips, resamples, confidence, seed))
+
+    table = xr.concat(tables, "sensor").reindex(sensor=ds.sensor.values)
+    for name, long_name in COLUMNS.items():
+        column = table[name].fillna(0).astype(int) if name in ("frames", "clips") else table[name]
+        table[name] = column.assign_attrs(long_name=long_name, units="1")
+    used = {"detector": [each.name for each in detectors], "k": k, "max_frames": max_frames}
+    used |= {"resamples": resamples, "confidence": confidence, "seed": seed, **parameters}
+    return table.assign_attrs(parameters=as_json(used))
+
+
+def ranking(table: xr.Dataset) -> pd.DataFrame:
+    """The result of `validate` as rows, best first.
+
+    A metric that does not depend on the scale has one row, whose scale is missing.
+    """
+    rows = table.to_dataframe(list(table.rho.dims)).reset_index()
+    rows["scale"] = rows["scale"].astype("Int64").where(rows.pop("uses_scale"))
+    return rows.drop_duplicates().sort_values("rho", ascending=False, ignore_index=True)
+
+
+def _measure(
+    ds: xr.Dataset,
+    metrics: list[Metric],
+    detectors: list[Detector],
+    k: Any,
+    seed: int,
+    parameters: dict[str, Any],
+) -> xr.Dataset:
+    """The difficulty, and each metric along `version`: as it is, shifted and noisy."""
+    lazy = {NAME: measured_difficulty(ds, detectors, k=k).reset_coords(drop=True)}
+    for i, version in enumerate((ds, sampling.shifted(ds), sampling.noisy(ds, seed))):
+        scores = score(version, [metric.name for metric in metrics], **parameters)
+        lazy |= {f"{m.name}.{i}": scores[m.name].reset_coords(drop=True) for m in metrics}
+    parts = []
+    for _, part in batches(xr.Dataset(lazy), f"Validating {ds.sensor.item()}"):
+        means = {
+            m.name: xr.concat([part[f"{m.name}.{i}"] for i in range(3)], "version").mean(
+                [dim for dim in m.dims if dim != "scale"]
+            )
+            for m in metrics
+        }
+        parts.append(xr.Dataset({NAME: part[NAME], **means}, {"scale": ds.scale.variable}))
+    return xr.concat(parts, "frame")
+
+
+def _table(
+    values: xr.Dataset,
+    metrics: list[Metric],
+    clips: NDArray[np.intp],
+    resamples: int,
+    confidence: float,
+    seed: int,
+) -> xr.Dataset:
+    """One sensor's statistics, over metric and whatever dimensions the metrics have."""
+    clips = np.unique(clips, return_inverse=True)[1]
+    count, random = clips.max() + 1, np.random.default_rng(seed)
+    draws = random.multinomial(count, np.full(count, 1 / count), resamples).astype(np.int32)
+    rows = []
+    for metric in metrics:
+        sign = -1 if metric.higher_is == "easier" else 1
+        row = xr.apply_ufunc(
+            lambda versions, difficulty: _statistics(
+                versions, difficulty, clips, draws, confidence
+            ),
+            sign * values[metric.name],
+            values[NAME],
+            input_core_dims=[["version", "frame"], ["frame"]],
+            output_core_dims=[["column"]],
+            vectorize=True,
+        )
+        rows.append(row)
+    *rows, _ = xr.broadcast(*rows, values.scale)
+    table = xr.concat(rows, "metric").transpose("sensor", "metric", "scale", ...)
+    about = {
+        name: ("metric", np.array([getattr(metric, field) for metric in metrics], object))
+        for name, field in {"metric": "name", "higher_is": "higher_is", "family": "family"}.items()
+    }
+    about["uses_scale"] = "metric", np.array(["scale" in metric.dims for metric in metrics])
+    about["uses_targets"] = "metric", np.array([_uses_targets(metric) for metric in metrics])
+    return table.assign_coords(column=list(COLUMNS), **about).to_dataset("column")
+
+
+def _uses_targets(metric: Metric) -> bool:
+    return "targets" in metric.accepts or not {*metric.required}.isdisjoint(
+        {"targets", *FROM_TARGETS}
+    )
+
+
+def _statistics(
+    versions: NDArray[Any],
+    difficulty: NDArray[Any],
+    clips: NDArray[np.intp],
+    draws: NDArray[np.int32],
+    confidence: float,
+) -> NDArray[np.float64]:
+    """The values of `COLUMNS` for one metric."""
+    value, once = versions[0], np.ones_like(draws[:1])
+
+    def correlations(other: NDArray[Any], repeats: NDArray[np.int32]) -> NDArray[np.float64]:
+        both = ~(np.isnan(value) | np.isnan(other))
+        if both.sum() < FEWEST_FRAMES:
+            return np.full(len(repeats), np.nan)
+        return spearman(value[both], other[both], clips[both], repeats)
+
+    rho, shift, noise = (correlations(other, once)[0] for other in (difficulty, *versions[1:]))
+    used = clips[~(np.isnan(value) | np.isnan(difficulty))]
+    drawn, count = correlations(difficulty, draws), np.unique(used).size
+    interval = np.full(2, np.nan)
+    if count > 1 and not np.isnan(drawn).all():
+        interval = np.nanquantile(drawn, [(1 - confidence) / 2, (1 + confidence) / 2])
+    return np.array([rho, *interval, shift, noise, used.size, count])

@@ -1,0 +1,206 @@
+"""TIFF and BigTIFF, of one page or many, with the channels of ImageJ and OME stacks.
+
+Pages are walked one by one, as tifffile's series can leave some out. An entry holds a frame's
+number, the offset of its page, and how many frames after that page's pixels its own lie.
+"""
+
+import logging
+import math
+import re
+import struct
+from collections.abc import Generator, Iterator
+from typing import IO, Any
+
+import numpy as np
+from tifffile import TiffFile, TiffPage
+
+from ..axes import roles
+from ..files import File
+from ..model import TRUNCATED, Array, Header, Options
+from . import nodata, ome, pages
+
+# The tags that shape the header of a file of one page, and the bytes of each type of value.
+SHAPING_TAGS = {254, 255, 256, 257, 258, 259, 262, 270, 274, 277, 284, 320, 338, 339, 32997, 33629}
+SHAPING_TAGS |= {nodata.TAG}
+TYPE_SIZES = {3: 2, 4: 4}
+DESCRIPTION = 270
+DESCRIBED = re.compile(rb'ImageJ=|"shape"|[<:]OME')
+IMAGEJ_SECONDS = ome.SECONDS | {"sec": 1, "msec": 1e-3, "usec": 1e-6, "hr": 3600, "hour": 3600}
+_known: dict[Any, tuple[Header, ...]] = {}
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its faults are raised here
+
+
+def probe(file: File, options: Options) -> tuple[Header, ...]:
+    with file.open() as stream:
+        # Parsing a page takes ten times as long as seeing that it is like one parsed before.
+        key = _signature(stream), options.dims
+        if headers := _known.get(key):
+            return headers
+        with TiffFile(stream, offset=0, _multifile=False) as tiff:
+            headers = _headers(tiff, options)
+    if key[0] and headers[0].entries is None and len(_known) < 4096:
+        _known[key] = headers
+    return headers
+
+
+def read(file: File, header: Header, frames: Array, options: Options) -> Generator[Array]:
+    with file.open() as stream, TiffFile(stream) as tiff:
+        entries = [[0, tiff.pages.first.offset, 0]]
+        if header.entries is not None:
+            entries = header.entries[header.entry_of(frames)].tolist()
+        for _, offset, beyond in entries:
+            page = _page_at(tiff, offset)
+            if beyond:
+                tiff.filehandle.seek(page.dataoffsets[0] + beyond * page.nbytes)
+                dtype = np.dtype(page.dtype).newbyteorder(tiff.byteorder)
+                pixels = tiff.filehandle.read_array(dtype, page.size).reshape(page.shape)
+            else:
+                pixels = page.asarray(maxworkers=1)
+            yield pages.shown(page, pixels, header.plane)
+
+
+def _signature(stream: IO[bytes]) -> tuple[Any, ...] | None:
+    """Return all that the header depends on, if this is a classic TIFF of one page."""
+    head = stream.read(8)
+    if not (order := {b"II*\0": "<", b"MM\0*": ">"}.get(head[:4])):
+        return None
+    try:
+        stream.seek(*struct.unpack(order + "4xI", head))
+        (count,) = struct.unpack(order + "H", stream.read(2))
+        table, following = struct.unpack(f"{12 * count}s4s", stream.read(12 * count + 4))
+    except struct.error:
+        return None
+    found: list[Any] = [order]
+    for code, kind, length, value in struct.iter_unpack(order + "HHI4s", table):
+        if code in SHAPING_TAGS:
+            if (size := length * TYPE_SIZES.get(kind, 1)) > 4:
+                stream.seek(*struct.unpack(order + "I", value))
+                value = stream.read(min(size, 2**20))
+            if code != DESCRIPTION or DESCRIBED.search(value):
+                found += code, value
+    return None if any(following) else tuple(found)
+
+
+def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
+    sizes, kinds, masked = {}, set(), False
+    for page in _pages(tiff):
+        if not (page.is_reduced or page.is_mask):
+            sizes[page.offset] = pages.size(page)
+            kinds.add((*pages.depth(page), pages.channels(page)))
+            masked |= pages.is_masked(page)
+    if len(kinds) != 1:
+        fault = "its pages differ in bit depth or channels; save each kind in a file of its own"
+        raise ValueError(fault if kinds else "it holds only thumbnails")
+    dtype, gray_range, samples = kinds.pop()
+    described = ome.parse(tiff.ome_metadata)
+    if described.bits and "float" not in dtype:
+        gray_range = min(gray_range, 2.0**described.bits - 1)
+    grid = _grid(tiff, list(sizes), described, options)
+    names, interval = list(described.names), _interval(tiff, described)
+    if len(set(names)) != (count := len(grid) * samples):
+        names = [f"channel{number}" for number in range(count)] if count > 1 else [""]
+    headers = []
+    for number, name in enumerate(list(dict.fromkeys(names)) if count > 1 else [""]):
+        places = grid[number // samples]
+        height, width = np.array([sizes[offset] for offset in places[:, 0].tolist()]).T
+        numbers = np.arange(len(places))
+        times = numbers * interval if interval else None
+        entries = np.column_stack([numbers, places])
+        header = Header(len(places), height, width, dtype, gray_range, times, entries)
+        if places.tolist() == [[tiff.pages.first.offset, 0]]:
+            header = Header(1, int(height[0]), int(width[0]), dtype, gray_range)
+        headers.append(header._replace(channel=name, plane=number % samples, masked=masked))
+    return tuple(headers)
+
+
+def _grid(tiff: TiffFile, offsets: list[int], described: ome.Ome, options: Options) -> Array:
+    """Return, over (channel, frame), a page's offset and the frames that lie beyond its pixels."""
+    every = tiff.series if tiff.flags - {"uniform", "bigtiff"} else []
+    if (tiff.imagej_metadata or {}).get("images", 0) > len(offsets) and every[0].kind != "imagej":
+        raise ValueError(TRUNCATED)
+    if described.has_channels and every[0].kind != "ome":
+        raise ValueError("its OME channels are spread over several files; save them as one")
+    grids, ordinary, known = [], True, set(offsets)
+    for series in every:
+        page = series.keyframe
+        if page.offset not in known:
+            continue
+        axes, shape = _outer_axes(series)
+        if series.is_truncated or (len(series) > 1 and len(offsets) == 1):
+            if not page.is_final or page.dataoffsets[0] + series.nbytes > tiff.filehandle.size:
+                raise ValueError(TRUNCATED)
+            places = [(page.offset, beyond) for beyond in range(math.prod(shape))]
+        elif series.kind == "imagej":  # its pages are in order, but the series may list only one
+            places = [(offset, 0) for offset in offsets]
+        else:
+            places = [(member.offset, 0) for member in series if member is not None]
+        if len(places) < math.prod(shape):
+            raise ValueError(f"it announces {math.prod(shape)} pages; {TRUNCATED}")
+        names = options.dims or (*axes, "y", "x")
+        found = roles((*shape, page.imagelength, page.imagewidth), names)
+        if found[-2:] != ["y", "x"] or "colour" in found:
+            raise ValueError(f"its axes {names} do not end in y and x; save one frame per page")
+        grid = np.reshape(places[: math.prod(shape)], (*shape, 2))
+        grid = np.moveaxis(grid, found.index("sensor"), 0) if "sensor" in found else grid[None]
+        grids.append(grid.reshape(len(grid), -1, 2))
+        ordinary &= len(grid) == 1 and not grid[..., 1].any() and series.kind != "ome"
+    placed = {offset for grid in grids for offset in grid[..., 0].ravel().tolist()}
+    if ordinary or (placed != known and all(len(g) == 1 and not g[..., 1].any() for g in grids)):
+        return np.array([[(offset, 0) for offset in offsets]])
+    if placed != known or len({len(grid) for grid in grids}) > 1:
+        raise ValueError("its pages do not all fit its channels; save each series in its own file")
+    return np.concatenate(grids, axis=1)
+
+
+def _outer_axes(series: Any) -> tuple[list[str], list[int]]:
+    """Return the names and lengths of the axes along which a series has pages."""
+    axes, shape, pixels = list(series.axes), list(series.shape), 1
+    inner = ""
+    while shape and pixels < series.keyframe.size:
+        inner, pixels = axes.pop() + inner, pixels * shape.pop()
+    if {"X", "Y"} & {
+        axis for axis, size in zip(axes, shape, strict=True) if size > 1
+    } or "XY" in inner:
+        raise ValueError(f"its axes {series.axes} do not end in YX; save one frame per page")
+    kept = [place for place, size in enumerate(shape) if size > 1]
+    return [axes[place] for place in kept], [shape[place] for place in kept]
+
+
+def _interval(tiff: TiffFile, described: ome.Ome) -> float:
+    """Return the seconds between frames that ImageJ or OME metadata states, or 0."""
+    if described.interval is not None:
+        return described.interval
+    imagej = tiff.imagej_metadata or {}
+    return float(imagej.get("finterval", 0)) * IMAGEJ_SECONDS.get(imagej.get("tunit", "s"), 0)
+
+
+def _page_at(tiff: TiffFile, offset: int) -> TiffPage:
+    if offset == tiff.pages.first.offset:
+        page = tiff.pages.first
+    else:
+        tiff.filehandle.seek(offset)
+        page = TiffPage(tiff, index=1)
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+    if max(ends, default=math.inf) > tiff.filehandle.size:
+        raise ValueError(TRUNCATED)
+    return page
+
+
+def _pages(tiff: TiffFile) -> Iterator[TiffPage]:
+    """Follow the chain of pages to its end; tifffile stops quietly where it breaks."""
+    if not tiff.pages:
+        raise ValueError(TRUNCATED)
+    layout, handle = tiff.tiff, tiff.filehandle
+    offset, seen = tiff.pages.first.offset, set()
+    while offset and offset not in seen:
+        seen.add(offset)
+        try:
+            handle.seek(offset)
+            (tags,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+            handle.seek(tags * layout.tagsize, 1)
+            (following,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
+        except struct.error:
+            raise ValueError(TRUNCATED) from None
+        yield _page_at(tiff, offset)
+        offset = following

@@ -1,0 +1,72 @@
+"""A detector's boxes, on the frames of a stack and in the classes of its labels."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from ..files import find, redact, suffix
+from ..formats.readers import READERS
+from . import names
+from .boxes import Labels, listed, read_labels
+from .classes import Classes, join
+from .formats.table import EXACT
+from .placing import EDGES
+from .reading import LABEL_SUFFIXES, Reading
+
+__all__ = ["EDGES", "EXACT", "LABEL_SUFFIXES", "Read", "as_read", "holds_boxes", "read"]
+
+
+@dataclass(frozen=True)
+class Read:
+    """Detections that have been read already, with options."""
+
+    name: str
+    labels: Labels
+
+
+def as_read(
+    path: str, stack: xr.Dataset, reading: Reading, storage_options: Mapping[str, Any] | None
+) -> Read:
+    source = listed(path, LABEL_SUFFIXES, storage_options)
+    return Read(redact(path), read_labels(source, stack, reading, detected=True))
+
+
+def read(given: Any, stack: xr.Dataset, name: str, by_class: bool) -> pd.DataFrame:
+    """Return the detections of the chosen classes. A class of "" is not to be compared."""
+    if isinstance(given, Mapping):
+        if set(given) != set(stack.sensor.values):
+            raise ValueError(f"detector needs a table for each sensor: {list(stack.sensor.values)}")
+        parts = (read(each, stack.sel(sensor=[n]), name, by_class) for n, each in given.items())
+        return pd.concat(parts)
+    if isinstance(given, pd.DataFrame) and {"sensor", "frame", *EDGES} <= set(given):
+        given = given.drop(columns=["source", "source_frame"], errors="ignore")  # `frame` says all
+    if isinstance(given, Read):
+        found = given.labels
+    else:
+        found = read_labels(listed(given, LABEL_SUFFIXES, None), stack, Reading(), detected=True)
+    boxes, labels = found.boxes.copy(), Classes.of(stack)
+    if boxes["score"].isna().all():
+        boxes["score"] = 1.0
+    if boxes["score"].isna().any():
+        raise ValueError("some detections have no score; give each one a score, or none")
+    joined = join(found.classes, labels, name) if by_class and len(boxes) else None
+    if joined is None:
+        return boxes.assign(**{"class": ""})
+    boxes["class"] = boxes["class"].map(joined | {"": ""})
+    return boxes if labels.chosen is None else boxes[boxes["class"].isin(["", *labels.chosen])]
+
+
+def holds_boxes(path: str | os.PathLike[str], storage_options: Mapping[str, Any] | None) -> bool:
+    """Tell a folder of boxes from one of masks. A run of Ultralytics or MOT has pictures too."""
+    files = [
+        file.name for file in find(path, {*LABEL_SUFFIXES, *READERS}, "files", storage_options)
+    ]
+    boxes = [names.split(name) for name in files if suffix(name) in LABEL_SUFFIXES]
+    if any(suffix(name) not in READERS and suffix(name) not in LABEL_SUFFIXES for name in files):
+        return False  # a file that was named outright
+    is_run = any(folder.endswith(("/labels", "/det")) for folder, _ in boxes)
+    return is_run or len(boxes) == len(files)

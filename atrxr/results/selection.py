@@ -1,0 +1,205 @@
+"""Choosing frames by their scores, without choosing neighbours from one clip."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from .loading import as_results, number_runs, with_frames
+
+PREFERRED = ("difficulty", "m2")
+EMPTY = 0.1  # the `presence` below which a frame's `difficulty` is low for want of a target
+FIRST = 10_000  # frames that are sorted before the rest
+
+
+def hardest(
+    scores: Any,
+    k: int = 10,
+    *,
+    by: str | None = None,
+    gap: int | None = None,
+    clip: str = "source",
+    **labels: Any,
+) -> xr.Dataset:
+    """The `k` hardest frames of all sensors, hardest first.
+
+    Parameters
+    ----------
+    scores
+        What `score` returns, one of its variables, or the path of a finished store.
+    k
+        How many frames to choose. There are fewer if fewer have a score, or if `gap` is large.
+    by
+        The metric, whose `higher_is` gives the direction. By default `difficulty`, or else `m2`.
+    gap
+        Two frames of one clip are at least this many apart. By default it is the number of scored
+        frames over 2k, the widest gap that always leaves k frames. 1 allows neighbours.
+    clip
+        The coordinate that frames of one clip share. For a video saved as one image per frame, use
+        "sensor", or a coordinate made by `pattern`.
+    **labels
+        A label for each further dimension, such as ``scale=5``. The scale defaults to the smallest.
+
+    Returns
+    -------
+    xarray.Dataset
+        The scores of the chosen frames along `pick`, with their `sensor`, `frame` and `source`.
+    """
+    pool = _Pool(scores, k, by, gap, clip, labels)
+    return pool.take(pool.spaced(_ascending(-pool.hardness)))
+
+
+def easiest(
+    scores: Any,
+    k: int = 10,
+    *,
+    by: str | None = None,
+    gap: int | None = None,
+    clip: str = "source",
+    **labels: Any,
+) -> xr.Dataset:
+    """The `k` easiest frames, easiest first. See `hardest`.
+
+    By `difficulty`, frames that `presence` shows to be empty come after all others.
+    """
+    pool = _Pool(scores, k, by, gap, clip, labels)
+    return pool.take(pool.spaced(_ascending(pool.hardness + pool.empty)))
+
+
+def balanced(
+    scores: Any,
+    k: int,
+    *,
+    levels: int = 5,
+    seed: int = 0,
+    by: str | None = None,
+    gap: int | None = None,
+    clip: str = "source",
+    **labels: Any,
+) -> xr.Dataset:
+    """A random test set of `k` frames, with equally many from each level of difficulty.
+
+    The metric's range is cut into `levels` equal parts, and the coordinate `level` counts them from
+    the easiest, 0. Where a level runs out of frames, the others make up for it. Empty frames are
+    taken last, as in `easiest`. See `hardest` for the other arguments.
+    """
+    _check_count("levels", levels)
+    pool = _Pool(scores, k, by, gap, clip, labels)
+    edges = np.histogram_bin_edges(pool.hardness, levels)
+    level = np.digitize(pool.hardness, edges[1:-1])
+    shuffled = np.random.default_rng(seed).permutation(level.size)
+    shuffled, empty = shuffled[~pool.empty[shuffled]], shuffled[pool.empty[shuffled]]
+    groups = sorted((shuffled[level[shuffled] == each] for each in range(levels)), key=len)
+    turns = chain.from_iterable(zip_longest(*(pool.spaced(map(int, group)) for group in groups)))
+    order = chain((i for i in turns if i is not None), pool.spaced(map(int, empty)))
+    chosen = sorted(islice(order, k), key=pool.hardness.__getitem__)
+    return pool.take(chosen).assign_coords(level=("pick", level[chosen]))
+
+
+def main_metric(scores: xr.Dataset) -> str | None:
+    """The metric to rank frames by if none is named; None if no variable says which way is hard."""
+    directed = [
+        str(n) for n, v in scores.items() if v.attrs.get("higher_is") in ("easier", "harder")
+    ]
+    return next((name for name in (*PREFERRED, *directed) if name in directed), None)
+
+
+class _Pool:
+    """The frames that have a score, and which of them are too near to one that has been chosen."""
+
+    def __init__(
+        self,
+        scores: Any,
+        k: int,
+        by: str | None,
+        gap: int | None,
+        clip: str,
+        labels: dict[str, Any],
+    ) -> None:
+        _check_count("k", k)
+        self.k, self.scores = k, _at_labels(as_results(scores), labels)
+        values = _hardness(self.scores, by or main_metric(self.scores))
+        self.sensor, self.position = np.nonzero(np.isfinite(values.values))
+        self.hardness = values.values[self.sensor, self.position]
+        self.empty = np.zeros(self.hardness.size, bool)
+        if values.name == "difficulty" and "presence" in self.scores:
+            presence = self.scores.presence.transpose("sensor", "frame", ...).values
+            self.empty = presence[self.sensor, self.position].ravel() < EMPTY
+        self.gap = max(np.count_nonzero(~self.empty) // (2 * k), 1) if gap is None else gap
+        _check_count("gap", self.gap)
+        if clip not in values.coords and clip != "source":
+            raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")
+        names = values[clip if clip in values.coords else "sensor"].variable.set_dims(values.sizes)
+        clips = number_runs(names.values.ravel())[0][self.sensor * values.shape[1] + self.position]
+        clips = clips * len(values) + self.sensor
+        frames = values.frame.values[self.position]
+        self.place = clips * (frames.max(initial=0) + self.gap) + frames  # clips are a gap apart
+        self.taken: dict[int, int] = {}  # places by the stretch of one gap that they lie in
+
+    def spaced(self, order: Iterable[int]) -> Iterator[int]:
+        """Go through frames in order, and choose each that is a gap away from all chosen so far."""
+        for index in order:
+            place = self.place.item(index)
+            stretch = place // self.gap
+            near = (self.taken[s] for s in (stretch - 1, stretch, stretch + 1) if s in self.taken)
+            if stretch not in self.taken and all(abs(place - other) >= self.gap for other in near):
+                self.taken[stretch] = place
+                yield index
+
+    def take(self, indices: Iterable[int]) -> xr.Dataset:
+        chosen = list(islice(indices, self.k))
+        sensor, frame = (xr.Variable("pick", each[chosen]) for each in (self.sensor, self.position))
+        return self.scores.isel(sensor=sensor, frame=frame)
+
+
+def _ascending(values: NDArray[Any]) -> Iterator[int]:
+    """A stable `argsort` that sorts all values only if the lowest do not suffice."""
+    cut = np.partition(values, FIRST)[FIRST] if values.size > FIRST else np.inf
+    for side in np.less, np.greater_equal:
+        part = np.flatnonzero(side(values, cut))
+        yield from part[np.argsort(values[part], kind="stable")].tolist()
+
+
+def _check_count(name: str, value: Any) -> None:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1; got {value!r}")
+
+
+def _at_labels(scores: xr.Dataset, labels: dict[str, Any]) -> xr.Dataset:
+    """Select the labels, and compute what is lazy: ranking needs every frame anyway."""
+    if "scale" in scores.dims:
+        labels = {"scale": scores.scale.min().item()} | labels
+    for dim, label in labels.items():
+        if dim not in scores.indexes or not np.isin(label, scores[dim]).all():
+            known = (
+                f"; they have {scores[dim].values.tolist()[:20]}" if dim in scores.indexes else ""
+            )
+            raise ValueError(f"the scores have no {dim} {label!r}{known}")
+    scores = with_frames(scores.sel(labels))
+    return scores.compute() if any(v.chunks for v in scores.values()) else scores
+
+
+def _hardness(scores: xr.Dataset, name: str | None) -> xr.DataArray:
+    """One metric over (sensor, frame), signed so that higher is harder."""
+    if name is not None and name not in scores.data_vars:
+        raise ValueError(f"by must be one of {list(scores.data_vars)}; got {name!r}")
+    direction = scores[name].attrs.get("higher_is") if name else None
+    if direction not in ("easier", "harder"):
+        raise ValueError(
+            f"{name or 'each variable'} has no direction to rank by; name another with by=, or set "
+            "its attribute higher_is to 'easier' or 'harder'"
+        )
+    values = scores[name]
+    values = values.squeeze(
+        [d for d in values.dims if d not in ("sensor", "frame") and values.sizes[d] == 1]
+    )
+    if set(values.dims) != {"sensor", "frame"}:
+        raise ValueError(
+            f"{name} has the dimensions {values.dims}, and ranking needs just sensor and frame; "
+            "give a label for each other one, such as p=95, or reduce over it"
+        )
+    values = values.transpose("sensor", "frame").astype(float, copy=False)  # counts have no sign
+    return values.copy(deep=False, data=values.values if direction == "harder" else -values.values)

@@ -1,0 +1,1 @@
+"""The public calls that run metrics over a stack: `score`, `segment`, `regions` and their kin."""

@@ -1,0 +1,91 @@
+"""The terms that a metric sums up: a value for each pixel, or a row for each region or line."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.blocks import PIXEL_DIMS, as_stack
+from ..metrics import METRICS, Metric
+from ..metrics.registry import choose
+from .running import evaluate
+from .supplied import supplied
+
+
+def metric_map(ds: Any, name: str, **parameters: Any) -> xr.DataArray:
+    """A metric's term at each pixel.
+
+    Parameters
+    ----------
+    ds
+        A stack, or anything that `open_stack` takes.
+    name
+        A metric that has a map, such as "snr_in".
+    **parameters
+        As for `score`.
+
+    Returns
+    -------
+    xarray.DataArray
+        Lazy, over (sensor, frame, y, x). Padding and undefined pixels are NaN.
+    """
+    ds = as_stack(ds)
+    inputs = supplied(ds, {})
+    entry = _detail(name, "map", inputs)
+    entry = replace(entry, dims=(*(dim for dim in entry.dims if dim == "scale"), *PIXEL_DIMS))
+    entry = replace(entry, long_name=f"each pixel's term of {name}")
+    return evaluate(ds, [entry], parameters, inputs=inputs)[name]
+
+
+def metric_table(
+    ds: Any,
+    name: str,
+    *,
+    labels: Any = None,
+    lines: Any = None,
+    nested: bool = False,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """A metric's term for each region, pair of adjacent regions, or line.
+
+    The table is computed at once, and a 640×512 frame has tens of thousands of regions: select
+    frames and scales first.
+
+    Parameters
+    ----------
+    ds
+        A stack, or anything that `open_stack` takes.
+    name
+        A metric that has a table, such as "region_contrast".
+    labels, lines, nested, **parameters
+        As for `score`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `sensor`, `frame` and, if the metric has it, `scale`; the `label` of the region
+        or line, with `other` for a pair's second region; the metric, and its relatives.
+    """
+    ds = as_stack(ds)
+    inputs = supplied(ds, {"labels": labels, "lines": lines})
+    entry = replace(_detail(name, "table", inputs), dtype="object")
+    result = evaluate(ds, [entry], parameters, nested, inputs=inputs)[name]
+    tables = result.to_series()
+    tables = tables[[isinstance(each, dict) and np.size(each[name]) > 0 for each in tables]]
+    if tables.empty:
+        return pd.DataFrame(columns=[*result.dims, "label", name])
+    places = tables.index.repeat([np.size(each[name]) for each in tables]).to_frame(index=False)
+    return places.assign(
+        **{key: np.concatenate([t[key] for t in tables]) for key in tables.iloc[0]}
+    )
+
+
+def _detail(name: str, kind: str, inputs: dict[str, Any]) -> Metric:
+    """The metric, with its table's or its map's function in place of its own."""
+    if name not in METRICS or not getattr(METRICS[name], kind):
+        having = ", ".join(entry.name for entry in METRICS.values() if getattr(entry, kind))
+        raise ValueError(f"{name!r} is no metric with a {kind}; those are {having}")
+    (entry,) = choose(name, inputs)
+    return replace(entry, function=getattr(entry, kind))

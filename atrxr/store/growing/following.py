@@ -1,0 +1,180 @@
+"""The index that a store keeps, which follows its files when they are moved or repaired."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from os.path import dirname
+
+import numpy as np
+
+from ...io.files import File
+from ...io.index import THREADS, Headers, Index, settings_of
+from ...io.ledger import NO_FILE, batches, files_in, tabulate
+from ...io.model import Array, Header, Options
+from .identity import Signed, digest, is_unchanged, look_up, moves
+
+logger = logging.getLogger("atrxr")
+VACANT = "\0"  # begins the name of an entry that only keeps later frames in their places
+
+
+class StoredIndex(Index):
+    """An index whose frames keep their numbers, whatever becomes of their files.
+
+    Attributes
+    ----------
+    needed
+        The files to be read again even if they are not named, or None for all.
+    incomplete, unscored
+        Those that have frames without any value, and so may change; and those of them that no run
+        has reached, which are forgotten if they are gone.
+    followed, lost
+        Found on opening: the files that were known by another name or time, and the `needed` ones
+        that are gone or changed.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.needed: set[str] | None = set()
+        self.incomplete: set[str] = set()
+        self.unscored: set[str] = set()
+        self.followed: set[str] = set()
+        self.lost: set[str] = set()
+        self.first_settings: str | None = None
+
+    def take(self, group: str, files: Array, options: Options) -> Array:
+        known = self.order.get(group, np.zeros(0, int))
+        lengths = self._lengths(known)
+        if self.first_settings is None:
+            self.first_settings, self.settings = self.settings, settings_of(options)
+        digests = self._follow(known, files, options) if known.size else {}
+        named = self.enter(files)
+        if self.first_settings != self.settings:
+            self.kinds[named] = 0  # the others may be gone, and keep the headers that they have
+        vacant = known[self._are_vacant(known)]
+        if self.growing:
+            self._look_up(np.setdiff1d(known, [*vacant]), named, options)
+        rows = self.arrange(group, np.concatenate([named, vacant]))
+        self.scan(rows, options)
+        self._sign(named, digests)
+        if self.growing and np.array_equal(rows[: len(known)], known):
+            rows = self.order[group] = self._in_old_places(rows, lengths)
+        return rows
+
+    def table(self, rows: Array) -> Array:
+        table = self.files[rows]
+        table[self._are_vacant(rows)] = tabulate([NO_FILE])
+        return table
+
+    def _are_vacant(self, rows: Array) -> Array:
+        is_blank = [not (each[0].error or np.any(each[0].height)) for each in self.headers]
+        return np.array(is_blank)[self.kinds[rows]]
+
+    def _lengths(self, rows: Array) -> Array:
+        return np.array([headers[0].length for headers in self.headers])[self.kinds[rows]]
+
+    def _signed(self, row: int) -> Signed:
+        return Signed(File._make(self.files[row].item()), int(self.digests[row]))
+
+    def _follow(self, known: Array, files: Array, options: Options) -> dict[str, int]:
+        """Give moved files their old entries. Return the digests that were taken to find them."""
+        rows = np.fromiter((self.rows.get(name, -1) for name in files["name"]), int)
+        same = rows >= 0
+        for column in "size", "modified":
+            same &= self.files[column][rows] == files[column]
+        new = files[~same]
+        signed = list(map(Signed, files_in(new), _digests(new)))
+        found, strangers = {}, []
+        for row, each in zip(rows[~same].tolist(), signed, strict=True):
+            if row >= 0 and is_unchanged(self._signed(row), each):
+                found[row] = each
+            else:
+                strangers.append(each)
+        absent = np.setdiff1d(known, np.append(rows[same], [*found]))
+        alike = np.isin(self.digests[absent], [each.digest for each in strangers if each.digest])
+        alike |= np.isin(self.files["modified"][absent], new["modified"])
+        found |= moves({r: self._signed(r) for r in absent[alike].tolist()}, strangers, options)
+        left = self._left_behind(found, strangers, options)
+        self.followed |= self._rename(found | left) - {each.file.name for each in left.values()}
+        return {each.file.name: each.digest for each in signed}
+
+    def _left_behind(
+        self, found: dict[int, Signed], strangers: list[Signed], options: Options
+    ) -> dict[int, Signed]:
+        """Return the new names of incomplete files that changed, and moved with their folder."""
+        names = self.files["name"]
+        folders = {dirname(names[row]): dirname(each.file.name) for row, each in found.items()}
+        free = {each.file.name for each in strangers} - {each.file.name for each in found.values()}
+        left = {}
+        for name in sorted(self.incomplete & self.rows.keys()):
+            new = folders.get(dirname(name), "") + name.removeprefix(dirname(name))
+            if new in free and (row := self.rows[name]) not in found and not look_up(name, options):
+                free.remove(new)
+                left[row] = Signed(self._signed(row).file._replace(name=new), 0)
+        return left
+
+    def _rename(self, found: dict[int, Signed]) -> set[str]:
+        """Give entries their new names, and return those."""
+        # A file that took the place of one which has not moved on is a change of that one.
+        while taken := [r for r, s in found.items() if self.rows.get(s.file.name, r) not in found]:
+            found = {row: found[row] for row in found.keys() - taken}
+        for row in found:
+            del self.rows[self.files["name"][row]]
+        for row, (file, signature) in found.items():
+            self.rows[file.name], self.files[row], self.digests[row] = row, file, signature
+        return {each.file.name for each in found.values()}
+
+    def _look_up(self, known: Array, named: Array, options: Options) -> None:
+        """See what has become of the needed files that were not named."""
+        rows = known[~np.isin(known, named)]
+        if self.needed is not None:
+            rows = np.intersect1d(rows, [self.rows[n] for n in self.needed & self.rows.keys()])
+        for row in rows.astype(int).tolist():
+            old = self._signed(row)
+            file = look_up(old.file.name, options)
+            if file and is_unchanged(old, Signed(file, digest(file) if file.fs else 0)):
+                self.files[row] = old.file._replace(fs=file.fs, path=file.path)
+            elif file and file.name in self.incomplete:
+                self._sign(self.enter(tabulate([file])), {})
+            else:
+                self.lost.add(old.file.name)
+
+    def _sign(self, rows: Array, digests: dict[str, int]) -> None:
+        """Give a digest to the files that have none."""
+        for name in digests.keys() & self.rows.keys():
+            self.digests[self.rows[name]] = digests[name]
+        rows = rows[self.digests[rows] == 0]
+        self.digests[rows] = _digests(self.files[rows])
+
+    def _in_old_places(self, rows: Array, before: Array) -> Array:
+        """Move a file whose length has changed to the end, and leave blank frames in its place."""
+        rows, moved = rows.copy(), []
+        now = self._lengths(rows[: len(before)])
+        forgotten = np.isin(rows[: len(before)], [self.rows[n] for n in self.lost & self.unscored])
+        for place in np.flatnonzero((now != before) | forgotten).tolist():
+            row, length = rows[place], int(before[place])
+            headers = self.headers[self.kinds[row]]
+            if headers[0].error:
+                self._give(row, (headers[0]._replace(length=length),))
+            elif forgotten[place]:
+                logger.warning("%s is gone before it was scored.", self.files["name"][row])
+                rows[place] = self._vacancy(headers, length)
+            elif place < len(before) - 1 or now[place] < length:
+                moved.append(row)
+                rows[place] = self._vacancy(headers, length)
+        return np.append(rows, np.array(moved, int))
+
+    def _vacancy(self, like: Headers, length: int) -> int:
+        """Return the row of a new entry for blank frames."""
+        (row,) = self.enter(tabulate([File(f"{VACANT}{len(self.rows)}", 0, 0)]))
+        blanks = (Header(length, 0, 0, h.dtype, h.gray_range, channel=h.channel) for h in like)
+        self._give(row, tuple(blanks))
+        return row
+
+    def _give(self, row: int, headers: Headers) -> None:
+        self.kinds[row] = len(self.headers)
+        self.headers.append(headers)
+
+
+def _digests(files: Array) -> list[int]:
+    with ThreadPoolExecutor(THREADS) as pool:
+        parts = pool.map(lambda batch: list(map(digest, files_in(batch))), batches(files))
+        return [each for part in parts for each in part]

@@ -1,0 +1,121 @@
+"""Knowing a file again under another name."""
+
+import os
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ...io.files import File, find, suffix
+from ...io.model import Options
+from ...io.urls import file_name
+
+PIECE = 2**15  # bytes that are read from the start, the middle and the end of a file
+SECOND = 10**9
+
+
+class Signed(NamedTuple):
+    file: File
+    digest: int
+
+
+def digest(file: File) -> int:
+    """Return a checksum of a file's content, or of a sample of it; 0 if there is none at hand."""
+    if file.fs:  # on S3, a checksum of the ETag stands for the fraction of a second
+        return file.modified % SECOND if "s3" in file.fs.protocol else 0
+    with suppress(OSError), open(file.name, "rb", buffering=0) as stream:
+        if file.size <= 3 * PIECE:
+            return zlib.crc32(stream.read()) + 1
+        checksum = 0
+        for start in 0, (file.size - PIECE) // 2, file.size - PIECE:
+            stream.seek(start)
+            checksum = zlib.crc32(stream.read(PIECE), checksum)
+        return checksum + 1
+    return 0
+
+
+def look_up(name: str, options: Options) -> File | None:
+    """Return the file of that name as it is now, if there is one."""
+    with suppress(OSError):
+        file = next(find(name, {suffix(name)}, "frames", options.storage_options))
+        return file if file.name == name else None
+    return None
+
+
+def is_unchanged(old: Signed, new: Signed) -> bool:
+    """Tell whether the file of a name is still the same. On S3 its ETag decides."""
+    if old.file.size != new.file.size:
+        return False
+    if not (new.file.fs and new.digest):
+        return old.file.modified == new.file.modified
+    if not old.digest:  # a store of format 1 has only the time
+        return old.file.modified // SECOND == new.file.modified // SECOND
+    return old.digest == new.digest
+
+
+def moves(
+    absent: Mapping[int, Signed], strangers: list[Signed], options: Options
+) -> Iterator[tuple[int, Signed]]:
+    """Yield the rows of `absent` files that are now among the `strangers`, each with that one.
+
+    A file that is still in its place has been copied, not moved, and the copy is a new file.
+    """
+    absent = dict(absent)
+    for key in KEYS:
+        rows = defaultdict[Any, deque[int]](deque)
+        for row, old in absent.items():
+            rows[key(old, old.digest)].append(row)
+        others = []
+        for new in strangers:
+            alike = rows.get(key(new, new.digest)) or rows.get(key(new, 0))
+            while alike and not _has_left(absent[alike[0]], new, options):
+                alike.popleft()
+            if alike:
+                _check_proof(absent[alike[0]], new)
+                del absent[alike[0]]
+                yield alike.popleft(), new
+            else:
+                others.append(new)
+        strangers = others
+
+
+def _name(signed: Signed) -> str:
+    return file_name(signed.file.name)
+
+
+# What a moved file keeps, the surest first: a rename changes the name, and a copy the time.
+KEYS: tuple[Callable[[Signed, int], Any], ...] = (
+    lambda s, digest: (s.file.size, digest, s.file.modified, _name(s)),
+    lambda s, digest: (s.file.size, digest, s.file.modified),
+    lambda s, digest: (s.file.size, digest, _name(s)) if digest else s,
+    lambda s, digest: (s.file.size, digest) if digest and "://" in s.file.name else s,
+)
+
+
+def _has_left(old: Signed, new: Signed, options: Options) -> bool:
+    if old.file.name == new.file.name:
+        return False
+    now = look_up(old.file.name, options)
+    return not now or not is_unchanged(old, Signed(now, digest(now))) or _are_one(now, new.file)
+
+
+def _are_one(a: File, b: File) -> bool:
+    """Tell whether two paths lead to one file, as through a link."""
+    with suppress(OSError):
+        return os.path.samefile(a.name, b.name)
+    return False
+
+
+def _check_proof(old: Signed, new: Signed) -> None:
+    """Refuse to follow a file that is only likely to be the same."""
+    same_time = old.file.modified == new.file.modified
+    if old.digest:
+        proved = same_time or bool(new.file.fs) or new.file.size <= 3 * PIECE
+    else:  # many files share a time that is in whole seconds
+        proved = _name(old) == _name(new) and old.file.modified % SECOND > 0
+    if not (proved or _are_one(old.file, new.file)):
+        raise FileExistsError(
+            f"{new.file.name} may be {old.file.name}, which is scored already, but that cannot be "
+            "proved; name only the new files, or start afresh with --overwrite (overwrite=True)"
+        )

@@ -1,0 +1,104 @@
+"""The arguments that a store was made with, which an append takes over."""
+
+import glob
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ...io.files import redact
+from ...io.urls import is_url
+from ...metrics.registry import INPUTS, METRICS, choose
+from ..job import Job
+from ..record import Record
+
+PATHS = "targets", "ignore"
+ABOUT_TARGETS = "classes", "format", "box_origin", "frame_origin"
+MOST_NUMBERS = 64  # an array that is larger holds no settings but data, such as a mask
+
+
+def reading(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `open_stack`, with the store's own for those that are not given."""
+    assert record.recipe
+    stored = lasting(record.reading) | {"scales": record.recipe["scales"]}
+    merged = stored | {name: value for name, value in given.items() if value is not None}
+    for name, value in given.items():
+        if isinstance(value, Mapping) and isinstance(stored.get(name), Mapping):
+            merged[name] = stored[name] | dict(value)  # a value for each sensor
+    if "targets" not in merged:
+        merged = {n: v for n, v in merged.items() if n not in ABOUT_TARGETS or n in given}
+    return merged
+
+
+def arguments(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `score` or `segment`, likewise."""
+    stored = {n: value for n, value in record.parameters.items() if n in ("nested", "window")}
+    if not record.methods:
+        return stored | dict(given)
+    names = variables(record) if given.get("metrics") is None else given["metrics"]
+    for metric in choose(names, INPUTS):
+        for scoped, parameter in metric.parameters.items():
+            name = scoped if scoped in record.parameters else parameter.name
+            is_used = metric.name in record.methods or name in ("p", "z", "edge_sigma")
+            if is_used and name in record.parameters and parameter.name not in given:
+                stored[name] = record.parameters[name]
+    return stored | dict(given) | {"metrics": names}
+
+
+def variables(record: Record) -> list[str]:
+    """Return a store's variables, but for any metric that was never finished and is unknown now."""
+    return [name for name in record.graphs if name in METRICS or name not in record.unproven()]
+
+
+def parameters_of_others(record: Record, job: Job) -> dict[str, Any]:
+    """Return the parameters of the store's metrics that a job does not ask for."""
+    return {
+        scoped: method.get(parameter.name, parameter.default)
+        for name, method in record.methods.items()
+        if name in METRICS and name not in job.ds
+        for scoped, parameter in METRICS[name].parameters.items()
+        if scoped not in job.parameters
+    }
+
+
+def lasting(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those arguments of `open_stack` that JSON can keep, as they hold from any folder."""
+    kept = {}
+    for name, value in given.items():
+        if name != "storage_options" and value is not None:
+            with suppress(ValueError):
+                kept[name] = _plain(value, name in PATHS)
+    return kept
+
+
+def redacted(value: Any) -> Any:
+    """Return arguments as JSON can show them, with no credentials in URLs."""
+    if isinstance(value, Mapping):
+        return {str(key): redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [redacted(item) for item in value]
+    return value if isinstance(value, int | float | None) else redact(str(value))
+
+
+def _plain(value: Any, is_path: bool) -> Any:
+    """Raise ValueError for data in memory, and for a path that leads nowhere."""
+    if isinstance(value, np.ndarray | np.generic) and value.size <= MOST_NUMBERS and not is_path:
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, is_path) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, is_path) for item in value]
+    if isinstance(value, np.dtype | type):
+        return str(np.dtype(value))
+    if isinstance(value, int | float | None):
+        return value
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError
+    if not is_path or is_url(str(value)):
+        return redact(str(value))
+    path = os.path.abspath(os.path.expanduser(value))
+    if not (os.path.exists(path) or glob.glob(path, recursive=True)):
+        raise ValueError
+    return path
