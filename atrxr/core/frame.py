@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.complexity.splitting import split
-from ..kernels.defects import find_defects
 from ..kernels.holes import nearest_valid
 from ..kernels.planes import narrow
 from ..kernels.runs import Runs, as_plane, as_runs
@@ -52,18 +51,11 @@ class Frame:
     """The flat indices of the pixels that are not `valid` for being defective, if looked for."""
     spared: NDArray[np.intp] | None = None
     """Those of the pixels that look defective, and stay valid for being a labelled target."""
+    neighbours: Mapping[int, "Frame"] = field(default_factory=dict, repr=False)
+    """The frames within the computation's reach that have data, by how much later they come."""
 
-    def without_defects(self) -> "Frame":
-        """The frame with its defective pixels as no data."""
-        from ..metrics.families.defects import labelled  # which reads the targets of a Frame
-
-        suspects = find_defects(self.image, self.mask)
-        if not suspects.size:
-            return replace(self, defects=suspects)
-        spared = labelled(self, suspects)
-        return self._without(suspects[~spared], suspects[spared])
-
-    def _without(self, defects: NDArray[np.intp], spared: NDArray[np.intp] | None) -> "Frame":
+    def without(self, defects: NDArray[np.intp], spared: NDArray[np.intp] | None) -> "Frame":
+        """The frame with these defective pixels as no data."""
         valid = self.valid.copy()
         valid.flat[defects] = False
         return replace(self, valid=valid, defects=defects, spared=spared, features={})
@@ -71,9 +63,7 @@ class Frame:
     @property
     def label_free(self) -> "Frame":
         """The frame as it would be if no target were labelled."""
-        if self.defects is None or self.spared is None or not self.spared.size:
-            return self
-        return self._without(np.union1d(self.defects, self.spared), None)
+        return self if self.spared is None or not self.spared.size else _unspared(self)
 
     def crop(self, rows: slice, columns: slice, inputs: Mapping[str, Any]) -> "Frame":
         """A part of the frame, with the defects that were found in the whole."""
@@ -129,7 +119,11 @@ class Regions:
     scale: int
     nested: tuple[int, ...] = ()
     """If scales are nested, all of them, from the largest down."""
-    features: dict[Any, Any] = field(default_factory=dict, repr=False)
+    features: dict[Any, Any] = field(init=False, repr=False)
+    """Kept by the frame, so that all `Regions` of one frame and scale share them."""
+
+    def __post_init__(self) -> None:
+        self.features = self.frame.features.setdefault((Regions, self.scale, self.nested), {})
 
     def input(self, name: str) -> Any:
         """An array that the user gave for this scale or for all, or None."""
@@ -165,6 +159,12 @@ class Regions:
     def _given(self) -> tuple[NDArray[np.int32], NDArray[Any]] | None:
         given = self.input("labels")
         return None if given is None else renumber(given, self.frame.valid)
+
+
+@feature
+def _unspared(frame: Frame) -> Frame:
+    assert frame.defects is not None and frame.spared is not None
+    return frame.without(np.union1d(frame.defects, frame.spared), None)
 
 
 @feature

@@ -1,5 +1,7 @@
 """Parameters as dimensions: a scalar adds none, a sequence one, and a DataArray its own."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -47,3 +49,28 @@ def lined_up(name: str, array: xr.DataArray, ds: xr.Dataset) -> xr.DataArray:
             f"{name} needs a value for each of the stack's labels along {shared}"
         ) from None
     return array
+
+
+def look_up(ds: xr.Dataset, key: Any, dims: tuple[str, ...], argument: str) -> xr.DataArray:
+    """A variable of `ds` by its name, or a DataArray lined up with `ds`, over some of `dims`."""
+    if isinstance(key, str) and key in ds.variables:
+        key = ds[key]
+    if not isinstance(key, xr.DataArray):
+        known = [str(name) for name, c in ds.coords.items() if set(c.dims) <= set(dims)]
+        raise ValueError(
+            f"{argument} must be a DataArray or one of {', '.join(known)}; got {key!r}"
+        )
+    if extra := set(key.dims) - (set(dims) & set(ds.dims)):
+        raise ValueError(f"{argument} has the further dimensions {extra}; select one of each")
+    return lined_up(argument, key, ds)
+
+
+def as_json(parameters: Mapping[str, Any]) -> str:
+    return json.dumps(parameters, default=_plain, sort_keys=True)
+
+
+def _plain(value: Any) -> Any:
+    """An array as lists, and a function or other object by its name."""
+    if hasattr(value, "__array__") or isinstance(value, range):
+        return np.asarray(value).tolist()
+    return getattr(value, "__name__", type(value).__name__)

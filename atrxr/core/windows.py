@@ -10,10 +10,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..metrics import Frame
-from .blocks import PIXEL_DIMS, FrameFunction, Output, map_frames
+from .blocks import map_frames
+from .dims import PIXEL_DIMS
+from .frame import Frame
+from .unpacking import FrameFunction, Output
 
 MIN_WINDOW = 4
+Window = int | tuple[int, int]
 
 
 def window_shape(window: Any) -> tuple[int, int]:

@@ -8,11 +8,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.blocks import FRAME_DIMS, PIXEL_DIMS, Output, as_stack, map_frames
+from ..core.dims import FRAME_DIMS, PIXEL_DIMS
+from ..core.engine import Call, CellFunction, sweep
 from ..core.fingerprint import Fingerprinted
+from ..core.frame import Frame
 from ..core.parameters import for_stack
 from ..core.targets import label_inputs
-from ..metrics import Frame
+from ..core.unpacking import Output
+from ..io.stack import as_stack
 from .given import detector_from
 from .model import Detector, Run, without_no_data
 from .reference import DETECTORS
@@ -76,19 +79,16 @@ def as_detector(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:
 
 def map_with_k(
     ds: xr.Dataset,
-    function: Callable[[Frame, float], Mapping[str, Any]],
+    function: CellFunction,
     outputs: Mapping[str, Output],
     inputs: Mapping[str, xr.DataArray],
     k: ArrayLike,
 ) -> xr.Dataset:
-    """`map_frames` for a function of a frame and k, with the dimensions that `k` adds."""
+    """Sweep a function of a frame and `k`."""
     factors, (low, high) = for_stack("k", k, ds), K_LIMITS
     if factors.dtype.kind not in "iuf" or not ((low <= factors) & (factors <= high)).all():
         raise ValueError(f"k must lie between {low} and {high}; got {factors.values.tolist()!r}")
-    grid = {str(dim): size for dim, size in factors.sizes.items() if dim not in FRAME_DIMS}
-    outputs = {name: Output(grid | dict(o.sizes), o.dtype, o.attrs) for name, o in outputs.items()}
-    result = map_frames(ds, partial(_at_each_k, function), outputs, {**inputs, "k": factors})
-    return result.assign_coords({dim: factors[dim].variable for dim in grid})
+    return sweep(ds, [Call(function, outputs, {"k": factors.astype(float)})], inputs)
 
 
 def labelled(ds: Any) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
@@ -97,18 +97,6 @@ def labelled(ds: Any) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
     if not (inputs := label_inputs(ds)):
         raise ValueError("the stack has no targets; open it with targets= (or --targets)")
     return ds, inputs
-
-
-def _at_each_k(
-    function: Callable[[Frame, float], Mapping[str, Any]], frame: Frame
-) -> Mapping[str, Any]:
-    if not (factors := frame.inputs["k"]).ndim:
-        return function(frame, float(factors))
-    results = [function(frame, float(k)) for k in factors.flat]
-    return {
-        name: np.reshape([result[name] for result in results], factors.shape + np.shape(value))
-        for name, value in results[0].items()
-    }
 
 
 def _response(run: Run, frame: Frame, k: float) -> dict[str, Any]:

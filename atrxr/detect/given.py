@@ -12,11 +12,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.blocks import FRAME_DIMS, PIXEL_DIMS, as_stack, check_strict, frame_sizes
-from ..evaluation.sampling import look_up
+from ..core.dims import FRAME_DIMS, PIXEL_DIMS, frame_sizes
+from ..core.frame import Frame
+from ..core.parameters import look_up
 from ..io.files import redact
 from ..io.labels import detections, masks
-from ..metrics import Frame
+from ..io.stack import as_stack, check_strict
 from .model import Boxes, Detector, without_no_data
 from .reference import DETECTORS
 

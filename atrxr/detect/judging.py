@@ -1,4 +1,4 @@
-"""The calls of `evaluation` that users find in `atrxr.detect`. Only this package's face reads it."""
+"""The calls of `evaluation` that users find in `atrxr.detect`. No layer may import this."""
 
 from ..evaluation.counting import count_detections
 from ..evaluation.curves import empirical_roc, p_d_at

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..metrics import Frame
+from ..core.frame import Frame
 
 
 @dataclass(frozen=True)

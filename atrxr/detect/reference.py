@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.frame import Frame
 from ..kernels.detection import filters
 from ..kernels.detection.boxes import box_sums, standardised
 from ..kernels.detection.filters import highest, mirrored
 from ..kernels.gaussian import gaussian_taps
-from ..metrics import Frame
 
 Plane = NDArray[Any]
 CELLS = (3, 5, 7, 9)  # the sizes of LCM's and MPCM's cells at k = 1

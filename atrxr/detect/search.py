@@ -8,20 +8,22 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..core.blocks import FRAME_DIMS, Output, as_stack, frame_sizes, map_frames
-from ..core.parameters import for_stack
+from ..core.dims import FRAME_DIMS, frame_sizes
+from ..core.engine import Call, sweep
+from ..core.frame import Frame, feature
+from ..core.parameters import as_dimension, as_json, for_stack
 from ..core.targets import ignored, label_inputs, on_ignored, outlines
+from ..core.unpacking import Output
+from ..io.stack import as_stack
 from ..kernels.detection.correlation import assign, correlate
 from ..kernels.detection.filters import highest
 from ..kernels.planes import blank
-from ..metrics import Frame
 from ..metrics.pixels import values
 from ..metrics.shapes import on_target
 from ..roc.arguments import either, labelled
 from ..roc.normal import q_inverse
 from ..roc.pixels import MAX_PIXELS, PLANE, plane
-from ..roc.quantities import described
-from ..scoring.running import as_json
+from .prediction.formulas import with_quantities
 
 MAX_TOP = 100_000
 COUNTS = {
@@ -103,21 +105,17 @@ def matched_search(
     usable = dict(settings)
     if p_f is not None and sigma is None:
         usable["p_f"] = _measurable(settings["p_f"], ds, weights)
-    inputs = dict(zip(usable, xr.broadcast(*usable.values()), strict=True))
-    grid = next(iter(inputs.values()))
-    swept = {str(dim): size for dim, size in grid.sizes.items() if dim not in FRAME_DIMS}
-
-    outputs = {name: _output(swept, about) for name, about in COUNTS.items()}
-    outputs |= {name: _output(swept | {"rank": top}, about) for name, about in LISTED.items()}
+    outputs = {name: _output({}, about) for name, about in COUNTS.items()}
+    outputs |= {name: _output({"rank": top}, about) for name, about in LISTED.items()}
+    calls = [Call(partial(_search, closing, top), outputs, usable)]
     if maps:
-        outputs["response"] = _output({dim: ds.sizes[dim] for dim in PLANE}, "the filter's output")
-    inputs |= {"template": weights, **label_inputs(ds)}
-    result = map_frames(ds, partial(_search, list(settings), closing, top, maps), outputs, inputs)
-    coords = {dim: grid[dim].variable for dim in swept if dim in grid.coords}
-    coords |= {name: value.variable for name, value in settings.items() if name not in swept}
-    coords["rank"] = xr.Variable("rank", np.arange(1, top + 1))
-    used = as_json({"template": inputs["template"].values, "closing": closing})
-    return result.assign_coords(described({}, coords).coords).assign_attrs(parameters=used)
+        output = _output({dim: ds.sizes[dim] for dim in PLANE}, "the filter's output")
+        calls.append(Call(_map, {"response": output}))
+    result = sweep(ds, calls, {"template": weights, **label_inputs(ds)})
+    result = with_quantities(
+        result, ds, settings | {"rank": as_dimension("rank", range(1, top + 1))}
+    )
+    return result.assign_attrs(parameters=as_json({"template": weights.values, "closing": closing}))
 
 
 def _output(sizes: dict[str, int], about: str) -> Output:
@@ -154,65 +152,70 @@ def _measurable(p_f: xr.DataArray, ds: xr.Dataset, template: xr.DataArray) -> xr
     return p_f.where(measurable)
 
 
-def _search(names: list[str], closing: int, top: int, maps: bool, frame: Frame) -> dict[str, Any]:
-    template = np.ascontiguousarray(frame.inputs["template"])
-    response, targets = correlate(values(frame), template), outlines(frame)
-    clear = ~(np.isnan(response) | _zones(frame, *template.shape))
-    levels = _levels(response[clear], template, **{name: frame.inputs[name] for name in names})
+@feature
+def _response(frame: Frame) -> NDArray[np.float64]:
+    return correlate(values(frame), np.ascontiguousarray(frame.inputs["template"]))
 
-    counted = np.full((len(COUNTS), *levels.shape), np.nan)
-    listed = np.full((len(LISTED), *levels.shape, top), np.nan)
+
+@feature
+def _clear(frame: Frame) -> NDArray[np.bool_]:
+    """The positions that are searched, outside the don't-care zones."""
+    return ~(np.isnan(_response(frame)) | _zones(frame, *frame.inputs["template"].shape))
+
+
+def _map(frame: Frame) -> dict[str, NDArray[np.float64]]:
+    return {"response": _response(frame)}
+
+
+def _search(closing: int, top: int, frame: Frame, **settings: float) -> dict[str, Any]:
+    level = settings["threshold"] if "threshold" in settings else _level(frame, **settings)
+    if np.isnan(level):
+        return {}
+    response, clear, targets = _response(frame), _clear(frame), outlines(frame)
+    above = response >= level
+    rows, columns = _peaks(response, above, closing)
+    ranks, slots = np.full(response.shape, -1, np.int32), np.full(rows.size, -1.0)
+    ranks[rows, columns] = np.arange(rows.size)
+    found = assign(ranks, frame.inputs["template"].shape, *targets, slots)
+    if ignored(frame).crowd.size:
+        slots[(slots == -1) & on_ignored(frame)[rows, columns]] = np.nan
     own = response[*(targets.boxes[:, :2] + targets.boxes[:, 2:] // 2).T]
-    for index, level in np.ndenumerate(levels):
-        if np.isnan(level):
-            continue
-        above = response >= level
-        rows, columns = _peaks(response, above, closing)
-        ranks, slots = np.full(response.shape, -1, np.int32), np.full(rows.size, -1.0)
-        ranks[rows, columns] = np.arange(rows.size)
-        found = assign(ranks, template.shape, *targets, slots)
-        if ignored(frame).crowd.size:
-            slots[(slots == -1) & on_ignored(frame)[rows, columns]] = np.nan
-        counts = {
-            "positions": np.count_nonzero(clear),
-            "alarms": np.count_nonzero(above & clear),
-            "true_positions": np.count_nonzero(~np.isnan(own)),
-            "hits": np.count_nonzero(own >= level),
-            "features": own.size,
-            "found": found,
-            "false_alarms": np.count_nonzero(slots == -1),
-            "level": level,
-        }
-        counted[:, *index] = [counts[name] for name in COUNTS]
-        kept = np.flatnonzero(~np.isnan(slots))[:top]
-        y, x = rows[kept], columns[kept]
-        listed[:, *index, : kept.size] = frame.y[y], frame.x[x], response[y, x], slots[kept]
-    results = dict(zip(COUNTS | LISTED, [*counted, *listed], strict=True))
-    return results | ({"response": response} if maps else {})
+    kept = np.flatnonzero(~np.isnan(slots))[:top]
+    y, x, listed = rows[kept], columns[kept], np.full((len(LISTED), top), np.nan)
+    listed[:, : kept.size] = frame.y[y], frame.x[x], response[y, x], slots[kept]
+    return dict(zip(LISTED, listed, strict=True)) | {
+        "positions": np.count_nonzero(clear),
+        "alarms": np.count_nonzero(above & clear),
+        "true_positions": np.count_nonzero(~np.isnan(own)),
+        "hits": np.count_nonzero(own >= level),
+        "features": own.size,
+        "found": found,
+        "false_alarms": np.count_nonzero(slots == -1),
+        "level": level,
+    }
 
 
-def _levels(
-    outputs: NDArray[Any],
-    template: NDArray[Any],
-    *,
-    threshold: Any = None,
-    p_f: Any = None,
-    sigma: Any = None,
-    background: Any = None,
-) -> NDArray[Any]:
-    """The thresholds, or NaN if the frame's `outputs` have no spread to estimate one from."""
-    if threshold is not None:
-        return np.asarray(threshold)
-    median = spread = np.nan
-    if outputs.size and (sigma is None or background is None):
-        median = _median(outputs)
-    if sigma is not None:
-        spread = sigma * np.linalg.norm(template)
-    elif outputs.size:
-        deviation = _median(abs(outputs - median))
-        spread = deviation / q_inverse(0.25) if deviation else np.nan
-    centre = median if background is None else background * template.sum()
-    return np.asarray(centre + q_inverse(p_f) * spread)
+def _level(
+    frame: Frame, p_f: float, sigma: float | None = None, background: float | None = None
+) -> float:
+    """The threshold, or NaN if it takes an estimate that the frame cannot give."""
+    template = frame.inputs["template"]
+    centre = _centre(frame) if background is None else background * template.sum()
+    spread = _spread(frame) if sigma is None else sigma * np.linalg.norm(template)
+    return float(centre + q_inverse(p_f) * spread)
+
+
+@feature
+def _centre(frame: Frame) -> float:
+    outputs = _response(frame)[_clear(frame)]
+    return _median(outputs) if outputs.size else np.nan
+
+
+@feature
+def _spread(frame: Frame) -> float:
+    """The standard deviation of the filter's output, from its median deviation."""
+    deviations = abs(_response(frame)[_clear(frame)] - _centre(frame))
+    return (deviations.size and _median(deviations) / q_inverse(0.25)) or np.nan
 
 
 def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:

@@ -8,13 +8,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.blocks import Output
+from ..core.frame import Frame
+from ..core.parameters import as_json
 from ..core.targets import outlines
+from ..core.unpacking import Output
 from ..detect.detectors import DEFAULT_K, as_detectors, labelled, map_with_k
 from ..detect.given import all_scores
 from ..detect.model import Detector, Run
-from ..metrics import Frame
-from ..scoring.running import as_json
 from .matching import Counts, by_centroid, by_overlap, by_peak
 from .sampling import spread
 

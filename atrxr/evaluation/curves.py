@@ -12,14 +12,13 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 
-from ..core.blocks import FRAME_DIMS
-from ..core.parameters import as_dimension
+from ..core.dims import FRAME_DIMS
+from ..core.parameters import as_dimension, look_up
 from ..roc.arguments import checked
 from ..roc.quantities import NOT_NEGATIVE
 from ..store import check_whole
 from .batches import batches
 from .counting import COUNTS
-from .sampling import look_up
 
 BINS = 4
 MAX_POINTS = 10**8

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.frame import Frame, feature
 from ..core.targets import exact_boxes, ignored, on_ignored, outlines, target_classes
 from ..detect.model import Boxes
 from ..detect.reference import odd
 from ..kernels.detection.blobs import first_of_each, match_blobs
 from ..kernels.detection.filters import highest, mirrored
-from ..metrics import Frame, feature
 from ..metrics.shapes import on_target, target_pixels
 
 Array = NDArray[Any]

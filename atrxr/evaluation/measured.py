@@ -8,11 +8,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..core.blocks import Output
+from ..core.frame import Frame
 from ..core.targets import outlines
+from ..core.unpacking import Output
 from ..detect.detectors import DEFAULT_K, as_detectors, labelled, map_with_k
 from ..detect.model import Run
-from ..metrics import Frame
 from .matching import false_peaks, target_scores
 
 PANEL: tuple[str, ...] = ("top_hat", "log", "contrast_box", "cfar")

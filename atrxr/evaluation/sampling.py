@@ -9,10 +9,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.blocks import PIXEL_DIMS, Output, map_frames
-from ..core.parameters import lined_up
+from ..core.blocks import map_frames
+from ..core.dims import PIXEL_DIMS
+from ..core.frame import Frame
+from ..core.unpacking import Output
 from ..detect.reference import gray_level
-from ..metrics import Frame
 
 FEWEST_CLIPS, RUNS = 10, 20
 SHIFT = 2
@@ -23,20 +24,6 @@ def spread(values: NDArray[Any], count: int | None) -> NDArray[Any]:
     if count is None or count >= len(values):
         return values
     return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
-
-
-def look_up(ds: xr.Dataset, key: Any, dims: tuple[str, ...], argument: str) -> xr.DataArray:
-    """A variable of `ds` by its name, or a DataArray lined up with `ds`, over some of `dims`."""
-    if isinstance(key, str) and key in ds.variables:
-        key = ds[key]
-    if not isinstance(key, xr.DataArray):
-        known = [str(name) for name, c in ds.coords.items() if set(c.dims) <= set(dims)]
-        raise ValueError(
-            f"{argument} must be a DataArray or one of {', '.join(known)}; got {key!r}"
-        )
-    if extra := set(key.dims) - (set(dims) & set(ds.dims)):
-        raise ValueError(f"{argument} has the further dimensions {extra}; select one of each")
-    return lined_up(argument, key, ds)
 
 
 def default_clips(ds: xr.Dataset) -> NDArray[Any]:

@@ -8,13 +8,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.blocks import FRAME_DIMS
+from ..core.dims import FRAME_DIMS
+from ..core.parameters import as_json
 from ..detect.detectors import DEFAULT_K, as_detectors, labelled
 from ..detect.model import Detector
 from ..kernels.detection.ranks import spearman
 from ..metrics import Metric
 from ..metrics.registry import FROM_TARGETS, choose
-from ..scoring.running import as_json
 from ..scoring.scores import score
 from . import sampling
 from .batches import batches

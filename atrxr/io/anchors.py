@@ -14,11 +14,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.blocks import FRAME_DIMS, PIXEL_DIMS
+from ..core.dims import IMAGE_DIMS, PIXEL_DIMS
 
-DIMS = (*FRAME_DIMS, *PIXEL_DIMS)
-OPENED = {dim: f"opened_{dim}" for dim in DIMS}
-GUARDS = {dim: f"guard_{dim}" for dim in DIMS}
+OPENED = {dim: f"opened_{dim}" for dim in IMAGE_DIMS}
+GUARDS = {dim: f"guard_{dim}" for dim in IMAGE_DIMS}
 SIZES = {"y": "height", "x": "width"}
 UNTOUCHED = "guard_marks"
 GOLDEN = (5**0.5 - 1) / 2
@@ -32,7 +31,7 @@ def anchored(stack: xr.Dataset) -> xr.Dataset:
     padded = any(stack[size].values.min() < stack.sizes[dim] for dim, size in SIZES.items())
     masks += [*SIZES.values()] if padded else []
     coords, guards = {}, {}
-    for dim, chunks in zip(DIMS, stack.image.data.chunks, strict=True):
+    for dim, chunks in zip(IMAGE_DIMS, stack.image.data.chunks, strict=True):
         guarded = (padded or "target" in stack.dims or dim in tied) and stack.sizes[dim] > 1
         if guarded or dim in PIXEL_DIMS:
             about = {"long_name": f"place along {dim} when the stack was opened", "units": "1"}
@@ -68,7 +67,7 @@ def guard_check(ds: xr.Dataset) -> xr.Variable | None:
     It is lazy because arithmetic can make a guard depend on the pixels.
     """
     checks = []
-    for dim in DIMS:
+    for dim in IMAGE_DIMS:
         guard, places = ds.variables.get(GUARDS[dim]), ds.variables.get(OPENED[dim])
         if guard is None or places is None or not {*places.dims} <= {*guard.dims} & {dim}:
             continue

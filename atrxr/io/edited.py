@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.blocks import FRAME_DIMS, PIXEL_DIMS
+from ..core.dims import FRAME_DIMS, PIXEL_DIMS
 from ..core.scales import DEFAULT_SCALES
 from .anchors import GUARDS, OPENED, SIZES, guard_check, is_blend, no_data_names
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.scales import DEFAULT_SCALES, check_scales
 from .anchors import anchored
-from .edited import bare_image, is_stack
+from .edited import bare_image, is_stack, restored
 from .ignore import ignore_mask
 from .index import Index
 from .lazy import lazy_frames
@@ -190,6 +190,17 @@ def open_stack(
             about = {"long_name": f"{name}, from the file's name", "units": "1"}
             stack.coords[name] = FRAMES, column, about
     return anchored(stack)
+
+
+def as_stack(source: Any) -> xr.Dataset:
+    """Open a source, or put right a stack that xarray's operations have changed."""
+    return restored(source if is_stack(source) else open_stack(source))
+
+
+def check_strict(stack: xr.Dataset, name: str) -> None:
+    """Refuse a second stack that skips unreadable frames, which would pass for blank ones."""
+    if "status" in stack:
+        raise ValueError(f"{name} was opened with on_error='skip'; open it without")
 
 
 def _bare(source: Any) -> Any:

@@ -9,11 +9,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
-from ..core.blocks import as_stack, frame_sizes
+from ..core.dims import frame_sizes
+from ..core.frame import Regions
 from ..core.targets import targets
-from ..metrics import Metric, Regions
+from ..io.stack import as_stack
+from ..metrics import Metric
 from ..metrics.similarity import ascending, ranked, similarity
-from ..scoring.running import evaluate
+from ..scoring.running import run_metrics
 from ..scoring.supplied import supplied
 from .axes import new_axes
 
@@ -135,7 +137,7 @@ def view_of(source: Any, scale: int | None, nested: bool, edge_sigma: float) -> 
     scale = scale or ds.scale.min().item()
     ds = ds.assign_coords(scale=np.union1d(ds.scale, scale) if nested else [scale])
     itself = Metric("it", _itself, "", dims=("scale",), dtype="object", accepts=("targets",))
-    found = evaluate(ds, [itself], {"edge_sigma": edge_sigma}, nested, inputs=supplied(ds, {}))
+    found = run_metrics(ds, [itself], {"edge_sigma": edge_sigma}, nested, inputs=supplied(ds, {}))
     regions = found.it.compute(scheduler="sync").sel(scale=scale).item()
     y, x = _borders(ds.opened_y.values), _borders(ds.opened_x.values)
     return View(y, x, regions or None, edge_sigma)

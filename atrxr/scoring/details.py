@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.blocks import PIXEL_DIMS, as_stack
+from ..core.dims import PIXEL_DIMS
+from ..io.stack import as_stack
 from ..metrics import METRICS, Metric
 from ..metrics.registry import choose
-from .running import evaluate
+from .running import run_metrics
 from .supplied import supplied
 
 
@@ -36,7 +37,7 @@ def metric_map(ds: Any, name: str, **parameters: Any) -> xr.DataArray:
     entry = _detail(name, "map", inputs)
     entry = replace(entry, dims=(*(dim for dim in entry.dims if dim == "scale"), *PIXEL_DIMS))
     entry = replace(entry, long_name=f"each pixel's term of {name}")
-    return evaluate(ds, [entry], parameters, inputs=inputs)[name]
+    return run_metrics(ds, [entry], parameters, inputs=inputs)[name]
 
 
 def metric_table(
@@ -71,7 +72,7 @@ def metric_table(
     ds = as_stack(ds)
     inputs = supplied(ds, {"labels": labels, "lines": lines})
     entry = replace(_detail(name, "table", inputs), dtype="object")
-    result = evaluate(ds, [entry], parameters, nested, inputs=inputs)[name]
+    result = run_metrics(ds, [entry], parameters, nested, inputs=inputs)[name]
     tables = result.to_series()
     tables = tables[[isinstance(each, dict) and np.size(each[name]) > 0 for each in tables]]
     if tables.empty:

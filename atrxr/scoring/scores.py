@@ -8,13 +8,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.blocks import as_stack
+from ..core.frame import Regions
 from ..core.parameters import as_dimension
-from ..metrics import Metric, Regions
+from ..io.stack import as_stack
+from ..metrics import Metric
 from ..metrics.pixels import ratio
 from ..metrics.registry import SHARED_PARAMETERS, choose
 from ..metrics.similarity import ascending, ranked
-from .running import evaluate
+from .running import run_metrics
 from .supplied import supplied
 
 MAX_TOP = 1_000_000
@@ -47,7 +48,7 @@ def segment(ds: Any, *, nested: bool = False) -> xr.DataArray:
         pixel. Padding and no-data pixels are 0.
     """
     labels = Metric("labels", _labels, "region label", dims=("scale", "y", "x"), dtype="int32")
-    result = evaluate(as_stack(ds), [labels], {}, nested)
+    result = run_metrics(as_stack(ds), [labels], {}, nested)
     status = {"status": result.status.variable} if "status" in result else {}
     return result.labels.assign_coords(status)
 
@@ -83,7 +84,7 @@ def regions(
     rank = {"rank": np.arange(1, top + 1)}
     ds = as_stack(ds)
     inputs = supplied(ds, {"labels": labels})
-    return evaluate(ds, columns, {"edge_sigma": edge_sigma}, nested, rank, inputs=inputs)
+    return run_metrics(ds, columns, {"edge_sigma": edge_sigma}, nested, rank, inputs=inputs)
 
 
 def similarity_cdf(
@@ -107,7 +108,7 @@ def similarity_cdf(
     coords = {str(dim): levels[dim].variable for dim in levels.dims}
     ds = as_stack(ds)
     inputs = supplied(ds, {"labels": labels})
-    return evaluate(ds, [cdf], {"edge_sigma": edge_sigma}, nested, coords, inputs=inputs).cdf
+    return run_metrics(ds, [cdf], {"edge_sigma": edge_sigma}, nested, coords, inputs=inputs).cdf
 
 
 def score(
@@ -182,7 +183,7 @@ def score(
     used = {name for metric in chosen for name in metric.parameters}
     shared = zip(SHARED_PARAMETERS, (p, z, edge_sigma), strict=True)
     parameters |= {name: value for name, value in shared if name in used}
-    return evaluate(ds, chosen, parameters, nested, window=window, inputs=inputs)
+    return run_metrics(ds, chosen, parameters, nested, window=window, inputs=inputs)
 
 
 def _labels(regions: Regions) -> NDArray[np.int32]:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.blocks import FRAME_DIMS, PIXEL_DIMS, check_strict
+from ..core.dims import FRAME_DIMS, IMAGE_DIMS, PIXEL_DIMS
 from ..core.parameters import lined_up
 from ..core.targets import target_inputs
+from ..io.stack import check_strict, open_stack
 
-IMAGE_DIMS = (*FRAME_DIMS, *PIXEL_DIMS)
 PLACES = (*FRAME_DIMS, "scale")
 FIELDS = ["row", "col", "score"]
 BY_SCALE = ("labels", "candidates")
@@ -42,8 +42,6 @@ def supplied(ds: xr.Dataset, given: Mapping[str, Any]) -> dict[str, Inputs]:
 
 def _image(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
     if isinstance(value, str | PathLike | Mapping) and not isinstance(value, xr.Dataset):
-        from ..io import open_stack
-
         value = open_stack(value)
     if isinstance(value, xr.Dataset):
         if "image" not in value:

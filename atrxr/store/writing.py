@@ -8,10 +8,9 @@ from typing import Any
 
 import xarray as xr
 
-from . import compare, layout, marks
+from . import compare, gaps, layout, marks
 from .filling import Filling
 from .foreign import refuse_foreign
-from .growing import gaps
 from .inputs import UNKNOWN, stamps
 from .job import Job
 from .location import Location, StoreLike

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.frame import Frame, feature
 from ...core.targets import outlines
 from ...kernels.detection.taps import weighted_sums, window_covariance
 from ...kernels.planes import blank
-from ...metrics import Frame, feature
 
 Array = NDArray[Any]
 WINDOW = 9

@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtr
 
-from ...core.blocks import frame_sizes
+from ...core.dims import frame_sizes
+from ...core.frame import Frame, feature
 from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
-from ...metrics import Frame, feature
 from ...roc.normal import q_inverse
 from ...roc.optics import bar_profile
 from . import clutter

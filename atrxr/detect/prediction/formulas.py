@@ -1,6 +1,7 @@
-"""Map functions of a frame over a stack and over the grid of their arguments."""
+"""Formulas of a frame and of a design's quantities, checked and labelled as `roc` does."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,10 +10,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ...core.blocks import FRAME_DIMS, Output, map_frames
+from ...core.engine import Call, sweep
+from ...core.frame import Frame
 from ...core.parameters import for_stack
 from ...core.targets import target_inputs
-from ...metrics import Frame
+from ...core.unpacking import Output
 from ...roc.arguments import aligned, check_not_faded, checked
 from ...roc.quantities import NOT_NEGATIVE, PROBABILITY, described
 
@@ -47,26 +49,23 @@ def over_grid(
     ds: xr.Dataset, results: Mapping[str, Result], arrays: Mapping[str, xr.DataArray]
 ) -> xr.Dataset:
     """Each result, lazily, over the frames and the dimensions of the arguments that it names."""
-    outputs, inputs, calls = {}, target_inputs(ds), {}
+    calls = []
     for name, result in results.items():
-        used = [each for each in arrays if each in inspect.signature(result.function).parameters]
-        grid = {
-            str(dim): size
-            for each in used
-            for dim, size in arrays[each].sizes.items()
-            if dim not in FRAME_DIMS
-        }
-        for each in used:
-            lacking = {dim: size for dim, size in grid.items() if dim not in arrays[each].dims}
-            inputs[f"{name}.{each}"] = arrays[each].expand_dims(lacking).transpose(..., *grid)
-        attrs = {"long_name": result.long_name, "units": result.units}
-        outputs[name] = Output(grid | dict(result.sizes), attrs=attrs)
-        calls[name] = result.function, used, tuple(grid.values()), tuple(result.sizes.values())
+        named = inspect.signature(result.function).parameters
+        output = Output(result.sizes, attrs={"long_name": result.long_name, "units": result.units})
+        used = {each: array for each, array in arrays.items() if each in named}
+        calls.append(Call(partial(_where_defined, name, result.function), {name: output}, used))
+    return with_quantities(sweep(ds, calls, target_inputs(ds)), ds, arrays)
+
+
+def with_quantities(
+    result: xr.Dataset, ds: xr.Dataset, arrays: Mapping[str, xr.DataArray]
+) -> xr.Dataset:
+    """The result with each argument as a described coordinate, whether it was swept or not."""
     coords = {dim: c.variable for a in arrays.values() for dim, c in a.coords.items()}
     coords |= {name: array.variable for name, array in arrays.items() if name not in coords}
     coords = {name: c for name, c in coords.items() if name not in ds.coords}
-    found = map_frames(ds, partial(_on_frame, calls), outputs, inputs)
-    return found.assign_coords(described({}, coords).coords)
+    return result.assign_coords(described({}, coords).coords)
 
 
 def _argument(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
@@ -75,12 +74,8 @@ def _argument(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
     return for_stack(name, checked(name, value, DOMAINS.get(name)), ds).rename(name)
 
 
-def _on_frame(calls: Mapping[str, Any], frame: Frame) -> dict[str, Any]:
-    found = {}
-    for name, (function, used, grid, shape) in calls.items():
-        found[name] = np.full(grid + shape, np.nan)
-        for index in np.ndindex(grid):
-            values = {each: float(frame.inputs[f"{name}.{each}"][index]) for each in used}
-            if np.isfinite([*values.values()]).all():
-                found[name][index] = function(frame, **values)  # None becomes NaN
-    return found
+def _where_defined(
+    name: str, function: Callable[..., Any], frame: Frame, /, **values: float
+) -> dict[str, Any]:
+    value = function(frame, **values) if all(map(math.isfinite, values.values())) else None
+    return {} if value is None else {name: value}

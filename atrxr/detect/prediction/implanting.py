@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...core.blocks import as_stack
+from ...core.frame import Frame, feature
+from ...io.stack import as_stack
 from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
-from ...metrics import Frame, feature
 from .clutter import Array, counts
 from .filters import (
     Square,

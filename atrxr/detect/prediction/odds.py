@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from ...metrics import Frame, feature
+from ...core.frame import Frame, feature
 from ...roc import normal
 from ...roc.design import reach
 from ...roc.matched import pooled

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...core.blocks import as_stack, frame_sizes
-from ...metrics import Frame
+from ...core.dims import frame_sizes
+from ...core.frame import Frame
+from ...io.stack import as_stack
 from ...roc.pixels import MATRIX
 from . import clutter
 from .clutter import FEWEST_CELLS, WINDOW, Array

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...core.defects import with_defects
 from ...core.frame import Frame
 from ...core.targets import outlines
 from ...kernels.survey.zones import block_outlines
@@ -14,7 +15,6 @@ from .. import checks
 from ..pixels import Floats, average, ratio
 from ..registry import family, survey
 from ..shapes import shapes
-from .defects import with_defects
 
 CELL = {"whole": ("cell",), "checks": {"cell": checks.size}}
 each = family("size", dims=("target",), **CELL)

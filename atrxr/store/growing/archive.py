@@ -18,13 +18,13 @@ from ...core.scales import check_fit
 from ...io import open_stack
 from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS, choose
 from ...scoring.scores import score, segment
-from .. import layout
+from .. import gaps, layout
 from ..batching import as_index
 from ..job import Job, lengths_of
 from ..location import Location, StoreLike
 from ..record import FOLDER, Record
 from ..writing import carry_out, find, plain_job
-from . import gaps, remembering
+from . import remembering
 from .following import StoredIndex
 
 INDEX = f"{FOLDER}/index"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ..compare import ORIGIN, Changes
-from ..job import Job, among
-from ..location import Location
-from ..record import Record
+from .compare import ORIGIN, Changes
+from .job import Job, among
+from .location import Location
+from .record import Record
 
 
 def files_of(frames: np.ndarray, location: Location) -> set[str]:

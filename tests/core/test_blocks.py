@@ -4,7 +4,7 @@ import xarray as xr
 
 import atrxr
 
-from .frames import clutter
+from ..frames import clutter
 
 
 def test_two_sensors_score_the_same_after_chunking_the_whole_dataset():

@@ -3,7 +3,7 @@ import pytest
 
 import atrxr
 
-from .frames import clutter
+from ..frames import clutter
 
 
 def test_each_window_scores_as_its_crop_and_padding_as_nan():

@@ -1,0 +1,25 @@
+"""The dimensions of a stack."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+FRAME_DIMS = ("sensor", "frame")
+PIXEL_DIMS = ("y", "x")
+IMAGE_DIMS = (*FRAME_DIMS, *PIXEL_DIMS)
+
+
+def place_dims(ds: xr.Dataset) -> tuple[Hashable, ...]:
+    """The dimensions that say which frame is meant: sensor, frame and any that the stack sweeps."""
+    return (*FRAME_DIMS, *(dim for dim in ds.image.dims if dim not in IMAGE_DIMS))
+
+
+def frame_sizes(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """How many real rows and columns each frame has, after any crop."""
+    rows, columns = (
+        np.searchsorted(np.sort(positions.values), size.values)
+        for positions, size in ((ds.opened_y, ds.height), (ds.opened_x, ds.width))
+    )
+    return rows, columns
