@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+__all__ = ["scene", "sweep_figure", "write_archive"]
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 

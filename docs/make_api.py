@@ -11,7 +11,7 @@ HEADING = """# API reference
 Every public function, with its defaults. `help()` on one describes its arguments, and the
 [manual's pages](../README.md#manual) show them in use. `python docs/make_api.py` makes this page.
 """
-EXTRA = {"metrics": ("feature", "gtp"), "demo": ("scene", "write_archive", "sweep_figure")}
+EXTRA = {"metrics": ("feature", "gtp")}
 
 
 def entry(name, function):

@@ -38,10 +38,9 @@ def map_frames(
     variables = {name: ds.variables[name] for name in OWN if name in ds.variables}
     variables |= {name: array.variable for name, array in (inputs or {}).items()}
     chunks = _chunks(ds.image.variable, places, reach)
-    margins = (
-        (_margins(len(chunks["frame"]), reach), ("frame", "side")) if reach else ((0, 0), None)
-    )
-    dims, arguments = {}, list(margins)
+    margins = _margins(len(chunks["frame"]), reach) if reach else (0, 0)
+    arguments: list[object] = [margins, ("frame", "side") if reach else None]
+    dims = {}
     for name, variable in variables.items():
         variable = variable.transpose(*places, ..., *PIXEL_DIMS, missing_dims="ignore")
         dims[name] = variable.dims

@@ -57,7 +57,9 @@ def sweep(
     `inputs` and `reach` are as for `map_frames`. With `window`, each window stands for a frame.
     """
     places, inputs = place_dims(ds), dict(inputs or {})
-    plans, outputs, coords = [], {}, {}
+    plans = []
+    outputs: dict[str, Output] = {}
+    coords: dict[Hashable, xr.Variable] = {}
     for number, call in enumerate(calls):
         grid = _grid(call, places)
         columns, per_frame = {}, {}

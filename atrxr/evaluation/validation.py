@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.dims import FRAME_DIMS
-from ..core.parameters import as_json
+from ..core.parameters import as_json, look_up
 from ..detect.detectors import DEFAULT_K, as_detectors, labelled
 from ..detect.model import Detector
 from ..kernels.detection.ranks import spearman
@@ -88,7 +88,7 @@ def validate(
             f"validation needs {FEWEST_FRAMES} frames with targets or more; got {most}"
         )
     if clip is not None:
-        clip = sampling.look_up(ds, clip, FRAME_DIMS, "clip").broadcast_like(ds.height)
+        clip = look_up(ds, clip, FRAME_DIMS, "clip").broadcast_like(ds.height)
 
     tables = []
     for sensor in np.flatnonzero(has_target.any("frame")):
