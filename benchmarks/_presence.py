@@ -18,8 +18,8 @@ from atrxr.metrics import Frame, Regions
 from atrxr.metrics.families.difficulty import PRESENT, UNSEEN, clutter, difficulty, presence_cues
 from atrxr.metrics.spots import CANDIDATES, LIKELIEST, cell_size, evidence, spots
 
+from ._accuracy import drones
 from .harness import data_folder
-from .prediction import drones
 
 SCALE, FOLDS = 3, 5
 RANDOM = np.random.default_rng(0)

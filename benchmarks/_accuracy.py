@@ -1,4 +1,4 @@
-"""Predicted difficulty and P_D.
+"""Print how well `difficulty` and `predict` do: ``python -m benchmarks._accuracy``.
 
 Correlations are Spearman's, of `difficulty` at scale 3 with `measured_difficulty`, and intervals
 hold 95% of resamples of clips. The metric's constants were fitted on these sets, though on other
@@ -8,14 +8,12 @@ its own targets, with Gaussian spots of 3 to 9 pixels and noise added.
 P_D is of squares of 1, 9 and 49 pixels, with 1 or 4 counts of noise, at P_F = 0.01 and 0.001, in 8
 frames of each set. For each case the contrast is the one at which the frame's covariance predicts
 l = 2, 3 or 4.5, so that few cases are certain. With jitter, targets lie anywhere on the pixel
-grid. Times are CPU times on one thread, at 640×512.
+grid.
 """
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -23,11 +21,9 @@ from scipy import ndimage
 
 import atrxr
 from atrxr import detect
-from atrxr.metrics.registry import choose
 
-from .harness import Row, aerial_frames, data_folder, race
+from .harness import Row, data_folder
 
-SPOTTED = ("difficulty", "presence", "clutter")  # which share their work
 IMPLANTS = {  # blur, jitter, and the mean error allowed
     "on the pixel grid": (0, False, 0.05),
     "blur of 0.7 and jitter": (0.7, True, 0.05),
@@ -101,30 +97,6 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
             )
 
 
-def costs() -> Iterator[Row]:
-    ds = atrxr.open_stack(aerial_frames(5), scales=3)
-    others = [metric.name for metric in choose(None) if metric.name not in SPOTTED]
-    few, target = ds.isel(frame=slice(10)), {"k": 49, "contrast": 20, "p_f": 1e-3, "sigma": 2}
-    runners = {
-        "with": lambda: atrxr.score(ds).compute(),
-        "without": lambda: atrxr.score(ds, others).compute(),
-        "p_d": lambda: detect.predict(few, r=2, goal=None, **target).compute(),
-        "range": lambda: detect.predict(few, r=2, **target).compute(),
-    }
-    seconds = race(runners, 7, time.process_time)
-    full, base = (1e3 * seconds[name] / ds.sizes["frame"] for name in ("with", "without"))
-    measured = f"{full:.1f} ms a frame against {base:.1f} ms"
-    yield Row(
-        "Time that `difficulty`, `presence` and `clutter` add to `score`",
-        100 * (full / base - 1),
-        "%",
-        measured,
-        at_most=30,
-    )
-    yield Row("`predict` per frame, range and noise", 100 * seconds["p_d"], "ms")
-    yield Row("The same with the longest range", 100 * seconds["range"], "ms")
-
-
 def run() -> Iterator[Row]:
     aerial, drone = people(), drones()
     area = (drone.target_bottom - drone.target_top) * (drone.target_right - drone.target_left)
@@ -133,7 +105,10 @@ def run() -> Iterator[Row]:
     yield correlation("hit-uav, k = 1.5", aerial, 0.78, k=1.5)
     yield correlation("drone-ir's boxes of up to 170 pixels, k = 1", small, None, k=1)
     yield correlation("synthetic small targets, k = 1", sky(drone), 0.8, k=1)
-    with dask.config.set(scheduler="sync"):
-        yield from costs()
     yield from implants("drone-ir", drone)
     yield from implants("hit-uav", aerial)
+
+
+if __name__ == "__main__":
+    for row in run():
+        print(row, flush=True)
