@@ -1,10 +1,10 @@
 """What a store holds, and how far it is."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import xarray as xr
 
+from ..core.types import StorageOptions
 from .location import Location, StoreLike
 from .record import Record
 
@@ -23,8 +23,18 @@ class Summary:
     blocks: int
 
 
-def describe(path: StoreLike, storage_options: dict[str, Any] | None = None) -> Summary:
-    """Open an atrxr store, finished or not, without reading its values."""
+def describe(path: StoreLike, storage_options: StorageOptions | None = None) -> Summary:
+    """Open an atrxr store, finished or not, without reading its values.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> import xarray as xr
+    >>> atrxr.write(xr.Dataset({"level": ("frame", range(100))}).chunk(16), "levels.zarr")
+    >>> summary = atrxr.store.describe("levels.zarr")
+    >>> summary.finished, summary.blocks_done, summary.blocks
+    (True, 2, 2)
+    """
     location = Location(path, storage_options)
     record = Record.load(location)
     if record is None:

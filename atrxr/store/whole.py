@@ -3,13 +3,13 @@
 import logging
 import posixpath
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import xarray as xr
 import zarr
 from zarr.storage import WrapperStore
 
+from ..core.types import StorageOptions
 from ..io.files import suffix
 from ..io.formats.readers import READERS
 from ..io.ledger import files_in
@@ -33,16 +33,31 @@ def check_whole(obj: xr.Dataset | xr.DataArray) -> None:
     """Raise ValueError if a result draws on a variable that a store has not finished.
 
     Attributes can be lost on the way, so the arrays that a lazy result reads are looked at too.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> import xarray as xr
+    >>> atrxr.write(xr.Dataset({"level": ("frame", [3.0, 1.0])}).chunk(), "levels.zarr")
+    >>> atrxr.store.check_whole(xr.open_zarr("levels.zarr").level * 2)
     """
     if store := next(_unfinished_stores(obj), None):
         raise _refusal(store)
 
 
-def open_finished(path: StoreLike, storage_options: dict[str, Any] | None = None) -> xr.Dataset:
+def open_finished(path: StoreLike, storage_options: StorageOptions | None = None) -> xr.Dataset:
     """Open a store lazily, as it was when it was last finished.
 
     Frames and metrics whose addition is under way or was cut short are left out, with a warning.
     Raises ValueError if the store has never been finished.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> import xarray as xr
+    >>> atrxr.write(xr.Dataset({"level": ("frame", [3.0, 1.0])}).chunk(), "levels.zarr")
+    >>> atrxr.store.open_finished("levels.zarr").level.values
+    array([3., 1.])
     """
     summary = describe(path, storage_options)
     if summary.finished:

@@ -4,10 +4,10 @@ import ctypes
 import logging
 import sys
 from dataclasses import replace
-from typing import Any
 
 import xarray as xr
 
+from ..core.types import StorageOptions
 from . import compare, gaps, layout, marks
 from .filling import Filling
 from .foreign import refuse_foreign
@@ -26,7 +26,7 @@ def write(
     path: StoreLike,
     *,
     overwrite: bool = False,
-    storage_options: dict[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> None:
     """Compute a result and write it to a Zarr v3 store, in bounded memory.
 
@@ -48,6 +48,15 @@ def write(
     ------
     FileExistsError
         If the path holds anything else. The message names the difference.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> import xarray as xr
+    >>> result = xr.Dataset({"level": ("frame", [3.0, 1.0, 2.0])}).chunk()
+    >>> atrxr.write(result, "levels.zarr")
+    >>> xr.open_zarr("levels.zarr").level.values
+    array([3., 1., 2.])
     """
     location = Location(path, storage_options)
     carry_out(plain_job(obj), location, overwrite)

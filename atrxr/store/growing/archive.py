@@ -15,6 +15,7 @@ import xarray as xr
 from dask.tokenize import tokenize
 
 from ...core.scales import check_fit
+from ...core.types import Source, StorageOptions
 from ...io import open_stack
 from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS, choose
 from ...scoring.scores import score, segment
@@ -37,14 +38,14 @@ Compute = Callable[[xr.Dataset, dict[str, Any], list[str] | None], xr.Dataset | 
 
 
 def score_archive(
-    source: Any,
+    source: Source,
     path: StoreLike,
     *,
-    reading: Mapping[str, Any] | None = None,
+    reading: Mapping[str, object] | None = None,
     append: bool = False,
     overwrite: bool = False,
-    storage_options: dict[str, Any] | None = None,
-    **scoring: Any,
+    storage_options: StorageOptions | None = None,
+    **scoring: object,
 ) -> int:
     """Score files into a store, computing only the frames and metrics that it lacks.
 
@@ -71,6 +72,18 @@ def score_archive(
     -------
     int
         The number of frames for which anything was computed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr.store import score_archive
+    >>> frames = np.random.default_rng(0).integers(0, 256, (5, 32, 32), dtype="uint8")
+    >>> np.save("monday.npy", frames[:3])
+    >>> score_archive("monday.npy", "scores.zarr", metrics="m2", reading={"scales": 3})
+    3
+    >>> np.save("tuesday.npy", frames[3:])
+    >>> score_archive("tuesday.npy", "scores.zarr", append=True)
+    2
     """
     location = Location(path, storage_options)
     if supplied := [name for name in INPUTS if scoring.get(name) is not None]:
@@ -83,18 +96,29 @@ def score_archive(
 
 
 def segment_archive(
-    source: Any,
+    source: Source,
     path: StoreLike,
     *,
-    reading: Mapping[str, Any] | None = None,
+    reading: Mapping[str, object] | None = None,
     append: bool = False,
     overwrite: bool = False,
-    storage_options: dict[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
     nested: bool | None = None,
 ) -> int:
     """Write the labels of `segment` to a store that may grow. See `score_archive`.
 
     `nested` is False by default, and with `append` the store's own.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import xarray as xr
+    >>> from atrxr.store import segment_archive
+    >>> np.save("clip.npy", np.random.default_rng(0).integers(0, 256, (2, 32, 40), dtype="uint8"))
+    >>> segment_archive("clip.npy", "labels.zarr", reading={"scales": 3})
+    2
+    >>> dict(xr.open_zarr("labels.zarr").labels.sizes)
+    {'sensor': 1, 'frame': 2, 'scale': 1, 'y': 32, 'x': 40}
     """
     given = {} if nested is None else {"nested": nested}
     location = Location(path, storage_options)
