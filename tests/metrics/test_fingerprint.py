@@ -140,7 +140,7 @@ def test_another_process_gives_the_same_tokens_before_and_after_use(tmp_path):
         write(tmp_path / str(number), *case, 1)
     script = f"""
 import contextlib, importlib, pickle, sys
-from atrxr.metrics.fingerprint import fingerprint
+from atrxr.core.fingerprint import fingerprint
 for number in range({len(CASES)}):
     sys.path[0] = {str(tmp_path)!r} + f"/{{number}}"
     metric = importlib.import_module("kit.mine").metric

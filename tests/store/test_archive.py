@@ -34,7 +34,7 @@ def small_blocks(tmp_path, monkeypatch):
 @pytest.fixture
 def scored(monkeypatch):
     """The outputs that are computed for each frame."""
-    calls, map_block = [], blocks._map_block
+    calls, map_block = [], blocks.map_block
 
     def spy(function, *arguments):
         def counted(frame):
@@ -43,7 +43,7 @@ def scored(monkeypatch):
 
         return map_block(counted, *arguments)
 
-    monkeypatch.setattr(blocks, "_map_block", spy)
+    monkeypatch.setattr(blocks, "map_block", spy)
     return calls
 
 
