@@ -1,6 +1,6 @@
 """What a metric is given: one frame, or one frame at one scale, and the features they share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -20,10 +20,23 @@ def feature(function: Function) -> Function:
     """Compute `function(frame or regions, *args)` once, when a metric first asks for it.
 
     `functools.cached_property` will not do: on Python 3.11 it makes threads take turns.
+
+    Examples
+    --------
+    >>> import atrxr, numpy as np
+    >>> @atrxr.metrics.feature
+    ... def ordered(frame):
+    ...     return np.sort(frame.image[frame.valid])
+    >>> @atrxr.metric("gray level of a rank")
+    ... def level(frame, rank=0):
+    ...     return ordered(frame)[rank]
+    >>> frame = np.array([[4, 2], [9, 7]], "uint8")
+    >>> atrxr.score(frame, "level", level_rank=[0, -1]).level.values  # it is sorted once
+    array([[[2., 9.]]])
     """
 
     @wraps(function)
-    def remembered(subject: "Frame | Regions", *args: Any) -> Any:
+    def remembered(subject: "Frame | Regions", *args: Hashable) -> object:
         key = function, *args
         if key not in subject.features:
             subject.features[key] = function(subject, *args)
@@ -41,12 +54,12 @@ class Frame:
     valid: NDArray[np.bool_]
     """False where a pixel is NaN, infinite, ignored or defective."""
     gray_range: float
-    y: NDArray[Any]
+    y: NDArray[np.integer]
     """The stack's position of each row; `x` is the same for columns."""
-    x: NDArray[Any]
+    x: NDArray[np.integer]
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """This frame's part of each further array that the computation was given."""
-    features: dict[Any, Any] = field(default_factory=dict, repr=False)
+    features: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     defects: NDArray[np.intp] | None = None
     """The flat indices of the pixels that are not `valid` for being defective, if looked for."""
     spared: NDArray[np.intp] | None = None
@@ -119,13 +132,13 @@ class Regions:
     scale: int
     nested: tuple[int, ...] = ()
     """If scales are nested, all of them, from the largest down."""
-    features: dict[Any, Any] = field(init=False, repr=False)
+    features: dict[Hashable, Any] = field(init=False, repr=False)
     """Kept by the frame, so that all `Regions` of one frame and scale share them."""
 
     def __post_init__(self) -> None:
         self.features = self.frame.features.setdefault((Regions, self.scale, self.nested), {})
 
-    def input(self, name: str) -> Any:
+    def input(self, name: str) -> NDArray[Any] | None:
         """An array that the user gave for this scale or for all, or None."""
         inputs = self.frame.inputs
         return inputs.get(f"{name}@{self.scale}", inputs.get(name))
@@ -172,7 +185,9 @@ def _segmented(frame: Frame, scales: tuple[int, ...]) -> list[Runs]:
     return split(frame.gray, frame.mask, scales)
 
 
-def renumber(labels: NDArray[Any], valid: NDArray[np.bool_]) -> tuple[NDArray[np.int32], Any]:
+def renumber(
+    labels: NDArray[Any], valid: NDArray[np.bool_]
+) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """A user's labels as 1 to N in their order, with 0 for none, and the names of those N."""
     labels = np.where(valid & (labels > 0), labels, 0)
     names = labels.astype(np.int64)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,7 +9,7 @@ import xarray as xr
 LIMITS = {"p": (0, 100), "z": (0, 1), "edge_sigma": (0.25, 100)}
 
 
-def as_dimension(name: str, value: Any) -> xr.DataArray:
+def as_dimension(name: str, value: object) -> xr.DataArray:
     """Label a parameter's value or values."""
     if isinstance(value, xr.DataArray):
         return value
@@ -24,7 +23,7 @@ def as_dimension(name: str, value: Any) -> xr.DataArray:
     return xr.DataArray(values, coords={name: values})
 
 
-def for_stack(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
+def for_stack(name: str, value: object, ds: xr.Dataset) -> xr.DataArray:
     """Check a metric's parameter, and line it up with the stack along the dimensions they share."""
     array = as_dimension(name, value).compute()
     values, (low, high) = array.values, LIMITS.get(name, (-np.inf, np.inf))
@@ -51,7 +50,7 @@ def lined_up(name: str, array: xr.DataArray, ds: xr.Dataset) -> xr.DataArray:
     return array
 
 
-def look_up(ds: xr.Dataset, key: Any, dims: tuple[str, ...], argument: str) -> xr.DataArray:
+def look_up(ds: xr.Dataset, key: object, dims: tuple[str, ...], argument: str) -> xr.DataArray:
     """A variable of `ds` by its name, or a DataArray lined up with `ds`, over some of `dims`."""
     if isinstance(key, str) and key in ds.variables:
         key = ds[key]
@@ -65,11 +64,11 @@ def look_up(ds: xr.Dataset, key: Any, dims: tuple[str, ...], argument: str) -> x
     return lined_up(argument, key, ds)
 
 
-def as_json(parameters: Mapping[str, Any]) -> str:
+def as_json(parameters: Mapping[str, object]) -> str:
     return json.dumps(parameters, default=_plain, sort_keys=True)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """An array as lists, and a function or other object by its name."""
     if hasattr(value, "__array__") or isinstance(value, range):
         return np.asarray(value).tolist()

@@ -1,7 +1,7 @@
 """Names for what the public functions take."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 import dask.array as da
@@ -24,3 +24,5 @@ Quantity: TypeAlias = Swept | Mapping[str, float]
 """The same, or a number for each sensor."""
 Results: TypeAlias = xr.Dataset | xr.DataArray | PathLike
 """What `score` or its kin return, one variable of it, or the store that it was written to."""
+Parameter: TypeAlias = Swept | str | Sequence[str] | Callable[..., object] | None
+"""The value of a metric's parameter."""

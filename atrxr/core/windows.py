@@ -19,7 +19,7 @@ MIN_WINDOW = 4
 Window = int | tuple[int, int]
 
 
-def window_shape(window: Any) -> tuple[int, int]:
+def window_shape(window: Window) -> tuple[int, int]:
     """A window's height and width, from one number or two."""
     sides = np.atleast_1d(window)
     if sides.shape not in {(1,), (2,)} or sides.dtype.kind not in "iu" or sides.min() < MIN_WINDOW:
@@ -59,8 +59,8 @@ def _map_frame(
     function: FrameFunction,
     outputs: Mapping[str, Output],
     images: list[str],
-    rows: list[NDArray[Any]],
-    columns: list[NDArray[Any]],
+    rows: list[NDArray[np.integer]],
+    columns: list[NDArray[np.integer]],
     frame: Frame,
 ) -> dict[str, NDArray[Any]]:
     results = {
@@ -74,7 +74,9 @@ def _map_frame(
     return results
 
 
-def _spans(positions: NDArray[Any], tiles: list[NDArray[Any]]) -> list[tuple[int, slice]]:
+def _spans(
+    positions: NDArray[np.integer], tiles: list[NDArray[np.integer]]
+) -> list[tuple[int, slice]]:
     """Each tile's number, and the part of a frame's rows or columns that lies in it."""
     ends = np.cumsum([np.isin(tile, positions).sum() for tile in tiles])
     return list(enumerate(map(slice, [0, *ends], ends)))

@@ -1,7 +1,7 @@
 """A stack as xarray's operations have left it, put right for `map_frames` or refused."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import xarray as xr
@@ -34,12 +34,13 @@ NOWHERE = np.iinfo("i4").max
 """The position of a row or column that was added to the stack, and so lies outside each frame."""
 
 
-def is_stack(source: Any) -> bool:
+def is_stack(source: object) -> TypeGuard[xr.Dataset | xr.DataArray]:
     """Whether this is a stack or its image, however changed."""
     if isinstance(source, xr.Dataset):
         return "image" in source and not SIGNS.isdisjoint(source.variables)
-    is_image = isinstance(source, xr.DataArray) and not SIGNS.isdisjoint(source.coords)
-    return is_image and _fits(source)
+    if isinstance(source, xr.DataArray):
+        return _fits(source) and not SIGNS.isdisjoint(source.coords)
+    return False
 
 
 def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
+from ..core.dims import FRAME_DIMS
 from ..core.scales import DEFAULT_SCALES, check_scales
+from ..core.types import Frames, Source, StorageOptions
 from .anchors import anchored
 from .edited import bare_image, is_stack, restored
 from .ignore import ignore_mask
@@ -22,7 +25,10 @@ from .model import MAX_PIXELS, Array, Options, invert
 from .pattern import parse_names
 from .sensors import Sensor, gather, per_sensor
 
-FRAMES = "sensor", "frame"
+Ignored: TypeAlias = Frames | Sequence[float] | Sequence[Sequence[float]]
+"""Masks, or one or several boxes."""
+Labels: TypeAlias = Frames | pd.DataFrame
+
 REPORTED = 10  # skipped files whose cause is logged on opening
 FRAME_COORDS: dict[str, tuple[Any, Any]] = {  # their types, and values where there is no frame
     "source": (object, ""),
@@ -54,14 +60,14 @@ DESCRIPTIONS = {
 
 
 def open_stack(
-    source: Any,
+    source: Source,
     *,
     scales: ArrayLike = DEFAULT_SCALES,
     gray_range: float | Mapping[str, float] | Sequence[float] | None = None,
     black_hot: bool | str | Sequence[str] | Mapping[str, bool] = False,
-    ignore: Any = None,
+    ignore: Ignored | Mapping[str, Ignored] | None = None,
     keep_defects: bool = False,
-    targets: Any = None,
+    targets: Labels | Mapping[str, Labels] | None = None,
     classes: str | Sequence[str] | None = None,
     format: str | None = None,
     box_origin: int | None = None,
@@ -74,7 +80,7 @@ def open_stack(
     raw_offset: int = 0,
     on_error: Literal["raise", "skip"] = "raise",
     max_pixels: int = MAX_PIXELS,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
     index: Index | None = None,
 ) -> xr.Dataset:
     """Open frames as a lazy, labelled stack.
@@ -129,6 +135,16 @@ def open_stack(
         ``image`` (sensor, frame, y, x) holds the stored counts, padded with zeros to the largest
         frame. The coordinates ``height`` and ``width`` give each frame's true size, and ``source``,
         ``source_frame`` and ``time`` its origin.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> sensors = atrxr.demo.write_archive("archive", frames=4)  # {"mwir": folder, "lwir": folder}
+    >>> stack = atrxr.open_stack(sensors, targets="archive/boxes.csv")
+    >>> dict(stack.image.sizes)
+    {'sensor': 2, 'frame': 4, 'y': 128, 'x': 160}
+    >>> stack.target_class.sel(sensor="lwir", frame=0).values.tolist()
+    ['drone', 'vehicle']
     """
     scales = check_scales(scales)
     if on_error not in ("raise", "skip"):
@@ -161,13 +177,14 @@ def open_stack(
     read = partial(lazy_frames, list(sensors.values()), shape, common, options, finish)
     image, status = read()
     stack = xr.Dataset(
-        {"image": ((*FRAMES, "y", "x"), image)} | ({"status": (FRAMES, status)} if skip else {}),
+        {"image": ((*FRAME_DIMS, "y", "x"), image)}
+        | ({"status": (FRAME_DIMS, status)} if skip else {}),
         {
             "sensor": np.array(list(sensors), object),
             **{dim: np.arange(size) for dim, size in zip(("frame", "y", "x"), shape, strict=True)},
             "scale": scales,
             # Off the fast path, xarray has pandas copy every name.
-            **{name: xr.Variable(FRAMES, v, fastpath=True) for name, v in coords.items()},
+            **{name: xr.Variable(FRAME_DIMS, v, fastpath=True) for name, v in coords.items()},
             "gray_range": ("sensor", np.array([ranges[name] for name in sensors], float)),
             "native_dtype": ("sensor", np.array(dtypes, object)),
         },
@@ -188,11 +205,11 @@ def open_stack(
         taken = {*map(str, stack.variables), *DESCRIPTIONS} - {"time"}
         for name, column in parse_names(pattern, coords["source"], taken).items():
             about = {"long_name": f"{name}, from the file's name", "units": "1"}
-            stack.coords[name] = FRAMES, column, about
+            stack.coords[name] = FRAME_DIMS, column, about
     return anchored(stack)
 
 
-def as_stack(source: Any) -> xr.Dataset:
+def as_stack(source: Source) -> xr.Dataset:
     """Open a source, or put right a stack that xarray's operations have changed."""
     return restored(source if is_stack(source) else open_stack(source))
 

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from dask.tokenize import normalize_token
 
@@ -26,7 +27,28 @@ INPUTS = {
 }
 """What a metric can need besides the frame, and how a user gives it."""
 FROM_TARGETS = ("truth", "probability")
+Choice = str | Callable[..., object] | Iterable[str | Callable[..., object]]
+"""Metrics or families, by name or by their function."""
 Direction = Literal["easier", "harder", "neither"]
+
+
+class Details(TypedDict, total=False):
+    """The fields of `Metric` that `metric` takes."""
+
+    units: str
+    family: str
+    higher_is: Direction
+    reference: str
+    dims: tuple[str, ...]
+    dtype: str
+    default: bool
+    revision: int
+    whole: tuple[str, ...]
+    checks: Mapping[str, Callable[[Any], None]]
+    needs: tuple[str, ...]
+    accepts: tuple[str, ...]
+    table: Callable[..., Any]
+    map: Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -92,7 +114,7 @@ class Metric:
         have = {*given, *(FROM_TARGETS if "targets" in given else ())}
         return [name for name in self.required if name not in have]
 
-    def __dask_tokenize__(self) -> Any:
+    def __dask_tokenize__(self) -> object:
         function = self.function if self.built_in else fingerprint(self.function)
         return normalize_token((self.name, self.dims, self.revision, function))
 
@@ -100,7 +122,7 @@ class Metric:
 METRICS: dict[str, Metric] = {}
 
 
-def metric(long_name: str, **details: Any) -> Callable[[Function], Function]:
+def metric(long_name: str, **details: Unpack[Details]) -> Callable[[Function], Function]:
     """Register a function as a metric, under its own name.
 
     Parameters
@@ -110,13 +132,23 @@ def metric(long_name: str, **details: Any) -> Callable[[Function], Function]:
     **details
         The other fields of `Metric`, such as `units`, `higher_is`, `reference`, `dims` and `needs`.
         The `family` is "custom" unless given.
+
+    Examples
+    --------
+    >>> import atrxr, numpy as np
+    >>> @atrxr.metric("brightest pixel", units="counts")
+    ... def brightest(frame):
+    ...     return frame.image[frame.valid].max()
+    >>> atrxr.score(np.eye(4, dtype="uint8") * 7, "brightest").brightest.values
+    array([[7.]])
     """
     if not isinstance(long_name, str):
         raise ValueError('metric takes a description first, as in @metric("mean gray level")')
 
     def register(function: Function) -> Function:
         name = function.__name__
-        entry = Metric(name, function, long_name, **{"family": "custom", **details})
+        details.setdefault("family", "custom")
+        entry = Metric(name, function, long_name, **details)
         if name in ("all", *families()) or (name in METRICS and not _redefines(entry)):
             raise ValueError(f"a metric named {name!r} exists already; give yours another name")
         if entry.higher_is not in get_args(Direction):
@@ -137,12 +169,14 @@ def _redefines(entry: Metric) -> bool:
     return not old.built_in and old.function.__module__ == entry.function.__module__
 
 
-def family(name: str, **shared: Any) -> Callable[..., Callable[[Function], Function]]:
+def family(name: str, **shared: Unpack[Details]) -> Callable[..., Callable[[Function], Function]]:
     """A `metric` decorator for one family: (long name, direction, reference, units, details)."""
 
-    def member(long_name: str, higher_is: str, reference: str, units: str = "1", **own: Any) -> Any:
-        about = {"family": name, "higher_is": higher_is, "reference": reference, "units": units}
-        return metric(long_name, **about | shared | own)
+    def member(
+        long_name: str, higher_is: Direction, reference: str, units: str = "1", **own: Any
+    ) -> Callable[[Function], Function]:
+        about = Details(family=name, higher_is=higher_is, reference=reference, units=units)
+        return partial(metric, long_name, **about | shared)(**own)
 
     return member
 
@@ -160,7 +194,7 @@ def families() -> dict[str, list[Metric]]:
     return found
 
 
-def choose(names: Any, given: Collection[str] = ("targets",)) -> list[Metric]:
+def choose(names: Choice | None, given: Collection[str] = ("targets",)) -> list[Metric]:
     """Look up metrics and families; None means the default metrics, and "all" every one.
 
     A family or "all" brings only the metrics that the inputs `given` allow.

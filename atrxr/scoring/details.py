@@ -1,21 +1,21 @@
 """The terms that a metric sums up: a value for each pixel, or a row for each region or line."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..core.dims import PIXEL_DIMS
+from ..core.types import Parameter, Source
 from ..io.stack import as_stack
 from ..metrics import METRICS, Metric
 from ..metrics.registry import choose
 from .running import run_metrics
-from .supplied import supplied
+from .supplied import Inputs, supplied
 
 
-def metric_map(ds: Any, name: str, **parameters: Any) -> xr.DataArray:
+def metric_map(ds: Source, name: str, **parameters: Parameter) -> xr.DataArray:
     """A metric's term at each pixel.
 
     Parameters
@@ -31,6 +31,14 @@ def metric_map(ds: Any, name: str, **parameters: Any) -> xr.DataArray:
     -------
     xarray.DataArray
         Lazy, over (sensor, frame, y, x). Padding and undefined pixels are NaN.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scene = atrxr.demo.scene(frames=1)
+    >>> stack = atrxr.open_stack(scene.images["mwir"], targets=scene.masks)
+    >>> dict(atrxr.metric_map(stack, "snr_in").sizes)
+    {'sensor': 1, 'frame': 1, 'y': 128, 'x': 160}
     """
     ds = as_stack(ds)
     inputs = supplied(ds, {})
@@ -41,13 +49,13 @@ def metric_map(ds: Any, name: str, **parameters: Any) -> xr.DataArray:
 
 
 def metric_table(
-    ds: Any,
+    ds: Source,
     name: str,
     *,
-    labels: Any = None,
-    lines: Any = None,
+    labels: Source | None = None,
+    lines: Source | None = None,
     nested: bool = False,
-    **parameters: Any,
+    **parameters: Parameter,
 ) -> pd.DataFrame:
     """A metric's term for each region, pair of adjacent regions, or line.
 
@@ -68,6 +76,15 @@ def metric_table(
     pandas.DataFrame
         The columns `sensor`, `frame` and, if the metric has it, `scale`; the `label` of the region
         or line, with `other` for a pair's second region; the metric, and its relatives.
+
+    Examples
+    --------
+    >>> import atrxr, numpy as np
+    >>> halves = np.repeat([[1, 2]], 8, axis=1).repeat(8, axis=0)
+    >>> stack = atrxr.open_stack((50 * halves).astype("uint8"), scales=3)
+    >>> table = atrxr.metric_table(stack, "region_contrast", labels=halves)
+    >>> table[["label", "region_contrast"]].round(2).values.tolist()
+    [[1.0, 0.33], [2.0, 0.33]]
     """
     ds = as_stack(ds)
     inputs = supplied(ds, {"labels": labels, "lines": lines})
@@ -83,7 +100,7 @@ def metric_table(
     )
 
 
-def _detail(name: str, kind: str, inputs: dict[str, Any]) -> Metric:
+def _detail(name: str, kind: str, inputs: dict[str, Inputs]) -> Metric:
     """The metric, with its table's or its map's function in place of its own."""
     if name not in METRICS or not getattr(METRICS[name], kind):
         having = ", ".join(entry.name for entry in METRICS.values() if getattr(entry, kind))

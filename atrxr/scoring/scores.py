@@ -1,22 +1,22 @@
 """`segment`, `regions`, `similarity_cdf` and `score`: their names, dimensions and defaults."""
 
-from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..core.frame import Regions
 from ..core.parameters import as_dimension
+from ..core.types import Parameter, Source, Swept
+from ..core.windows import Window
 from ..io.stack import as_stack
 from ..metrics import Metric
 from ..metrics.pixels import ratio
-from ..metrics.registry import SHARED_PARAMETERS, choose
+from ..metrics.registry import SHARED_PARAMETERS, Choice, choose
 from ..metrics.similarity import ascending, ranked
 from .running import run_metrics
-from .supplied import supplied
+from .supplied import Candidates, supplied
 
 MAX_TOP = 1_000_000
 COLUMNS = {
@@ -30,7 +30,7 @@ COLUMNS = {
 }
 
 
-def segment(ds: Any, *, nested: bool = False) -> xr.DataArray:
+def segment(ds: Source, *, nested: bool = False) -> xr.DataArray:
     """Cut each frame into regions no larger than a target.
 
     Parameters
@@ -46,6 +46,15 @@ def segment(ds: Any, *, nested: bool = False) -> xr.DataArray:
     xarray.DataArray
         Lazy int32 labels (sensor, frame, scale, y, x), from 1 in raster order of their first
         pixel. Padding and no-data pixels are 0.
+
+    Examples
+    --------
+    >>> import atrxr, numpy as np
+    >>> frame = np.full((40, 60), 100, "uint8")
+    >>> frame[10:15, 20:25] = 200
+    >>> labels = atrxr.segment(frame).sel(scale=3).values.squeeze()
+    >>> int((labels == labels[12, 22]).sum())  # the bright square is a region of its own
+    25
     """
     labels = Metric("labels", _labels, "region label", dims=("scale", "y", "x"), dtype="int32")
     result = run_metrics(as_stack(ds), [labels], {}, nested)
@@ -54,7 +63,12 @@ def segment(ds: Any, *, nested: bool = False) -> xr.DataArray:
 
 
 def regions(
-    ds: Any, top: int = 50, *, labels: Any = None, nested: bool = False, edge_sigma: ArrayLike = 1.0
+    ds: Source,
+    top: int = 50,
+    *,
+    labels: Source | None = None,
+    nested: bool = False,
+    edge_sigma: Swept = 1.0,
 ) -> xr.Dataset:
     """Describe the most target-like regions of each frame.
 
@@ -74,6 +88,15 @@ def regions(
     xarray.Dataset
         Lazy `contrast`, `edge`, `similarity`, `area`, `row`, `col` and `label` over (sensor, frame,
         scale, rank). Rank 1 is the most similar; ranks that a frame does not have are NaN.
+
+    Examples
+    --------
+    >>> import atrxr, numpy as np
+    >>> frame = np.full((40, 60), 100, "uint8")
+    >>> frame[10:15, 20:25] = 200
+    >>> best = atrxr.regions(frame, top=3).sel(scale=3, rank=1).compute()
+    >>> best.row.item(), best.col.item(), best.area.item()
+    (12.0, 22.0, 25.0)
     """
     if not (isinstance(top, int | np.integer) and 1 <= top <= MAX_TOP):
         raise ValueError(f"top must be a whole number from 1 to {MAX_TOP:,}; got {top!r}")
@@ -88,17 +111,26 @@ def regions(
 
 
 def similarity_cdf(
-    ds: Any,
-    v: ArrayLike | None = None,
+    ds: Source,
+    v: Swept | None = None,
     *,
-    labels: Any = None,
+    labels: Source | None = None,
     nested: bool = False,
-    edge_sigma: ArrayLike = 1.0,
+    edge_sigma: Swept = 1.0,
 ) -> xr.DataArray:
     """The fraction of each frame's regions whose target similarity is at most `v`.
 
     `v` defaults to 143 steps of 0.01 from 0, which span all similarities of pixels within the gray
     range. The result is lazy, over (sensor, frame, scale, v). `regions` gives the ranked tail.
+
+    Examples
+    --------
+    >>> import atrxr, numpy as np
+    >>> frame = np.full((40, 60), 100, "uint8")
+    >>> frame[10:15, 20:25] = 200
+    >>> cdf = atrxr.similarity_cdf(frame, v=[0.3, 1]).sel(scale=3)
+    >>> cdf.values.squeeze().round(2).tolist()  # few regions stand out
+    [0.94, 1.0]
     """
     levels = as_dimension("v", np.arange(143) / 100 if v is None else v)
     function = partial(_cdf, levels.values)
@@ -112,22 +144,22 @@ def similarity_cdf(
 
 
 def score(
-    ds: Any,
-    metrics: str | Iterable[str] | None = None,
+    ds: Source,
+    metrics: Choice | None = None,
     *,
-    p: ArrayLike = 95,
-    z: ArrayLike = 0.5,
-    edge_sigma: ArrayLike = 1.0,
+    p: Swept = 95,
+    z: Swept = 0.5,
+    edge_sigma: Swept = 1.0,
     nested: bool = False,
-    window: int | tuple[int, int] | None = None,
-    labels: Any = None,
-    lines: Any = None,
-    candidates: Any = None,
-    predicted: Any = None,
-    truth: Any = None,
-    probability: Any = None,
-    filtered: Any = None,
-    **parameters: Any,
+    window: Window | None = None,
+    labels: Source | None = None,
+    lines: Source | None = None,
+    candidates: Candidates | None = None,
+    predicted: Source | None = None,
+    truth: Source | None = None,
+    probability: Source | None = None,
+    filtered: Source | None = None,
+    **parameters: Parameter,
 ) -> xr.Dataset:
     """Measure how hard each frame is for a detector.
 
@@ -174,9 +206,24 @@ def score(
     -------
     xarray.Dataset
         One lazy variable per metric. Undefined values and missing frames are NaN.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> stack = atrxr.open_stack(atrxr.demo.scene(frames=4).images)
+    >>> scores = atrxr.score(stack, ["m2", "difficulty"], p=[90, 99])
+    >>> dict(scores.m2.sizes)
+    {'sensor': 2, 'frame': 4, 'scale': 3, 'p': 2}
+    >>> int(scores.difficulty.sel(sensor="lwir", scale=3).idxmax("frame"))  # the clutter rises
+    3
     """
     ds = as_stack(ds)
-    maps = {"labels": labels, "lines": lines, "predicted": predicted, "truth": truth}
+    maps: dict[str, Source | Candidates | None] = {
+        "labels": labels,
+        "lines": lines,
+        "predicted": predicted,
+        "truth": truth,
+    }
     maps |= {"probability": probability, "filtered": filtered}
     inputs = supplied(ds, maps | {"candidates": candidates})
     chosen = choose(metrics, inputs)
@@ -197,5 +244,5 @@ def _column(name: str, top: int, regions: Regions, edge_sigma: float) -> NDArray
     return column
 
 
-def _cdf(levels: NDArray[Any], regions: Regions, edge_sigma: float) -> NDArray[np.float64]:
+def _cdf(levels: NDArray[np.number], regions: Regions, edge_sigma: float) -> NDArray[np.float64]:
     return ratio(np.searchsorted(ascending(regions, edge_sigma), levels, "right"), regions.count)

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..core.dims import FRAME_DIMS, IMAGE_DIMS, PIXEL_DIMS
 from ..core.parameters import lined_up
@@ -16,6 +17,8 @@ from ..io.stack import check_strict, open_stack
 PLACES = (*FRAME_DIMS, "scale")
 FIELDS = ["row", "col", "score"]
 BY_SCALE = ("labels", "candidates")
+Candidates: TypeAlias = pd.DataFrame | xr.Dataset | Mapping[str, ArrayLike] | ArrayLike
+"""A table of `FIELDS`, or its rows."""
 Inputs = dict[str, xr.DataArray]
 
 
