@@ -5,8 +5,8 @@ from .judging import measured_difficulty as measured_difficulty
 from .judging import p_d_at as p_d_at
 from .judging import ranking as ranking
 from .judging import validate as validate
+from .prediction.covariance import clutter_covariance as clutter_covariance
 from .prediction.implanting import implant as implant
-from .prediction.predicting import clutter_covariance as clutter_covariance
 from .prediction.predicting import predict as predict
 from .reference import DETECTORS as DETECTORS
 from .search import matched_search as matched_search

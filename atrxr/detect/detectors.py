@@ -1,12 +1,13 @@
 """What may stand for a detector, and how it is run over a stack."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..core.dims import FRAME_DIMS, PIXEL_DIMS
 from ..core.engine import Call, CellFunction, sweep
@@ -14,17 +15,26 @@ from ..core.fingerprint import Fingerprinted
 from ..core.frame import Frame
 from ..core.parameters import for_stack
 from ..core.targets import label_inputs
+from ..core.types import PathLike, Source, Swept
 from ..core.unpacking import Output
+from ..io.labels.detections import Read
 from ..io.stack import as_stack
 from .given import detector_from
-from .model import Detector, Run, without_no_data
+from .model import Boxes, Detector, Run, without_no_data
 from .reference import DETECTORS
+
+Filter: TypeAlias = Callable[..., object]
+"""From a frame's counts to a response of the same shape."""
+Table: TypeAlias = PathLike | pd.DataFrame | Read
+DetectorLike: TypeAlias = str | Filter | Source | Table | Mapping[str, Table] | Detector
+"""A reference detector's name, a function, a stack of responses, or a table of detections."""
+Detectors: TypeAlias = DetectorLike | Sequence[DetectorLike]
 
 DEFAULT_K = 1.5
 K_LIMITS = (0.5, 20)
 
 
-def respond(ds: Any, detector: Any = "top_hat", *, k: ArrayLike = DEFAULT_K) -> xr.DataArray:
+def respond(ds: Source, detector: Detectors = "top_hat", *, k: Swept = DEFAULT_K) -> xr.DataArray:
     """Run a detector's filter over each frame.
 
     Parameters
@@ -42,6 +52,16 @@ def respond(ds: Any, detector: Any = "top_hat", *, k: ArrayLike = DEFAULT_K) -> 
     xarray.DataArray
         The lazy float32 response (sensor, frame, y, x), higher where a target is likelier. Padding
         and no-data pixels are NaN.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr.detect import respond
+    >>> frame = np.random.default_rng(0).normal(100, 2, (200, 200))
+    >>> frame[49:52, 79:82] += 20
+    >>> response = respond(frame, "top_hat", k=1).squeeze().compute()
+    >>> {dim: int(index) for dim, index in response.argmax(...).items()}
+    {'y': 50, 'x': 80}
     """
     ds = as_stack(ds)
     several = isinstance(detector, list | tuple)
@@ -58,7 +78,7 @@ def respond(ds: Any, detector: Any = "top_hat", *, k: ArrayLike = DEFAULT_K) -> 
     return xr.concat(responses, "detector").transpose(*FRAME_DIMS, "detector", ...)
 
 
-def as_detectors(given: Any, ds: xr.Dataset, by_class: bool = True) -> list[Detector]:
+def as_detectors(given: Detectors, ds: xr.Dataset, by_class: bool = True) -> list[Detector]:
     """Interpret one detector, or a list of them."""
     listed = given if isinstance(given, list | tuple) else [given]
     if not listed:
@@ -66,7 +86,7 @@ def as_detectors(given: Any, ds: xr.Dataset, by_class: bool = True) -> list[Dete
     return [as_detector(each, ds, by_class) for each in listed]
 
 
-def as_detector(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:
+def as_detector(given: DetectorLike, ds: xr.Dataset, by_class: bool = True) -> Detector:
     """Interpret a name, a function, a response stack or a table of detections."""
     if isinstance(given, Detector):
         return given
@@ -82,7 +102,7 @@ def map_with_k(
     function: CellFunction,
     outputs: Mapping[str, Output],
     inputs: Mapping[str, xr.DataArray],
-    k: ArrayLike,
+    k: Swept,
 ) -> xr.Dataset:
     """Sweep a function of a frame and `k`."""
     factors, (low, high) = for_stack("k", k, ds), K_LIMITS
@@ -91,7 +111,7 @@ def map_with_k(
     return sweep(ds, [Call(function, outputs, {"k": factors.astype(float)})], inputs)
 
 
-def labelled(ds: Any) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
+def labelled(ds: Source) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
     """A stack that must have targets, and the inputs that bring them to each frame."""
     ds = as_stack(ds)
     if not (inputs := label_inputs(ds)):
@@ -99,15 +119,15 @@ def labelled(ds: Any) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
     return ds, inputs
 
 
-def _response(run: Run, frame: Frame, k: float) -> dict[str, Any]:
+def _response(run: Run, frame: Frame, k: float) -> dict[str, NDArray[np.floating] | Boxes]:
     return {"response": run(frame, k)}
 
 
-def _reference(name: str, frame: Frame, k: float) -> NDArray[Any]:
+def _reference(name: str, frame: Frame, k: float) -> NDArray[np.floating]:
     return without_no_data(frame, DETECTORS[name](frame, k).astype(np.float32, copy=False))
 
 
-def _own(function: Callable[..., Any], frame: Frame, k: float) -> NDArray[Any]:
+def _own(function: Filter, frame: Frame, k: float) -> NDArray[np.floating]:
     response = np.asarray(function(frame.filled.copy()))
     if response.shape != frame.image.shape or response.dtype.kind not in "biuf":
         raise ValueError(

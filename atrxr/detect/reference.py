@@ -48,7 +48,7 @@ def _gaussian(sigma: float) -> tuple[Plane, Plane]:
     return smooth, (2 * curve.sum() - curve[0]) * smooth - curve
 
 
-def _precision(gray: Plane) -> type[np.floating[Any]]:
+def _precision(gray: Plane) -> type[np.floating]:
     """Counts need no more than float32. Floats may have any magnitude."""
     return np.float32 if gray.dtype.kind == "u" else np.float64
 

@@ -1,11 +1,10 @@
 """The matched-filter search whose rates `atrxr.roc` predicts."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from ..core.dims import FRAME_DIMS, frame_sizes
@@ -13,6 +12,7 @@ from ..core.engine import Call, sweep
 from ..core.frame import Frame, feature
 from ..core.parameters import as_dimension, as_json, for_stack
 from ..core.targets import ignored, label_inputs, on_ignored, outlines
+from ..core.types import Quantity, Source
 from ..core.unpacking import Output
 from ..io.stack import as_stack
 from ..kernels.detection.correlation import assign, correlate
@@ -23,7 +23,7 @@ from ..metrics.shapes import on_target
 from ..roc.arguments import either, labelled
 from ..roc.normal import q_inverse
 from ..roc.pixels import MAX_PIXELS, PLANE, plane
-from .prediction.formulas import with_quantities
+from .swept import with_quantities
 
 MAX_TOP = 100_000
 COUNTS = {
@@ -45,13 +45,13 @@ LISTED = {
 
 
 def matched_search(
-    ds: Any,
-    template: Any,
+    ds: Source,
+    template: ArrayLike,
     *,
-    p_f: Any = None,
-    threshold: Any = None,
-    sigma: Any = None,
-    background: Any = None,
+    p_f: Quantity | None = None,
+    threshold: Quantity | None = None,
+    sigma: Quantity | None = None,
+    background: Quantity | None = None,
     closing: int = 1,
     top: int = 50,
     maps: bool = False,
@@ -90,6 +90,16 @@ def matched_search(
         estimates P_F, and `hits` of `true_positions` P_D. After it: `found` of `features`,
         `false_alarms`, and `row`, `col`, `peak` and `feature` along `rank`. `level` is the
         threshold that was applied.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr.detect import matched_search
+    >>> frame = np.random.default_rng(0).normal(100, 2, (200, 200))
+    >>> frame[49:52, 79:82] += 10
+    >>> found = matched_search(frame, np.ones((3, 3)), p_f=1e-4).squeeze().sel(rank=1)
+    >>> int(found.row), int(found.col)
+    (50, 80)
     """
     ds = as_stack(ds)
     noise = {name: v for name, v in (("sigma", sigma), ("background", background)) if v is not None}
@@ -99,7 +109,7 @@ def matched_search(
         raise ValueError(f"closing must be an odd number of pixels; got {closing!r}")
     if not (isinstance(top, int | np.integer) and 1 <= top <= MAX_TOP):
         raise ValueError(f"top must be a whole number from 1 to {MAX_TOP:,}; got {top!r}")
-    settings = labelled(**either(p_f=p_f, threshold=threshold), **noise)
+    settings = labelled(**either(p_f=p_f, threshold=threshold) | noise)
     settings = {name: for_stack(name, value, ds) for name, value in settings.items()}
     weights = _template(template, ds)
     usable = dict(settings)
@@ -112,9 +122,8 @@ def matched_search(
         output = _output({dim: ds.sizes[dim] for dim in PLANE}, "the filter's output")
         calls.append(Call(_map, {"response": output}))
     result = sweep(ds, calls, {"template": weights, **label_inputs(ds)})
-    result = with_quantities(
-        result, ds, settings | {"rank": as_dimension("rank", range(1, top + 1))}
-    )
+    ranks = as_dimension("rank", range(1, top + 1))
+    result = with_quantities(result, ds, settings | {"rank": ranks})
     return result.assign_attrs(parameters=as_json({"template": weights.values, "closing": closing}))
 
 
@@ -122,7 +131,7 @@ def _output(sizes: dict[str, int], about: str) -> Output:
     return Output(sizes, attrs={"long_name": about, "units": "1"})
 
 
-def _template(template: Any, ds: xr.Dataset) -> xr.DataArray:
+def _template(template: ArrayLike, ds: xr.Dataset) -> xr.DataArray:
     array = plane("template", template).transpose(..., *PLANE).rename(y="dy", x="dx")
     if not set(array.dims[:-2]) <= set(FRAME_DIMS):
         raise ValueError(f"template may vary only by sensor or frame; it has {array.dims[:-2]}")
@@ -167,7 +176,7 @@ def _map(frame: Frame) -> dict[str, NDArray[np.float64]]:
     return {"response": _response(frame)}
 
 
-def _search(closing: int, top: int, frame: Frame, **settings: float) -> dict[str, Any]:
+def _search(closing: int, top: int, frame: Frame, **settings: float) -> dict[str, ArrayLike]:
     level = settings["threshold"] if "threshold" in settings else _level(frame, **settings)
     if np.isnan(level):
         return {}
@@ -179,9 +188,11 @@ def _search(closing: int, top: int, frame: Frame, **settings: float) -> dict[str
     found = assign(ranks, frame.inputs["template"].shape, *targets, slots)
     if ignored(frame).crowd.size:
         slots[(slots == -1) & on_ignored(frame)[rows, columns]] = np.nan
-    own = response[*(targets.boxes[:, :2] + targets.boxes[:, 2:] // 2).T]
+    centres = targets.boxes[:, :2] + targets.boxes[:, 2:] // 2
+    own = response[*centres.T]
     kept = np.flatnonzero(~np.isnan(slots))[:top]
-    y, x, listed = rows[kept], columns[kept], np.full((len(LISTED), top), np.nan)
+    y, x = rows[kept], columns[kept]
+    listed = np.full((len(LISTED), top), np.nan)
     listed[:, : kept.size] = frame.y[y], frame.x[x], response[y, x], slots[kept]
     return dict(zip(LISTED, listed, strict=True)) | {
         "positions": np.count_nonzero(clear),
@@ -215,7 +226,8 @@ def _centre(frame: Frame) -> float:
 def _spread(frame: Frame) -> float:
     """The standard deviation of the filter's output, from its median deviation."""
     deviations = abs(_response(frame)[_clear(frame)] - _centre(frame))
-    return (deviations.size and _median(deviations) / q_inverse(0.25)) or np.nan
+    median = _median(deviations) if deviations.size else 0
+    return median / q_inverse(0.25) if median else np.nan
 
 
 def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:
@@ -227,19 +239,20 @@ def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:
     return highest(plane, rows, columns).view(bool)
 
 
-def _median(sample: NDArray[Any]) -> float:
+def _median(sample: NDArray[np.float64]) -> float:
     """`np.median` in place. Asked for two ranks, NumPy takes a far slower way."""
     sample.partition(half := sample.size // 2)
     return (sample[half] + sample[: sample.size - half].max()) / 2
 
 
-def _peaks(response: NDArray[Any], above: NDArray[np.bool_], closing: int) -> tuple[Any, ...]:
+def _peaks(
+    response: NDArray[np.float64], above: NDArray[np.bool_], closing: int
+) -> tuple[NDArray[np.intp], ...]:
     """The row and column of each component's maximum, strongest first."""
     joined = above
     if closing > 1:
-        joined = ndimage.grey_closing(np.pad(above, closing), closing)[
-            closing:-closing, closing:-closing
-        ]
+        closed = ndimage.grey_closing(np.pad(above, closing), closing)
+        joined = closed[closing:-closing, closing:-closing]
     labels, _ = ndimage.label(joined, np.ones((3, 3)))
     places = np.flatnonzero(above)
     places = places[np.argsort(-response.ravel()[places], kind="stable")]

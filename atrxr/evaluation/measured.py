@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
 from ..core.frame import Frame
 from ..core.targets import outlines
+from ..core.types import Source, Swept
 from ..core.unpacking import Output
-from ..detect.detectors import DEFAULT_K, as_detectors, labelled, map_with_k
+from ..detect.detectors import DEFAULT_K, Detectors, as_detectors, labelled, map_with_k
 from ..detect.model import Run
 from .matching import false_peaks, target_scores
 
@@ -20,7 +19,7 @@ NAME = "measured_difficulty"
 
 
 def measured_difficulty(
-    ds: Any, detector: Any = PANEL, *, k: ArrayLike = DEFAULT_K
+    ds: Source, detector: Detectors = PANEL, *, k: Swept = DEFAULT_K
 ) -> xr.DataArray:
     """Measure how hard detectors find each frame that has a target.
 
@@ -43,6 +42,16 @@ def measured_difficulty(
     -------
     xarray.DataArray
         Lazy, over (sensor, frame); NaN where a frame has no target.
+
+    Examples
+    --------
+    >>> from atrxr import demo, open_stack
+    >>> from atrxr.detect import measured_difficulty
+    >>> scene = demo.scene(frames=8, shape=(64, 96))  # its clutter grows
+    >>> ds = open_stack(scene.images["mwir"], targets=scene.masks, scales=3)
+    >>> hard = measured_difficulty(ds, "contrast_box").squeeze().values
+    >>> bool(hard[0] < hard[-1])
+    True
     """
     ds, inputs = labelled(ds)
     detectors = as_detectors(detector, ds)

@@ -1,6 +1,7 @@
 """Which metrics predict measured difficulty on a user's frames, and how steady each one is."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,41 +11,33 @@ from numpy.typing import NDArray
 
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import as_json, look_up
-from ..detect.detectors import DEFAULT_K, as_detectors, labelled
+from ..core.types import Source, Swept
+from ..detect.detectors import DEFAULT_K, Detectors, as_detectors, labelled
 from ..detect.model import Detector
-from ..kernels.detection.ranks import spearman
 from ..metrics import Metric
 from ..metrics.registry import FROM_TARGETS, choose
 from ..scoring.scores import score
-from . import sampling
+from .agreement import COLUMNS, FEWEST_FRAMES, agreement, draw_clips
 from .batches import batches
+from .disturbing import noisy, shifted
 from .measured import NAME, PANEL, measured_difficulty
+from .sampling import clips_of, spread
 
-FEWEST_FRAMES = 5
 MAX_RESAMPLES = 100_000
-COLUMNS = {
-    "rho": "Spearman correlation with measured difficulty, positive in the claimed direction",
-    "low": "lower end of the interval of rho",
-    "high": "upper end of the interval of rho",
-    "shift_stability": "Spearman correlation with itself after a shift of 2 pixels",
-    "noise_stability": "Spearman correlation with itself after noise of 1 gray level",
-    "frames": "frames on which the metric and the difficulty are defined",
-    "clips": "clips that those frames are in",
-}
 
 
 def validate(
-    ds: Any,
+    ds: Source,
     metrics: str | Iterable[str] = "all",
-    detector: Any = PANEL,
+    detector: Detectors = PANEL,
     *,
-    k: Any = DEFAULT_K,
+    k: Swept = DEFAULT_K,
     clip: str | xr.DataArray | None = None,
     max_frames: int | None = 1000,
     resamples: int = 1000,
     confidence: float = 0.95,
     seed: int = 0,
-    **parameters: Any,
+    **parameters: object,
 ) -> xr.Dataset:
     """Find out which metrics predict how hard detectors find your frames.
 
@@ -72,6 +65,16 @@ def validate(
         Computed, over (sensor, metric, scale): `rho`, its interval `low` to `high`,
         `shift_stability`, `noise_stability`, `frames` and `clips`. `rho` is negated for metrics
         where higher is easier, so that positive is always the claimed direction.
+
+    Examples
+    --------
+    >>> from atrxr import demo, open_stack
+    >>> from atrxr.detect import validate
+    >>> scene = demo.scene(frames=8, shape=(64, 96))  # its clutter grows
+    >>> ds = open_stack(scene.images["mwir"], targets=scene.masks, scales=3)
+    >>> table = validate(ds, ["m2", "tir"], "contrast_box")
+    >>> bool(table.rho.sel(metric="tir") > 0.5)
+    True
     """
     ds, inputs = labelled(ds)
     chosen, detectors = choose(metrics, {"targets", *parameters}), as_detectors(detector, ds)
@@ -92,13 +95,10 @@ def validate(
 
     tables = []
     for sensor in np.flatnonzero(has_target.any("frame")):
-        frames = sampling.spread(np.flatnonzero(has_target[sensor]), max_frames)
+        frames = spread(np.flatnonzero(has_target[sensor]), max_frames)
         at = {"sensor": [sensor], "frame": frames}
-        if clip is None:
-            names = sampling.default_clips(ds.isel(sensor=sensor))[frames]
-            clips = sampling.cut_if_few(pd.factorize(names)[0])
-        else:
-            clips = pd.factorize(clip.isel(at).values.ravel(), use_na_sentinel=False)[0]
+        own_clip = None if clip is None else clip.isel(sensor=sensor)
+        clips = clips_of(ds.isel(sensor=sensor), frames, own_clip)
         panel = [each.isel(**at) for each in detectors]
         values = _measure(ds.isel(at), chosen, panel, k, seed, parameters)
         tables.append(_table(values, chosen, clips, resamples, confidence, seed))
@@ -107,8 +107,13 @@ def validate(
     for name, long_name in COLUMNS.items():
         column = table[name].fillna(0).astype(int) if name in ("frames", "clips") else table[name]
         table[name] = column.assign_attrs(long_name=long_name, units="1")
-    used = {"detector": [each.name for each in detectors], "k": k, "max_frames": max_frames}
-    used |= {"resamples": resamples, "confidence": confidence, "seed": seed, **parameters}
+    used = parameters | {"detector": [each.name for each in detectors], "k": k}
+    used |= {
+        "max_frames": max_frames,
+        "resamples": resamples,
+        "confidence": confidence,
+        "seed": seed,
+    }
     return table.assign_attrs(parameters=as_json(used))
 
 
@@ -116,6 +121,15 @@ def ranking(table: xr.Dataset) -> pd.DataFrame:
     """The result of `validate` as rows, best first.
 
     A metric that does not depend on the scale has one row, whose scale is missing.
+
+    Examples
+    --------
+    >>> from atrxr import demo, open_stack
+    >>> from atrxr.detect import ranking, validate
+    >>> scene = demo.scene(frames=8, shape=(64, 96))  # its clutter grows
+    >>> ds = open_stack(scene.images["mwir"], targets=scene.masks, scales=3)
+    >>> ranking(validate(ds, ["gray_std", "tir"], "contrast_box")).metric.tolist()
+    ['tir', 'gray_std']
     """
     rows = table.to_dataframe(list(table.rho.dims)).reset_index()
     rows["scale"] = rows["scale"].astype("Int64").where(rows.pop("uses_scale"))
@@ -126,23 +140,21 @@ def _measure(
     ds: xr.Dataset,
     metrics: list[Metric],
     detectors: list[Detector],
-    k: Any,
+    k: Swept,
     seed: int,
     parameters: dict[str, Any],
 ) -> xr.Dataset:
     """The difficulty, and each metric along `version`: as it is, shifted and noisy."""
     lazy = {NAME: measured_difficulty(ds, detectors, k=k).reset_coords(drop=True)}
-    for i, version in enumerate((ds, sampling.shifted(ds), sampling.noisy(ds, seed))):
+    for i, version in enumerate((ds, shifted(ds), noisy(ds, seed))):
         scores = score(version, [metric.name for metric in metrics], **parameters)
         lazy |= {f"{m.name}.{i}": scores[m.name].reset_coords(drop=True) for m in metrics}
     parts = []
     for _, part in batches(xr.Dataset(lazy), f"Validating {ds.sensor.item()}"):
-        means = {
-            m.name: xr.concat([part[f"{m.name}.{i}"] for i in range(3)], "version").mean(
-                [dim for dim in m.dims if dim != "scale"]
-            )
-            for m in metrics
-        }
+        means = {}
+        for metric in metrics:
+            versions = xr.concat([part[f"{metric.name}.{i}"] for i in range(3)], "version")
+            means[metric.name] = versions.mean([dim for dim in metric.dims if dim != "scale"])
         parts.append(xr.Dataset({NAME: part[NAME], **means}, {"scale": ds.scale.variable}))
     return xr.concat(parts, "frame")
 
@@ -157,15 +169,12 @@ def _table(
 ) -> xr.Dataset:
     """One sensor's statistics, over metric and whatever dimensions the metrics have."""
     clips = np.unique(clips, return_inverse=True)[1]
-    count, random = clips.max() + 1, np.random.default_rng(seed)
-    draws = random.multinomial(count, np.full(count, 1 / count), resamples).astype(np.int32)
+    draws = draw_clips(clips.max() + 1, resamples, seed)
     rows = []
     for metric in metrics:
         sign = -1 if metric.higher_is == "easier" else 1
         row = xr.apply_ufunc(
-            lambda versions, difficulty: _statistics(
-                versions, difficulty, clips, draws, confidence
-            ),
+            partial(agreement, clips=clips, draws=draws, confidence=confidence),
             sign * values[metric.name],
             values[NAME],
             input_core_dims=[["version", "frame"], ["frame"]],
@@ -185,31 +194,5 @@ def _table(
 
 
 def _uses_targets(metric: Metric) -> bool:
-    return "targets" in metric.accepts or not {*metric.required}.isdisjoint(
-        {"targets", *FROM_TARGETS}
-    )
-
-
-def _statistics(
-    versions: NDArray[Any],
-    difficulty: NDArray[Any],
-    clips: NDArray[np.intp],
-    draws: NDArray[np.int32],
-    confidence: float,
-) -> NDArray[np.float64]:
-    """The values of `COLUMNS` for one metric."""
-    value, once = versions[0], np.ones_like(draws[:1])
-
-    def correlations(other: NDArray[Any], repeats: NDArray[np.int32]) -> NDArray[np.float64]:
-        both = ~(np.isnan(value) | np.isnan(other))
-        if both.sum() < FEWEST_FRAMES:
-            return np.full(len(repeats), np.nan)
-        return spearman(value[both], other[both], clips[both], repeats)
-
-    rho, shift, noise = (correlations(other, once)[0] for other in (difficulty, *versions[1:]))
-    used = clips[~(np.isnan(value) | np.isnan(difficulty))]
-    drawn, count = correlations(difficulty, draws), np.unique(used).size
-    interval = np.full(2, np.nan)
-    if count > 1 and not np.isnan(drawn).all():
-        interval = np.nanquantile(drawn, [(1 - confidence) / 2, (1 + confidence) / 2])
-    return np.array([rho, *interval, shift, noise, used.size, count])
+    needs_them = any(name in ("targets", *FROM_TARGETS) for name in metric.required)
+    return needs_them or "targets" in metric.accepts

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 import atrxr
 from atrxr import demo
 from atrxr.detect import measured_difficulty, ranking, respond, validate
-from atrxr.evaluation import sampling
+from atrxr.evaluation import disturbing, sampling
 from atrxr.kernels.detection.ranks import spearman
 from atrxr.metrics import METRICS, Metric
 from atrxr.metrics.registry import choose
@@ -161,7 +161,7 @@ def test_noise_is_one_gray_level_and_keeps_the_frames_as_they_are_stored():
     frames[:, 0], frames[:, 1] = 0, 255
     unit = frames[0] / 255
     unit[5, 5] = np.nan
-    image = sampling.noisy(atrxr.open_stack({"counts": frames, "unit": unit}), 0).image.values
+    image = disturbing.noisy(atrxr.open_stack({"counts": frames, "unit": unit}), 0).image.values
     assert image[0, 0, 2:].std() == pytest.approx(1, abs=0.1) and (image[0] % 1 == 0).all()
     assert image[0].min() == 0 and image[0].max() == 255 and (image[0, 0] != image[0, 1]).any()
     assert np.nanstd(image[1, 0, 2:]) * 255 == pytest.approx(1, abs=0.1)
@@ -199,4 +199,4 @@ def test_too_few_labelled_frames(ds):
 def test_noise_leaves_defects_as_they_are_stored():
     frame = np.random.default_rng(0).normal(1000, 3, (60, 80)).round().astype("u2")
     frame[20, 30] = 1200
-    assert sampling.noisy(atrxr.open_stack(frame), 0).image.values[0, 0, 20, 30] == 1200
+    assert disturbing.noisy(atrxr.open_stack(frame), 0).image.values[0, 0, 20, 30] == 1200

@@ -1,7 +1,5 @@
 """A frame's clutter: its covariance in a window of 9×9 cells, and the filter that whitens it."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +8,7 @@ from ...core.targets import outlines
 from ...kernels.detection.taps import weighted_sums, window_covariance
 from ...kernels.planes import blank
 
-Array = NDArray[Any]
+Array = NDArray[np.float64]
 WINDOW = 9
 SAMPLES = 2**14  # windows that a covariance is taken from, at most
 FEWEST_CELLS = 5 * WINDOW**2  # with fewer, a covariance describes the sample and not the clutter

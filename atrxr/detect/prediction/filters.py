@@ -4,10 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 from scipy.special import ndtr
 
-from ...core.dims import frame_sizes
 from ...core.frame import Frame, feature
 from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
@@ -122,28 +120,3 @@ def rates_about(frame: Frame, target: Square, p_f: float) -> Array:
     density = math.exp(-(eta**2) / 2) / math.sqrt(2 * math.pi)
     error = math.sqrt(p_f * (1 - p_f) / count_positions(frame, target)) / density
     return ndtr(2 * error * (2 * evenly(20) - 1) - eta)  # evenly in η: no bias in Gaussian noise
-
-
-def check_measurable(ds: xr.Dataset, target: Square, p_f: float) -> None:
-    """Refuse the smallest target and the highest `p_f` of a call, if no frame is large enough."""
-    rows, columns = (size.ravel() for size in frame_sizes(ds))
-    if not rows.size:
-        return
-    window = min(target.window, rows.max() + 1)
-    room = np.maximum(rows - window + 1, 0) * np.maximum(columns - window + 1, 0)
-    largest = np.lexsort((rows * columns, room))[-1]
-    frames = f"frames of {columns[largest]}×{rows[largest]} pixels"
-    if room[largest] < target.fewest_positions:
-        side = math.ceil(math.sqrt(target.fewest_positions)) + target.window - 1
-        raise ValueError(
-            f"a target of {target.side:.3g} pixels a side (√k/r) is too large for {frames}: "
-            f"measuring the clutter at its size takes {side}×{side}; give a longer r or larger "
-            "frames, and check that k and r are in the same unit"
-        )
-    if p_f * room[largest] < FEWEST_ALARMS:
-        raise ValueError(
-            f"p_f of {p_f:.3g} cannot be measured in {frames}: its threshold takes "
-            f"{FEWEST_ALARMS / p_f:.3g} positions, and a frame has at most {room[largest]:,}; give "
-            f"a p_f above {FEWEST_ALARMS / room[largest]:.3g}, or pool a detector's alarms over "
-            "many frames with empirical_roc"
-        )

@@ -3,15 +3,16 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ...core.frame import Frame, feature
+from ...core.types import Quantity, Source
 from ...io.stack import as_stack
 from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
+from ..swept import arguments
 from .clutter import Array, counts
 from .filters import (
     Square,
@@ -22,8 +23,8 @@ from .filters import (
     responses,
     whitener_for,
 )
-from .formulas import Result, arguments, over_grid
-from .predicting import check_target
+from .formulas import Formula, over_grid
+from .limits import check_target
 
 MAX_TRIALS = 1_000_000
 GOLDEN = (1 + math.sqrt(5)) / 2
@@ -32,15 +33,15 @@ ALARMS, AREAS, MOST_COPIES = 150, 2000, 30
 
 
 def implant(
-    ds: Any,
+    ds: Source,
     *,
-    r: Any,
-    k: Any,
-    contrast: Any,
-    p_f: Any,
-    sigma: Any = 0,
-    blur: Any = 0,
-    extinction: Any = 0,
+    r: Quantity,
+    k: Quantity,
+    contrast: Quantity,
+    p_f: Quantity,
+    sigma: Quantity = 0,
+    blur: Quantity = 0,
+    extinction: Quantity = 0,
     trials: int = 2000,
     jitter: bool = True,
     seed: int = 0,
@@ -63,15 +64,24 @@ def implant(
     -------
     xarray.DataArray
         The lazy share of the targets at which the response passes the threshold.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr.detect import implant
+    >>> frame = np.random.default_rng(0).normal(100, 2, (200, 200))
+    >>> implant(frame, r=[1, 2, 4], k=16, contrast=5, p_f=1e-2).squeeze().values.round(1)
+    array([1. , 0.9, 0.2])
     """
     if not 1 <= trials <= MAX_TRIALS:
         raise ValueError(f"trials must be from 1 to {MAX_TRIALS:,}; got {trials!r}")
     ds = as_stack(ds)
-    given = {"r": r, "sigma": sigma, "p_f": p_f, "contrast": contrast, "k": k, "blur": blur}
-    given = arguments(ds, **given, extinction=extinction)
+    given = arguments(
+        ds, r=r, sigma=sigma, p_f=p_f, contrast=contrast, k=k, blur=blur, extinction=extinction
+    )
     check_target(ds, given, jitter)
-    result = Result(partial(_p_d, trials, jitter, seed), "share of implanted targets detected")
-    return over_grid(ds, {"p_d": result}, given).p_d
+    formula = Formula(partial(_p_d, trials, jitter, seed), "share of implanted targets detected")
+    return over_grid(ds, {"p_d": formula}, given).p_d
 
 
 def _p_d(
@@ -95,7 +105,8 @@ def _p_d(
     background, gains = found
     threshold = _threshold(frame, target, sigma, contrast < 0, p_f, seed)
     signed = -background if contrast < 0 else background
-    return float(np.mean(signed + abs(contrast) * math.exp(-extinction * r) * gains > threshold))
+    faded = abs(contrast) * math.exp(-extinction * r)
+    return float(np.mean(signed + faded * gains > threshold))
 
 
 @feature

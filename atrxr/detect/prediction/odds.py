@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
@@ -37,7 +38,7 @@ class Distribution(NamedTuple):
     scores: Array
 
     @classmethod
-    def of(cls, sample: Array, noise: float) -> "Distribution":
+    def of(cls, sample: NDArray[np.float32], noise: float) -> "Distribution":
         """That of a value of the sorted `sample` plus Gaussian noise."""
         edges = _edges(sample.size)
         levels = np.add.reduceat(sample, edges[:-1], dtype=float) / np.diff(edges)
@@ -61,14 +62,14 @@ class Distribution(NamedTuple):
 
 
 @lru_cache
-def _edges(count: int) -> Array:
+def _edges(count: int) -> NDArray[np.intp]:
     """Of groups of sorted responses, which shrink to single ones in both tails."""
     tail = np.geomspace(1, count / 2, 110)
     edges = np.r_[tail, count - tail, np.linspace(0, count, 60)]
     return np.unique(edges.round().astype(np.intp))
 
 
-class Detector(NamedTuple):
+class Decision(NamedTuple):
     """A matched filter's response to a frame and to a target, and the threshold on it."""
 
     background: Distribution
@@ -99,9 +100,9 @@ class Response(NamedTuple):
     """The standard deviation of its response to the frame."""
     background: Distribution | None
 
-    def gaussian(self, p_f: float) -> Detector:
+    def gaussian(self, p_f: float) -> Decision:
         background = Distribution(self.spread * EXTREMES, EXTREMES)
-        return Detector(background, self.gains, float(background.level(p_f)))
+        return Decision(background, self.gains, float(background.level(p_f)))
 
 
 @feature
@@ -125,14 +126,14 @@ def response(frame: Frame, target: Square, sigma: float, tails: bool) -> Respons
 
 
 @feature
-def detector(frame: Frame, target: Square, sigma: float, cold: bool, p_f: float) -> Detector | None:
+def decision(frame: Frame, target: Square, sigma: float, cold: bool, p_f: float) -> Decision | None:
     """With its threshold set on the frame; None if the frame cannot measure `p_f`."""
     found = response(frame, target, sigma, True) if measures(frame, target, p_f) else None
     if found is None or found.background is None:
         return None
     background = found.background.negated() if cold else found.background
     threshold = background.level(rates_about(frame, target, p_f)).mean()
-    return Detector(background, found.gains, threshold)
+    return Decision(background, found.gains, threshold)
 
 
 def longest_range(

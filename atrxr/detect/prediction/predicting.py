@@ -3,36 +3,35 @@
 import math
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ...core.dims import frame_sizes
 from ...core.frame import Frame
+from ...core.types import Quantity, Source
 from ...io.stack import as_stack
-from ...roc.pixels import MATRIX
-from . import clutter
-from .clutter import FEWEST_CELLS, WINDOW, Array
-from .filters import SPAN, Square, check_measurable
-from .formulas import Result, arguments, known, over_grid
-from .odds import Detector, detector, longest_range, response
+from ..swept import arguments
+from .filters import Square
+from .formulas import Formula, over_grid
+from .limits import check_target
+from .odds import Decision, decision, longest_range, response
 
-Design = Callable[[Frame, Square, float, bool, float], Detector | None]
+Design = Callable[[Frame, Square, float, bool, float], Decision | None]
+IF_GAUSSIAN = ", were the clutter Gaussian"
 
 
 def predict(
-    ds: Any,
+    ds: Source,
     *,
-    r: Any = None,
-    k: Any,
-    contrast: Any,
-    p_f: Any,
-    sigma: Any = 0,
-    blur: Any = 0,
-    extinction: Any = 0,
+    r: Quantity | None = None,
+    k: Quantity,
+    contrast: Quantity,
+    p_f: Quantity,
+    sigma: Quantity = 0,
+    blur: Quantity = 0,
+    extinction: Quantity = 0,
     jitter: bool = True,
-    goal: Any = 0.9,
+    goal: Quantity | None = 0.9,
 ) -> xr.Dataset:
     """Predict how often a matched filter would find a described target in each frame.
 
@@ -75,44 +74,58 @@ def predict(
     ------
     ValueError
         If no frame is large enough for any of the targets, or for any `p_f`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr.detect import predict
+    >>> frame = np.random.default_rng(0).normal(100, 2, (200, 200))
+    >>> found = predict(frame, r=[1, 2, 4], k=16, contrast=5, p_f=1e-2).squeeze()
+    >>> found.p_d.values.round(1)
+    array([1. , 0.9, 0.2])
+    >>> round(float(found.max_range), 1)
+    2.1
     """
     if r is None and goal is None:
         raise ValueError("r and goal are both missing: give r for p_d, or goal for max_range")
-    ds, results = as_stack(ds), {}
-    given = {} if r is None else {"r": r}
-    given |= {"sigma": sigma, "p_f": p_f, "contrast": contrast, "k": k, "blur": blur}
-    given |= {"extinction": extinction} | ({} if goal is None else {"goal": goal})
-    given = arguments(ds, **given)
+    ds = as_stack(ds)
+    given = arguments(
+        ds,
+        **({} if r is None else {"r": r}),
+        sigma=sigma,
+        p_f=p_f,
+        contrast=contrast,
+        k=k,
+        blur=blur,
+        extinction=extinction,
+        **({} if goal is None else {"goal": goal}),
+    )
     check_target(ds, given, jitter)
     if goal is not None and "r" in given["contrast"].dims:
         given |= _at_zero_range(given)
-    gaussian = ", were the clutter Gaussian"
-    if r is not None:
-        about = "probability of detection"
-        results["p_d"] = Result(partial(_p_d, detector, jitter), about)
-        results["p_d_gaussian"] = Result(
-            partial(_p_d, partial(_gaussian, True), jitter), about + gaussian
-        )
-        results["l"] = Result(partial(_l, jitter), "detectability l")
+    formulas = {} if r is None else _at_each_range(jitter)
     if goal is not None:
-        for name, design, note in (
-            ("", detector, ""),
-            ("_gaussian", partial(_gaussian, False), gaussian),
-        ):
-            about = "longest range of detection" + note
-            results["max_range" + name] = Result(
-                partial(_max_range, design, jitter), about, "range"
-            )
-    return over_grid(ds, results, given)
+        formulas |= _longest_ranges(jitter)
+    return over_grid(ds, formulas, given)
 
 
-def check_target(ds: xr.Dataset, given: dict[str, xr.DataArray], jitter: bool) -> None:
-    """Refuse a call whose every P_D would be NaN for the size of the frames."""
-    if not isinstance(jitter, bool | np.bool_):
-        raise ValueError(f"jitter must be True or False; got {jitter!r}")
-    side = known((given["k"] ** 0.5 / given["r"]).rename("r")).min() if "r" in given else 1
-    target = Square(float(side), float(known(given["blur"]).min()), jitter)
-    check_measurable(ds, target, float(known(given["p_f"]).max()))
+def _at_each_range(jitter: bool) -> dict[str, Formula]:
+    about, gaussian = "probability of detection", partial(_gaussian, tails=True)
+    return {
+        "p_d": Formula(partial(_p_d, decision, jitter), about),
+        "p_d_gaussian": Formula(partial(_p_d, gaussian, jitter), about + IF_GAUSSIAN),
+        "l": Formula(partial(_l, jitter), "detectability l"),
+    }
+
+
+def _longest_ranges(jitter: bool) -> dict[str, Formula]:
+    about, gaussian = "longest range of detection", partial(_gaussian, tails=False)
+    return {
+        "max_range": Formula(partial(_max_range, decision, jitter), about, "range"),
+        "max_range_gaussian": Formula(
+            partial(_max_range, gaussian, jitter), about + IF_GAUSSIAN, "range"
+        ),
+    }
 
 
 def _at_zero_range(given: dict[str, xr.DataArray]) -> dict[str, xr.DataArray]:
@@ -135,44 +148,10 @@ def _at_zero_range(given: dict[str, xr.DataArray]) -> dict[str, xr.DataArray]:
     return {"contrast": contrast, "extinction": given["extinction"] + rate}
 
 
-def clutter_covariance(ds: Any, n: Any) -> xr.DataArray:
-    """Measure each frame's clutter in the window of a target of `n` pixels.
-
-    The window is 9×9 cells, each the mean of a square of ⌈√n / 5⌉ pixels. `n` can be swept.
-
-    Returns
-    -------
-    xarray.DataArray
-        The lazy covariance between the cells, in raster order along `pixel` and `pixel2`, as
-        `atrxr.roc` takes it. It is NaN where a frame is too small for the window.
-    """
-    sizes = dict.fromkeys(MATRIX, WINDOW**2)
-    result = Result(_covariance, "covariance of the clutter", "counts^2", sizes)
-    ds = as_stack(ds)
-    given = arguments(ds, n=n)
-    cell = _cell(known(given["n"]).min())
-    rows, columns = (np.maximum(size + 1.0 - float(WINDOW * cell), 0) for size in frame_sizes(ds))
-    if rows.size and (rows * columns).max() / cell < FEWEST_CELLS * cell:
-        side = math.ceil((math.sqrt(FEWEST_CELLS) + WINDOW) * cell)
-        raise ValueError(
-            f"n is too large for every frame: its covariance takes {side}×{side} pixels; "
-            "give a smaller n or larger frames"
-        )
-    return over_grid(ds, {"covariance": result}, given).covariance
-
-
-def _cell(n: float) -> int:
-    return max(math.ceil(math.sqrt(n) / SPAN - 1e-9), 1)
-
-
-def _covariance(frame: Frame, n: float) -> Array | None:
-    return clutter.covariance(frame, _cell(n))
-
-
 def _gaussian(
-    tails: bool, frame: Frame, target: Square, sigma: float, cold: bool, p_f: float
-) -> Detector | None:
-    """Asking for `tails` shares the work with `detector`, where that meets the same target."""
+    frame: Frame, target: Square, sigma: float, cold: bool, p_f: float, *, tails: bool
+) -> Decision | None:
+    """Asking for `tails` shares the work with `decision`, where that meets the same target."""
     found = response(frame, target, sigma, tails)
     return found.gaussian(p_f) if found else None
 
@@ -205,11 +184,8 @@ def _l(
     extinction: float,
 ) -> float | None:
     found = response(frame, Square(math.sqrt(k) / r, blur, jitter), sigma, True)
-    return (
-        abs(contrast) * math.exp(-extinction * r) * found.gains.mean() / found.spread
-        if found
-        else None
-    )
+    faded = abs(contrast) * math.exp(-extinction * r)
+    return faded * found.gains.mean() / found.spread if found else None
 
 
 def _max_range(
