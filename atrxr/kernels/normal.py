@@ -9,6 +9,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial import chebyshev
@@ -23,7 +25,7 @@ ONE = 1023 << 52  # the bits of 1.0
 UNDERFLOW = -708.0
 
 
-def _smooth(u: Any) -> Any:
+def _smooth(u: NDArray[np.float64]) -> NDArray[np.float64]:
     x = 8 / (u + 1) - 4
     return erfcx(x / math.sqrt(2)) / 2 * (x + 4)
 
@@ -34,18 +36,22 @@ EXP = tuple(1 / math.factorial(i) for i in range(12))
 ATANH = tuple(1 / i for i in range(1, 28, 2))
 
 
-def _unrolled(context: Any, coefficients: Any, x: Any) -> Any:
+def _unrolled(typing_context: object, coefficients: types.UniTuple, x: types.Float) -> tuple:
     """Horner's rule on the even and on the odd terms, unrolled, with fused multiply-adds."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def step(total: Any, factor: Any, term: Any) -> Any:
+    def generate(
+        context: object, builder: ir.IRBuilder, signature: object, arguments: list[ir.Value]
+    ) -> ir.Value:
+        def step(total: ir.Value, factor: ir.Value, term: ir.Value) -> ir.Value:
             product = builder.fmul(total, factor, flags=["contract"])
             return builder.fadd(product, term, flags=["contract"])
 
+        def in_squares(terms: list[ir.Value]) -> ir.Value:
+            return reduce(lambda total, term: step(total, square, term), reversed(terms))
+
         terms, x = cgutils.unpack_tuple(builder, arguments[0]), arguments[1]
         square = builder.fmul(x, x)
-        odd, even = (reduce(lambda a, b: step(a, square, b), terms[i::-2]) for i in (-1, -2))
-        return step(odd, x, even)
+        return step(in_squares(terms[1::2]), x, in_squares(terms[::2]))
 
     return x(coefficients, x), generate
 

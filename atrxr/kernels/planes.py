@@ -1,9 +1,6 @@
 """The pixel types and the padded layout that kernels are compiled for."""
 
-import ctypes
 import math
-import os
-import sys
 import threading
 from typing import Any
 
@@ -16,14 +13,6 @@ from .simd import LANES, full_like, load16, pointer, store
 KEEP_BYTES = 2**28
 _kept = threading.local()
 
-# glibc gives freed memory back to the system, to fault it in again for the next frame. These are
-# the highest thresholds that it would reach by itself (mallopt(3)). dask's workers start with the
-# trim threshold at 65536, which keeps it from getting there; any other setting is the user's.
-if sys.platform == "linux" and os.environ.get("MALLOC_TRIM_THRESHOLD_", "65536") == "65536":
-    _mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
-    _mallopt(M_MMAP_THRESHOLD := -3, 2**25)
-    _mallopt(M_TRIM_THRESHOLD := -1, 2**26)
-
 
 def narrow(image: NDArray[Any]) -> NDArray[Any]:
     """`image` less a constant, `padded`, in the narrowest of uint8, uint16, float32 and float64."""
@@ -34,7 +23,8 @@ def narrow(image: NDArray[Any]) -> NDArray[Any]:
         return padded(np.zeros(image.shape, np.uint8))
     if image.dtype.kind == "f":
         real = np.float32 if image.itemsize <= 4 else np.float64
-        if high - low >= 2**16 or low % 1 or high % 1 or (image != np.rint(image)).any():
+        may_be_counts = high - low < 2**16 and low % 1 == high % 1 == 0
+        if not may_be_counts or (image != np.rint(image)).any():
             return padded(image, real)
         counts = blank(image.shape, np.min_scalar_type(int(high - low)))
         return np.subtract(image, low, out=counts, dtype=real, casting="unsafe")
@@ -72,7 +62,7 @@ def rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> ND
 
 
 @kernel
-def _rescaled(image: Any, border: int, offset: float, gain: float) -> Any:
+def _rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> NDArray[np.float32]:
     height, width = image.shape
     plane = np.empty((height + 2 * border + 1, (width + 2 * border + 15) // 16 * 16), np.float32)
     for y in range(height):
@@ -86,7 +76,7 @@ def _rescaled(image: Any, border: int, offset: float, gain: float) -> Any:
 
 
 @helper
-def reflect(plane: Any, border: int, height: int, width: int) -> None:
+def reflect(plane: NDArray[Any], border: int, height: int, width: int) -> None:
     """Fill the borders outwards, so that a frame narrower than they are is reflected again."""
     stride = plane.shape[1]
     for y in range(border, border + height):
@@ -102,13 +92,13 @@ def reflect(plane: Any, border: int, height: int, width: int) -> None:
 
 
 @helper
-def ring(count: int, width: int, value: Any) -> Any:
+def ring(count: int, width: int, value: float | np.number) -> NDArray[Any]:
     """Rows that are used in turn as a filter moves down a frame, with a vector to each side."""
     return np.full((count, (width // LANES + 3) * LANES), value)
 
 
 @helper
-def turn(rows: Any, y: int) -> Any:
+def turn(rows: NDArray[Any], y: int) -> Any:
     """The row of a `ring` that stands for row `y` of the frame."""
     return pointer(rows, y % len(rows) * rows.shape[1] + LANES)
 
@@ -118,7 +108,8 @@ def scratch(count: int, dtype: DTypeLike) -> NDArray[Any]:
 
     Fresh pages cost more than the work done on them, so all but very large blocks are kept.
     """
-    block = vars(_kept).get(key := np.dtype(dtype).char)
+    key = np.dtype(dtype).char
+    block = vars(_kept).get(key)
     if block is None or block.size < count:
         block = np.empty(count + 64, dtype)
         block = block[-block.ctypes.data % 64 // block.itemsize :]  # start on a cache line

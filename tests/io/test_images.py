@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import atrxr
-from atrxr.io.formats import png as fast_png
+from atrxr.io.model import luma
 
 from .making import frames, pixels, truncate, write_pngs
 
@@ -49,11 +49,12 @@ def png(width, height, bits, rows):
 
 @pytest.mark.parametrize("kind", ["none", "sub", "up", "avg", "paeth", "all"])
 @pytest.mark.parametrize(("dtype", "colours"), [("u1", 1), ("u2", 1), ("u1", 3), ("u2", 4)])
-def test_large_png_equals_libpng(tmp_path, kind, dtype, colours):
+def test_png_is_exact_under_every_filter(tmp_path, kind, dtype, colours):
     given = np.random.default_rng(1).integers(0, 2**16, (250, 263, colours)).astype(dtype)
     given[100:] //= 64
     data = imagecodecs.png_encode(given, filter=imagecodecs.PNG.FILTER[kind.upper()], level=1)
-    assert_array_equal(fast_png.decode(data), given)
+    (path := tmp_path / "a.png").write_bytes(data)
+    assert_array_equal(pixels(path), [luma(given)], strict=True)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.99])

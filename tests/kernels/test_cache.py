@@ -37,9 +37,10 @@ def compiles(install, *dtypes, **variables):
 def test_processes_share_a_cold_cache_until_any_kernel_source_changes(install):
     assert any(compiles(install, "u1", "u2", "u1"))
     assert compiles(install, "u1", "u2") == [False, False]
-    with (install / "kernels/complexity/components.py").open("a") as source:
-        source.write("# edited\n")
-    assert compiles(install, "u1") == [True]
+    for name in "kernels/complexity/components.py", "private/numba.py":
+        with (install / name).open("a") as source:
+            source.write("# edited\n")
+        assert compiles(install, "u1") == [True]
 
 
 def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(install, tmp_path):

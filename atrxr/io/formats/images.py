@@ -26,7 +26,6 @@ from ..model import (
     upright,
     upright_size,
 )
-from . import png
 
 NETPBM = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" * 3 + rb"\s")
 JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -88,7 +87,16 @@ def _png(stream: IO[bytes]) -> Picture:
             raise ValueError("it is an animated PNG; name it .apng to read all its frames")
         stream.seek(end)
     top = 255 if colour == 3 else 2**bits - 1  # a palette's entries have 8 bits
-    return Picture(height, width, "uint16" if top > 255 else "uint8", top, orientation, png.decode)
+    dtype = "uint16" if top > 255 else "uint8"
+    return Picture(height, width, dtype, top, orientation, partial(_decode_png, top))
+
+
+def _decode_png(top: int, data: bytes) -> Array:
+    try:
+        pixels = imagecodecs.png_decode(data)
+    except imagecodecs.PngError as error:
+        raise ValueError(f"{TRUNCATED} or damaged ({error})") from None
+    return pixels // (255 // top) if top < 255 else pixels  # libpng stretches 1, 2 and 4 bits
 
 
 def _jpeg(stream: IO[bytes]) -> Picture:
