@@ -13,7 +13,6 @@ from .dims import PIXEL_DIMS, place_dims
 from .unpacking import FrameFunction, Layout, Output, map_block
 
 CHUNK_PIXELS = 2**23  # for a stack that has been loaded into memory
-POSITIONS = ("opened_y", "opened_x")
 OWN = (
     "image", "height", "width", "gray_range", "native_dtype", "ignore", "status", "keep_defects",
     "guard",
@@ -61,7 +60,8 @@ def map_frames(
     if "status" in ds:
         result["status"] = ds.status.variable
     kept = {dim for variable in result.values() for dim in variable.dims}
-    coords = ds.drop_vars(POSITIONS).coords
+    plain = [dim for dim in PIXEL_DIMS if np.array_equal(ds[dim], ds[f"opened_{dim}"])]
+    coords = ds.drop_vars([f"opened_{dim}" for dim in plain]).coords
     return xr.Dataset(result, {n: c.variable for n, c in coords.items() if kept >= set(c.dims)})
 
 

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Union
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:  # it is slow to import, and a call of `roc` may not need it
+    import dask.array as da
 
 PathLike: TypeAlias = str | os.PathLike[str]
 """A path or an fsspec URL."""
 StorageOptions: TypeAlias = Mapping[str, object]
 """What fsspec needs to open a URL."""
-AnyArray: TypeAlias = NDArray[np.generic] | da.Array | xr.DataArray
+AnyArray: TypeAlias = Union[NDArray[np.generic], "da.Array", xr.DataArray]
 Frames: TypeAlias = PathLike | AnyArray | xr.Dataset | Sequence["Frames"]
 """One sensor's frames: a file, folder or glob, an array, or a list of these."""
 Source: TypeAlias = Frames | Mapping[str, Frames]

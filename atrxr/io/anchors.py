@@ -1,16 +1,19 @@
 """Tying masks, labels and sizes to the pixels, so that xarray's operations cannot part them unseen.
 
 Whatever is not a pixel is a coordinate, which arithmetic leaves alone and selection cuts along with
-the image. That leaves two ways to go wrong. The labels of y and x can be replaced, so `opened_y`
-and `opened_x` keep the true positions. And `roll` and `shift` move data but no coordinates, so a
+the image. That leaves three ways to go wrong. The labels of y and x can be replaced, so `opened_y`
+and `opened_x` keep the true positions. `roll` and `shift` move data but no coordinates, so a
 *guard*, a data variable that is a known function of `opened_<dim>`, shows where the pixels went.
+And reductions drop masks while `concat` spreads them, so `opened_with` records which there were.
 """
 
+from collections.abc import Hashable
 from functools import reduce
 from operator import and_
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -18,6 +21,7 @@ from ..core.dims import IMAGE_DIMS, PIXEL_DIMS
 
 OPENED = {dim: f"opened_{dim}" for dim in IMAGE_DIMS}
 GUARDS = {dim: f"guard_{dim}" for dim in IMAGE_DIMS}
+RECORD = "opened_with"
 SIZES = {"y": "height", "x": "width"}
 UNTOUCHED = "guard_marks"
 GOLDEN = (5**0.5 - 1) / 2
@@ -25,29 +29,52 @@ GOLDEN = (5**0.5 - 1) / 2
 
 def anchored(stack: xr.Dataset) -> xr.Dataset:
     """A stack that has just been opened, made safe to edit."""
-    stack = stack.set_coords([name for name in stack.data_vars if name != "image"])
-    masks = [name for name in ("ignore", "status") if name in stack.coords]
+    masks = [name for name in ("ignore", "status") if name in stack]
     tied = {dim for name in masks for dim in stack[name].dims}
     padded = any(stack[size].values.min() < stack.sizes[dim] for dim, size in SIZES.items())
-    masks += [*SIZES.values()] if padded else []
-    coords, guards = {}, {}
+    names = masks + [*SIZES.values()] * padded + ["keep_defects"] * ("keep_defects" in stack)
+    about = "coordinates that said, when the stack was opened, which pixels are no data"
+    coords: dict[Hashable, xr.Variable] = {
+        RECORD: _variable((), np.array(" ".join(names), object), about)
+    }
+    guards = {}
     for dim, chunks in zip(IMAGE_DIMS, stack.image.data.chunks, strict=True):
-        guarded = (padded or "target" in stack.dims or dim in tied) and stack.sizes[dim] > 1
-        if guarded or dim in PIXEL_DIMS:
-            about = {"long_name": f"place along {dim} when the stack was opened", "units": "1"}
-            about["no_data"] = " ".join(masks)
-            coords[OPENED[dim]] = dim, np.arange(stack.sizes[dim]), about
-        if guarded:
-            places = da.arange(stack.sizes[dim], chunks=(chunks,))
+        size, about = stack.sizes[dim], f"place along {dim} when the stack was opened"
+        coords[OPENED[dim]] = _variable((dim,), np.arange(size), about)
+        if size > 1 and (padded or "target" in stack.dims or dim in tied):
+            places = da.arange(size, chunks=(chunks,))
             marks = da.map_blocks(_marks, places, meta=np.empty(0), token=UNTOUCHED)
-            guards[GUARDS[dim]] = dim, marks, {"long_name": "shows a roll or shift", "units": "1"}
-    return stack.assign_coords(coords).assign(guards)
+            guards[GUARDS[dim]] = _variable((dim,), marks, "shows a roll or shift")
+    coords = {name: v for name, v in stack.variables.items() if name != "image"} | coords
+    # `concat` compares no coordinate after the first that only one stack has, so those go last.
+    order = sorted(coords, key=lambda name: name in ("ignore", "keep_defects"))
+    variables = {"image": stack.image.variable, **guards}
+    return xr.Dataset(variables, {name: coords[name] for name in order}, stack.attrs)
 
 
-def no_data_names(ds: xr.Dataset) -> list[str]:
-    """The coordinates that said, when the stack was opened, which pixels are no data."""
-    names = (ds[name].attrs.get("no_data", "") for name in OPENED.values() if name in ds.coords)
-    return list(dict.fromkeys(" ".join(names).split()))
+def _variable(
+    dims: tuple[str, ...], data: NDArray[np.generic] | da.Array, about: str
+) -> xr.Variable:
+    return xr.Variable(dims, data, {"long_name": about, "units": "1"})
+
+
+def recorded(ds: xr.Dataset) -> list[str]:
+    """The coordinates that said which pixels are no data, in any stack that went into this one."""
+    records = pd.unique(ds[RECORD].values.ravel()) if RECORD in ds.variables else []
+    return sorted({name for each in records if isinstance(each, str) for name in each.split()})
+
+
+def with_own_masks(ds: xr.Dataset) -> xr.Dataset:
+    """Undo what `concat` does with a mask that only some stacks have: it gives it to all."""
+    if RECORD not in ds.variables or not ds[RECORD].ndim:
+        return ds
+    record = ds[RECORD].variable
+    for name in {"ignore", "keep_defects"} & {*ds.variables}:
+        has = ds[RECORD].astype(str).str.contains(name).variable
+        if not has.all():
+            chunks = {dim: ds.image.variable.chunksizes.get(dim, -1) for dim in record.dims}
+            ds = ds.assign({name: has.chunk(chunks) & (ds[name].variable > 0)})
+    return ds
 
 
 def is_blend(places: NDArray[np.number]) -> bool:

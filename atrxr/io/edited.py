@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from ..core.dims import FRAME_DIMS, PIXEL_DIMS
 from ..core.scales import DEFAULT_SCALES
-from .anchors import GUARDS, OPENED, SIZES, guard_check, is_blend, no_data_names
+from .anchors import GUARDS, OPENED, RECORD, SIZES, guard_check, is_blend, recorded, with_own_masks
 
 SIGNS = {"gray_range", OPENED["y"]}
 """What only a stack has. A reduction over sensors drops the first."""
-PER_SENSOR = ("gray_range", "native_dtype", "keep_defects", "target_masked")
+PER_SENSOR = ("gray_range", "native_dtype", "target_masked")
 PER_FRAME = (
     "source", "source_frame", "source_size", "source_modified", "time", "height", "width", "status",
     "target_digest",
@@ -58,11 +58,13 @@ def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
     ds = ds.set_coords([n for n in (*PER_SENSOR, *PER_FRAME, *OPENED.values()) if n in ds])
     if (check := guard_check(ds)) is not None:
         ds = ds.assign(guard=check)
-    _check_frames_not_blended(ds)
-    spent = [*GUARDS.values(), *(OPENED[dim] for dim in FRAME_DIMS)]
-    ds = _with_all_dims(ds.drop_vars(spent, errors="ignore"))
+    is_tied = "height" in recorded(ds) or "target_top" in ds.variables
+    if is_tied or "status" in ds.variables:
+        _check_frames_not_blended(ds)
+    spent = [RECORD, *GUARDS.values(), *(OPENED[dim] for dim in FRAME_DIMS)]
+    ds = _with_all_dims(with_own_masks(ds).drop_vars(spent, errors="ignore"))
     for dim in PIXEL_DIMS:
-        ds = _with_positions(ds, dim)
+        ds = _with_positions(ds, dim, is_tied)
     ds = _without_nan(ds)
     inputs = [name for name in ds.coords if _is_label(name) and name not in IN_RESULTS]
     inputs += [name for name in ("ignore", "status", "keep_defects") if name in ds.coords]
@@ -107,7 +109,7 @@ def _check_nothing_lost(ds: xr.Dataset) -> None:
             "the stack has lost gray_range, as happens when sensors are combined; give one, as in "
             "open_stack(result, gray_range=255)"
         )
-    needed = no_data_names(ds)
+    needed = recorded(ds)
     if any(name in ds.variables for name in BOX):
         needed += [*BOX, *["target_mask"] * ("target_masked" in ds.variables)]
     if lost := [name for name in needed if name not in ds.variables]:
@@ -149,13 +151,13 @@ def _with_all_dims(ds: xr.Dataset) -> xr.Dataset:
     return ds
 
 
-def _with_positions(ds: xr.Dataset, dim: str) -> xr.Dataset:
+def _with_positions(ds: xr.Dataset, dim: str, is_tied: bool) -> xr.Dataset:
     """Settle `opened_<dim>`. Frames with nothing tied to their pixels may have been resampled."""
     name, size = OPENED[dim], SIZES[dim]
     places = ds.variables.get(name, ds[dim].variable)
     positions = _positions(places, dim)
     if positions is None or size not in ds.coords:
-        if "height" in no_data_names(ds) or "target_top" in ds.variables:
+        if is_tied:
             raise _resampled(dim)
         whole = np.full((ds.sizes["sensor"], ds.sizes["frame"]), ds.sizes[dim], "i4")
         positions, ds = np.arange(ds.sizes[dim]), ds.assign_coords({size: (FRAME_DIMS, whole)})

@@ -194,7 +194,7 @@ def open_stack(
 
     if keep_defects:
         about = {"long_name": "defective pixels are scored as they are", "units": "1"}
-        stack.coords["keep_defects"] = "sensor", np.ones(len(sensors), bool), about
+        stack.coords["keep_defects"] = (), True, about
     if ignore is not None:
         stack["ignore"] = ignore_mask(ignore, stack, sensors, options)
     if targets is not None:

@@ -175,6 +175,33 @@ def test_concatenating_stacks_of_other_sizes_masks_and_numbers_of_targets(stack)
     assert_same(joined.isel(frame=slice(2, None), target=[0]), stack())
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda: plain(ignore=CLOCK),
+        lambda: plain([FRAMES[0], FRAMES[1, :20]]),
+        lambda: plain(FRAMES[:1, :30, :40]),
+        lambda: plain(np.where(np.arange(48) == 7, 255, FRAMES).astype("u1"), keep_defects=True),
+    ],
+)
+@pytest.mark.parametrize("dim", ["frame", "sensor"])
+def test_joined_stacks_keep_their_own_options(other, dim):
+    stuck = FRAMES.copy()
+    stuck[:, :, 7] = 255
+    parts = [plain(stuck), other()]
+    for first, second in parts, parts[::-1]:
+        joined = xr.concat([first, second], dim, "all", "different", "equals", join="outer")
+        size = first.sizes[dim]
+        for part, cut in (first, slice(size)), (second, slice(size, None)):
+            found = atrxr.score(joined, "v_max").v_max.isel({dim: cut}).dropna("frame")
+            assert_allclose(found, atrxr.score(part, "v_max").v_max, rtol=1e-4)
+
+
+def test_a_labelled_frame_joins_a_labelled_clip(stack):
+    parts = [stack(FRAMES[:1], MASKS[:1]), stack(FRAMES[1:], MASKS[1:])]
+    assert_same(xr.concat(parts, "frame", "all", "different", "equals"), stack())
+
+
 def test_reindexing_adds_frames_and_pixels_without_data(stack):
     wider = stack().reindex(frame=[1, 77, 0], y=np.arange(-3, 40))
     assert atrxr.score(wider, ALL).sel(frame=77).m2.isnull().all()
@@ -197,7 +224,10 @@ def test_the_image_alone_keeps_its_mask_and_padding(stack):
 
 def test_maps_take_the_users_labels():
     ds = plain().assign_coords(y=np.arange(36) * 0.5)
-    assert atrxr.segment(ds).y.equals(ds.y.reset_coords(drop=True))
+    assert atrxr.segment(ds).y.values.tolist() == ds.y.values.tolist()
+    wide = plain().assign_coords(y=np.arange(36) * 2)
+    responses = [atrxr.score(atrxr.detect.respond(each), "m2").m2 for each in (wide, plain())]
+    assert_allclose(*responses)
     assert atrxr.score(ds, "m2", window=18).window_y.values.tolist() == [0, 9]
 
 
