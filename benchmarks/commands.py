@@ -1,11 +1,12 @@
-"""The command line.
+"""From files to a store.
 
-Start-up is the wall time of a whole process. The first run has an empty cache of kernels, and
-scores one 640×512 JPEG with the defaults. For the overhead, `score_archive` takes video from its
-files to a store, and the peer is the part of that run which is spent in the bare function of one
-frame; both are in processor time, on one thread, and the figure is the median of three runs. The
-320×256 clips are of drones, and the 640×512 video is four of them side by side, in H.264. The gain
-from a second core is in wall time, from the HIT-UAV files, listed twice, to a store.
+Wall time, with the default scores. Commands are whole processes, and a first run has no compiled
+kernels on disk. The gain is that of `score_archive` on HIT-UAV's JPEG files.
+
+For the overhead, `score_archive` takes video from its files to a store, and the peer is the part of
+that run which is spent in the bare function of one frame; both are in processor time, on one
+thread, and the figure is the median of three runs. The 320×256 clips are of drones, and the 640×512
+video is four of them side by side, in H.264.
 """
 
 import os
@@ -26,7 +27,7 @@ from atrxr.core import blocks
 from atrxr.store import score_archive
 
 from ._video import encode
-from .harness import Row, data_folder, race
+from .harness import Row, aerial_files, data_folder, race, sized
 
 
 def command(*arguments: object, **environment: str) -> None:
@@ -35,11 +36,11 @@ def command(*arguments: object, **environment: str) -> None:
 
 
 def start_up(folder: Path) -> Iterator[Row]:
-    image = min((data_folder() / "hit-uav/JPEGImages").iterdir())
+    image = aerial_files()[0]
     score = partial(command, "score", image, "-o", folder / "one.zarr", "--overwrite")
-    seconds = race({"help": partial(command, "--help"), "one": score}, rounds=5)
+    seconds = race({"help": partial(command, "--help"), "one": score}, rounds=3)
     yield Row("`atrxr --help`", seconds["help"], "s", at_most=0.3)
-    yield Row("Scoring one image", seconds["one"], "s", at_most=2)
+    yield Row("`atrxr score` on one 640×512 JPEG", seconds["one"], "s", at_most=2)
     start = time.perf_counter()
     score(NUMBA_CACHE_DIR=str(folder / "cache"))
     yield Row("The same in a first run, compiling", time.perf_counter() - start, "s", at_most=30)
@@ -66,30 +67,36 @@ def whole_and_kernels(source: object, store: Path) -> tuple[float, float]:
 
 def overhead(folder: Path) -> Iterator[Row]:
     clips = sorted((data_folder() / "drone-ir/videos").iterdir())
-    quarters = [atrxr.open_stack(clip).image[0, :200].values for clip in clips[:4]]
+    quarters = [atrxr.open_stack(clip).image[0, : sized(200, 4)].values for clip in clips[:4]]
     large = encode(np.block([quarters[:2], quarters[2:]]), folder / "large.mp4")
-    whole_and_kernels(clips[0], folder / "clips.zarr")  # loads the kernels
-    sources = {"one clip": clips[0], "five clips": clips[::34], "640×512 video": large}
+    whole_and_kernels(large, folder / "clips.zarr")  # loads the kernels
+    sources = {"one clip": clips[0], "five clips": clips[:: sized(34, 170)], "640×512 video": large}
     for name, source in sources.items():
-        runs = [whole_and_kernels(source, folder / "clips.zarr") for _ in range(3)]
-        whole, kernels = sorted(runs, key=lambda run: run[0] / run[1])[1]
+        runs = [whole_and_kernels(source, folder / "clips.zarr") for _ in range(sized(3, 1))]
+        whole, kernels = sorted(runs, key=lambda run: run[0] / run[1])[len(runs) // 2]
         added, measured = 100 * (whole / kernels - 1), f"{whole:.2f} s against {kernels:.2f} s"
         what = f"Added to the kernels by reading, dask and Zarr: {name}"
         yield Row(what, added, "%", measured, at_most=20)
 
 
 def cores(folder: Path) -> Iterator[Row]:
+    files = aerial_files() * 2
+
     def score(threads: int) -> None:
         with dask.config.set(num_workers=threads):
-            images = [data_folder() / "hit-uav/JPEGImages"] * 2
-            score_archive(images, folder / "images.zarr", overwrite=True)
+            score_archive(files, folder / "images.zarr", overwrite=True)
 
     seconds = race({n: partial(score, n) for n in (1, 2)}, rounds=1)
-    measured = f"{seconds[1]:.1f} s and {seconds[2]:.1f} s"
+    measured = f"{seconds[1]:.1f} s and {seconds[2]:.1f} s for {len(files)} frames"
     yield Row("Gain from a second core", seconds[1] / seconds[2], "×", measured, at_least=1.7)
 
 
-def run() -> Iterator[Row]:
+def figures() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        for part in start_up, overhead, cores:
-            yield from part(Path(name))
+        yield from start_up(Path(name))
+        yield from cores(Path(name))
+
+
+def checks() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        yield from overhead(Path(name))

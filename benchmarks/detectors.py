@@ -1,11 +1,8 @@
 """Detectors and the empirical ROC.
 
-On HIT-UAV frames (640×512, 8 bits) in memory, at k = 1.5, in CPU time on one thread. atrxr's times
-are of the whole call, in which dask also hashes and copies the frames and builds a graph.
-SciPy runs the plain versions that the tests use, in float64.
-OpenCV runs the same filters in its quickest form, and has no oriented median. Each side fills a new
-float32 stack of responses, but for the rows marked "filter alone", which drop each response.
-The ROC is of top-hat responses at 100 thresholds, by the centroid rule.
+CPU time of the whole call on 68 HIT-UAV frames in memory, at k = 1.5, on one thread. SciPy runs the
+tests' plain versions in float64, and the peers take two to four of the frames. The ROC is of
+top-hat responses at 100 thresholds, by the centroid rule.
 """
 
 import time
@@ -13,49 +10,17 @@ import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
-import cv2
 import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
+from py_irstd_metrics import ProbabilityDetectionAndFalseAlarmRate
 
 import atrxr
 from atrxr import detect
-from atrxr.metrics import Frame
 from tests.detect import plain
 
-from .harness import Row, data_folder, race
-
-BORDER = {"borderType": cv2.BORDER_REFLECT}
-
-
-def mean(f: np.ndarray, size: int) -> np.ndarray:
-    return cv2.boxFilter(f, cv2.CV_32F, (size, size), **BORDER)
-
-
-def ring(f: np.ndarray, box=cv2.boxFilter) -> np.ndarray:
-    outer, inner = (box(f, cv2.CV_32F, (size, size), **BORDER) for size in (25, 13))
-    return cv2.addWeighted(outer, 625 / 456, inner, -169 / 456, 0)
-
-
-def opencv_cfar(f: np.ndarray) -> np.ndarray:
-    around = ring(f)
-    return (mean(f, 5) - around) / (np.sqrt(abs(ring(f, cv2.sqrBoxFilter) - around**2)) + 2)
-
-
-def opencv_log(f: np.ndarray) -> np.ndarray:
-    smooth = cv2.getGaussianKernel(25, 3, cv2.CV_32F).ravel()
-    curve = (9 - np.arange(-12, 13, dtype="f4") ** 2) * smooth / 81
-    across = cv2.sepFilter2D(f, cv2.CV_32F, curve, smooth, **BORDER)
-    return across + cv2.sepFilter2D(f, cv2.CV_32F, smooth, curve, **BORDER)
-
-
-OPENCV = {
-    "top_hat": lambda f: mean(cv2.morphologyEx(f, cv2.MORPH_TOPHAT, np.ones((17, 17), "u1")), 3),
-    "log": opencv_log,
-    "contrast_box": lambda f: mean(f, 7) - ring(f),
-    "cfar": opencv_cfar,
-}
+from .harness import Row, data_folder, race, sized
 
 
 def each(function, *stacks) -> None:
@@ -70,39 +35,24 @@ def stacked(function, frames: np.ndarray) -> np.ndarray:
     return responses
 
 
-def alone(name: str, valid: np.ndarray, image: np.ndarray) -> np.ndarray:
-    return detect.DETECTORS[name](Frame(image, valid, 255, *map(np.arange, image.shape)), 1.5)
-
-
 def compare(what: str, ours: float, peer: str, theirs: float) -> Row:
-    measured = f"{1e3 * ours:.2f} ms a frame against {1e3 * theirs:,.2f} ms"
-    return Row(f"{what} against {peer}", theirs / ours, measured=measured, at_least=2)
+    measured = f"{1e3 * ours:.2f} ms a frame against {1e3 * theirs:,.1f} ms"
+    return Row(f"Speed of {what} against {peer}", theirs / ours, measured=measured, at_least=2)
 
 
 def filters(ds: xr.Dataset) -> Iterator[Row]:
-    frames = ds.image.values[0]
-    few, valid = frames[::20].astype(float), np.ones(frames.shape[1:], bool)
+    few = ds.image.values[0, ::20].astype(float)
     for name in detect.DETECTORS:
         runners = {
             "ours": lambda name=name: detect.respond(ds, name).persist(),
             "SciPy": partial(stacked, partial(getattr(plain, name), k=1.5), few),
         }
-        if name in OPENCV:
-            runners["OpenCV"] = partial(stacked, OPENCV[name], frames)
-            runners["our filter"] = partial(each, partial(alone, name, valid), frames)
-            runners["its filter"] = partial(each, OPENCV[name], frames)
         seconds = race(runners, clock=time.process_time)
-        ours = seconds["ours"] / len(frames)
+        ours = seconds["ours"] / ds.sizes["frame"]
         yield compare(f"`{name}`", ours, "SciPy", seconds["SciPy"] / len(few))
-        if name in OPENCV:
-            yield compare(f"`{name}`", ours, "OpenCV", seconds["OpenCV"] / len(frames))
-            ours, theirs = (seconds[f"{whose} filter"] / len(frames) for whose in ("our", "its"))
-            yield compare(f"`{name}`, filter alone,", ours, "OpenCV", theirs)
 
 
 def judging(ds: xr.Dataset) -> Iterator[Row]:
-    from py_irstd_metrics import ProbabilityDetectionAndFalseAlarmRate
-
     frames, few = ds.sizes["frame"], ds.isel(frame=slice(0, None, 34))
     y, x = few.y, few.x
     inside = (few.target_top <= y) & (y < few.target_bottom)
@@ -111,8 +61,8 @@ def judging(ds: xr.Dataset) -> Iterator[Row]:
     response = (detect.respond(ds) / 255).load()
     peer = ProbabilityDetectionAndFalseAlarmRate(num_bins=100)
 
-    def roc(rule: str) -> None:
-        counts = detect.count_detections(ds, response, thresholds=peer.thresholds, rule=rule)
+    def roc() -> None:
+        counts = detect.count_detections(ds, response, thresholds=peer.thresholds, rule="centroid")
         detect.empirical_roc(counts)
 
     images = few.image.values[0].astype(float)
@@ -120,8 +70,7 @@ def judging(ds: xr.Dataset) -> Iterator[Row]:
         {
             "difficulty": lambda: detect.measured_difficulty(ds).compute(),
             "SciPy": partial(each, partial(plain.difficulty, k=1.5), images, masks),
-            "centroid": partial(roc, "centroid"),
-            "peak": partial(roc, "peak"),
+            "roc": roc,
             "peer": partial(each, peer.update, response.sel(frame=few.frame).values[0], masks),
         },
         rounds=2,
@@ -129,12 +78,23 @@ def judging(ds: xr.Dataset) -> Iterator[Row]:
     )
     ours = {name: total / frames for name, total in seconds.items()}
     theirs = {name: total / len(masks) for name, total in seconds.items()}
-    yield compare("Measured difficulty", ours["difficulty"], "SciPy", theirs["SciPy"])
-    yield compare("ROC", ours["centroid"], "PyIRSTDMetrics", theirs["peer"])
-    yield Row("ROC by the peak rule, per frame", 1e3 * ours["peak"], "ms")
+    yield compare("`measured_difficulty`", ours["difficulty"], "SciPy", theirs["SciPy"])
+    yield compare("the ROC", ours["roc"], "PyIRSTDMetrics", theirs["peer"])
 
 
-def memory(frames: int = 1_000_000) -> Row:
+def prediction(ds: xr.Dataset) -> Row:
+    few, target = ds.isel(frame=slice(10)), {"k": 49, "contrast": 20, "p_f": 1e-3, "sigma": 2}
+    runners = {
+        "p_d": lambda: detect.predict(few, r=2, goal=None, **target).compute(),
+        "range": lambda: detect.predict(few, r=2, **target).compute(),
+    }
+    seconds = race(runners, clock=time.process_time)
+    ms = {name: 1e3 * total / few.sizes["frame"] for name, total in seconds.items()}
+    measured = f"{ms['p_d']:.1f} ms without the longest range"
+    return Row("`predict` per frame, for a target of 49 pixels", ms["range"], "ms", measured)
+
+
+def memory(frames: int) -> Row:
     """Group lazy counts of many frames, with 3 targets and 100 thresholds each."""
 
     def ones(dtype: str, **sizes: int) -> tuple:
@@ -161,12 +121,16 @@ def memory(frames: int = 1_000_000) -> Row:
     return Row(what, peak / 1e6, "MB", f"the counts are {counts.nbytes / 1e6:,.0f} MB", at_most=200)
 
 
-def run() -> Iterator[Row]:
-    cv2.setNumThreads(1)
+def figures() -> Iterator[Row]:
     folder = data_folder() / "hit-uav"
     ds = atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations")
-    ds = ds.isel(frame=slice(0, None, 3)).load()
+    ds = ds.isel(frame=slice(0, None, sized(3, 70))).load()
     with dask.config.set(scheduler="sync"):
         yield from filters(ds)
         yield from judging(ds)
-        yield memory()
+        yield prediction(ds)
+
+
+def checks() -> Iterator[Row]:
+    with dask.config.set(scheduler="sync"):
+        yield memory(sized(1_000_000, 3000))

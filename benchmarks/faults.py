@@ -27,9 +27,9 @@ from atrxr.store import describe
 from atrxr.store.lock import OWNER
 from atrxr.store.record import KEY
 
-from .harness import Row
+from .harness import Row, sized
 
-KILLS = 50
+KILLS = sized(50, 1)
 
 
 class Outcome(NamedTuple):
@@ -105,8 +105,8 @@ def survives_kills(folder: Path, signals: Sequence[int], frames: int, seed: int 
             return Outcome(stopped, stores, wrong)
 
 
-def run() -> Iterator[Row]:
+def checks() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        outcome = survives_kills(Path(folder), [signal.SIGKILL] * KILLS, frames=2000)
+        outcome = survives_kills(Path(folder), [signal.SIGKILL] * KILLS, frames=sized(2000, 600))
     measured = f"{outcome.stopped} kills, {outcome.stores} stores finished"
     yield Row("Wrong or missing values", outcome.wrong, "values", measured, at_most=0)

@@ -1,20 +1,28 @@
 """What the benchmarks share.
 
-An area is a module here whose docstring gives a title line and then its method, and whose `run()`
-yields `Row`s.
+An area is a module here with one or both of two functions that yield `Row`s: `figures()`, for
+docs/benchmarks.md, and `checks()`, for developers alone. The page takes the title of its docstring
+and the first paragraph, which gives the method of the figures.
 """
 
+import importlib
 import math
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import imagecodecs
 import numpy as np
 
+import atrxr
+
 Key = TypeVar("Key")
+TRIAL = "ATRXR_BENCHMARK_TRIAL"
 
 
 class MissingDataError(Exception):
@@ -32,14 +40,33 @@ class Row:
     at_least: float | None = None
     at_most: float | None = None
 
+    @property
+    def amount(self) -> str:
+        figure = f"{self.figure:,.0f}" if abs(self.figure) >= 100 else f"{self.figure:.3g}"
+        return f"{figure} {self.unit}".rstrip()
+
     def __str__(self) -> str:
-        target, verdict = "", ("**missed**", "met")
+        target, verdict = "", ("MISSED", "met")
         if self.at_least is not None:
             target = f"≥ {self.at_least:g}: {verdict[bool(self.figure >= self.at_least)]}"
         if self.at_most is not None:
             target = f"≤ {self.at_most:g}: {verdict[bool(self.figure <= self.at_most)]}"
-        figure = f"{self.figure:,.0f}" if abs(self.figure) >= 100 else f"{self.figure:.3g}"
-        return f"| {self.what} | {figure} {self.unit} | {target} | {self.measured} |"
+        return f"| {self.what} | {self.amount} | {target} | {self.measured} |"
+
+
+def measure(area: str, parts: list[str]) -> list[Row]:
+    """Run those parts that an area has, printing the rows as they come."""
+    module, rows = importlib.import_module(f"benchmarks.{area}"), []
+    for part in parts:
+        for row in getattr(module, part, list)():
+            print(row, flush=True)
+            rows.append(row)
+    return rows
+
+
+def sized(full: int, trial: int) -> int:
+    """Choose the size of an input: a tiny one under `--trial`."""
+    return trial if os.environ.get(TRIAL) else full
 
 
 def race(
@@ -49,7 +76,7 @@ def race(
 ) -> dict[Key, float]:
     """Each runner's best seconds, taken in turns so that noise hits all alike, after a warm-up."""
     best = dict.fromkeys(runners, math.inf)
-    for turn in range(rounds + 1):
+    for turn in range(sized(rounds, 1) + 1):
         for name, runner in runners.items():
             start = clock()
             runner()
@@ -65,8 +92,42 @@ def data_folder() -> Path:
     return Path(folder).resolve()
 
 
-def aerial_frames(step: int = 1) -> np.ndarray:
-    """Every `step`-th 640×512 frame of HIT-UAV, in memory."""
-    import atrxr
+def aerial_files(step: int = 1) -> list[Path]:
+    """Every `step`-th of HIT-UAV's JPEG files, of 640×512."""
+    return sorted((data_folder() / "hit-uav/JPEGImages").iterdir())[:: sized(step, 70)]
 
-    return atrxr.open_stack(data_folder() / "hit-uav/JPEGImages").image[0, ::step].values
+
+def aerial_frames(step: int = 1) -> np.ndarray:
+    return atrxr.open_stack(aerial_files(step)).image[0].values
+
+
+def peak_of(*arguments: object) -> tuple[float, float]:
+    """Run Python with these arguments, and return its processor seconds and peak megabytes."""
+    # A process inherits its parent's peak, so a small one stands between.
+    watch = (
+        "import resource, subprocess, sys\n"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
+        "use = resource.getrusage(resource.RUSAGE_CHILDREN)\n"
+        "print(use.ru_utime + use.ru_stime, use.ru_maxrss * 1024 / 1e6)"
+    )
+    command = [sys.executable, "-c", watch, sys.executable, *map(str, arguments)]
+    seconds, megabytes = map(float, subprocess.check_output(command).split())
+    return seconds, megabytes
+
+
+def linked(folder: Path, contents: list[bytes], count: int, suffix: str) -> Path:
+    """Make a folder of `count` files, of which all but a few are links."""
+    folder.mkdir()
+    for number in range(count):
+        path = f"{folder}/{number}.{suffix}"
+        if number < len(contents):
+            Path(path).write_bytes(contents[number])
+        else:
+            os.link(f"{folder}/{number % len(contents)}.{suffix}", path)
+    return folder
+
+
+def pictures(folder: Path, shape: tuple[int, int], count: int) -> Path:
+    """Make a folder of `count` PNG files, flat with two discs."""
+    images = atrxr.demo.scene(40, shape).masks * np.uint8(100)
+    return linked(folder, [imagecodecs.png_encode(image) for image in images], count, "png")

@@ -1,10 +1,11 @@
 """The survey's metrics.
 
-CPU time of `score` at scale 3, graph building included, on every fifth HIT-UAV frame (640×512,
-8 bits) in memory, one thread. A metric's own row is its function alone on a fresh frame, with all
-the features that it needs except the segmentation. The peer is `tests/metrics/plain.py`, in NumPy,
-SciPy and scikit-image, on four of the frames; it is handed the segmentation, and shares features
-as atrxr does. Targets are boxes of 20×12 pixels on a grid.
+CPU time of `score` at scale 3 on 41 HIT-UAV frames, on one thread. The peer is the tests' plain
+version in NumPy, SciPy and scikit-image, on four of the frames; it is handed the segmentation, and
+shares features as atrxr does. The command also prints each metric's own time.
+
+A metric's own row is its function alone on a fresh frame, with all the features that it needs
+except the segmentation. Targets are boxes of 20×12 pixels on a grid.
 """
 
 import time
@@ -76,24 +77,37 @@ def ms(runners: dict[Any, Callable[[], Any]], frames: np.ndarray, rounds: int) -
     return {name: 1e3 * each / len(frames) for name, each in seconds.items()}
 
 
-def run() -> Iterator[Row]:
+def segmented(frames: np.ndarray) -> np.ndarray:
+    return atrxr.segment(atrxr.open_stack(frames, scales=3)).values[0, :, 0]
+
+
+def default_and_added(frames: np.ndarray) -> tuple[float, float]:
+    """The milliseconds of the default scores, and those that the target-free metrics add."""
+    runners = {"default": scoring(frames, DEFAULT), "both": scoring(frames, DEFAULT + FREE)}
+    took = ms(runners, frames, 3)
+    return took["default"], took["both"] - took["default"]
+
+
+def figures() -> Iterator[Row]:
     frames = aerial_frames(5)
     few = frames[::11]
-    labels = atrxr.segment(atrxr.open_stack(few, scales=3)).values[0, :, 0]
+    _, added = default_and_added(frames)
+    peer = ms({"plain": plainly(FREE, few, segmented(few))}, few, 1)["plain"]
+    what = f"Time that the {len(FREE)} further metrics that need no targets add to a frame"
+    yield Row(what, added, "ms")
+    yield Row("Their speed against the peer", peer / added, "×", f"{peer:.0f} ms for the peer", 5)
+
+
+def checks() -> Iterator[Row]:
+    frames = aerial_frames(5)
+    few = frames[::11]
+    labels = segmented(few)
     deep = frames * np.uint16(16) + np.random.default_rng(0).integers(0, 16, frames.shape, "u2")
-    for kind, images in {"8-bit": frames, "12-bit": deep}.items():
-        runners = {"default": scoring(images, DEFAULT), "both": scoring(images, DEFAULT + FREE)}
-        took = ms(runners, frames, 3)
-        added = took["both"] - took["default"]
-        what = f"{len(FREE)} metrics that need no targets, {kind}"
-        measured = f"{added:.1f} ms added to {took['default']:.1f} ms"
-        limit = 2 if images is frames else None
-        yield Row(
-            f"{what}: time against the default", added / took["default"], "×", measured, None, limit
-        )
-        if images is frames:
-            peer = ms({"plain": plainly(FREE, few, labels)}, few, 1)["plain"]
-            yield Row(f"{what}: speed against plain", peer / added, "×", f"{peer:.0f} ms", 5)
+    for kind, images, limit in ("8-bit", frames, 2), ("12-bit", deep, None):
+        default, added = default_and_added(images)
+        what = f"Metrics that need no targets against the default, {kind}"
+        measured = f"{added:.1f} ms added to {default:.1f} ms"
+        yield Row(what, added / default, "×", measured, at_most=limit)
 
     groups = {
         "target metrics without probes": [

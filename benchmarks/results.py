@@ -1,14 +1,12 @@
-"""Selection, export and the report.
+"""Selection and export.
 
-A store of a million frames in 3,000 clips, with random numbers for the six default scores at three
-scales. Export takes its first 100,000 frames, against `to_dataframe` and then pandas, which
-hold the whole table in memory and guard no formulas; both are in CPU time. The report of real
-frames is of HIT-UAV.
+A store of a million frames, with random numbers for the default scores at three scales. Export
+takes its first 100,000 frames, in CPU time, against `to_dataframe` and then pandas.
 """
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -17,9 +15,9 @@ import xarray as xr
 
 import atrxr
 
-from .harness import Row, data_folder, race
+from .harness import Row, aerial_files, race, sized
 
-FRAMES = 10**6
+FRAMES = sized(10**6, 2000)
 
 
 def made_up(real: xr.Dataset) -> xr.Dataset:
@@ -31,27 +29,50 @@ def made_up(real: xr.Dataset) -> xr.Dataset:
     return many.map(lambda values: values.copy(data=rng.random(values.shape)), keep_attrs=True)
 
 
-def run() -> Iterator[Row]:
-    real = atrxr.score(atrxr.open_stack(data_folder() / "hit-uav/JPEGImages")).compute()
+def real_scores() -> xr.Dataset:
+    return atrxr.score(atrxr.open_stack(aerial_files())).compute()
+
+
+def stored(folder: Path) -> Path:
+    atrxr.write(made_up(real_scores()).chunk(frame=10_000), folder / "scores.zarr")
+    return folder / "scores.zarr"
+
+
+def seconds_of(function: Callable[..., object], *arguments: object) -> float:
+    return race({"alone": partial(function, *arguments)}, 1)["alone"]
+
+
+def report(what: str, scores: xr.Dataset | Path, folder: Path) -> Row:
+    page = folder / "report.html"
+    seconds = seconds_of(partial(atrxr.report, overwrite=True), scores, page)
+    size, measured = page.stat().st_size / 1e6, f"in {seconds:.1f} s"
+    return Row(f"Size of the report of {what}", size, "MB", measured, at_most=10)
+
+
+def export(store: Path, kind: str) -> Row:
+    part = xr.open_zarr(store, chunks=None).isel(frame=slice(FRAMES // 10)).compute()
+    path = store.with_name(f"table.{kind}")
+    runners = {
+        "ours": partial(atrxr.export, part, path, overwrite=True),
+        "peer": lambda: getattr(part.to_dataframe(), f"to_{kind}")(path),
+    }
+    seconds = race(runners, 2, time.process_time)
+    what = f"Speed of `export` to .{kind} against pandas"
+    measured = f"{seconds['ours']:.2f} s against {seconds['peer']:.2f} s"
+    return Row(what, seconds["peer"] / seconds["ours"], "×", measured, at_least=2)
+
+
+def figures() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        atrxr.write(made_up(real).chunk(frame=10_000), store := folder / "scores.zarr")
-        for choose in atrxr.hardest, atrxr.balanced:
-            seconds = race({0: partial(choose, store, 100)}, 1)[0]
-            yield Row(f"`{choose.__name__}`, 100 of a million frames", seconds, "s")
-        for what, scores in {"202 real frames": real, "a million frames": store}.items():
-            seconds = race({0: partial(atrxr.report, scores, folder / "report.html")}, 1)[0]
-            megabytes = (folder / "report.html").stat().st_size / 1e6
-            yield Row(f"Report of {what}", megabytes, "MB", f"{seconds:.1f} s", at_most=10)
-        part = xr.open_zarr(store, chunks=None).isel(frame=slice(100_000)).compute()
-        for kind in "csv", "parquet":
-            path = folder / f"table.{kind}"
-            runners = {
-                "ours": partial(atrxr.export, part, path, overwrite=True),
-                "peer": lambda k=kind, p=path: getattr(part.to_dataframe(), f"to_{k}")(p),
-            }
-            seconds = race(runners, clock=time.process_time)
-            measured = f"{seconds['ours']:.2f} s against {seconds['peer']:.2f} s"
-            yield Row(
-                f"Speed of export to {kind}", seconds["peer"] / seconds["ours"], "×", measured, 2
-            )
+        store = stored(Path(name))
+        yield Row("`hardest`, 100 frames", seconds_of(atrxr.hardest, store, 100), "s")
+        yield export(store, "csv")
+        yield export(store, "parquet")
+
+
+def checks() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        store = stored(folder := Path(name))
+        yield Row("`balanced`, 100 frames", seconds_of(atrxr.balanced, store, 100), "s")
+        yield report("a million frames", store, folder)
+        yield report("HIT-UAV", real_scores(), folder)

@@ -1,11 +1,11 @@
 """The analytic ROC.
 
-Grids over range, noise, contrast and P_F, the call to `sweep` included, on one thread. The peer is
-`norm.sf(norm.isf(p_f) - l)` of `scipy.stats` over xarray, with `norm.logcdf` for `log_p_miss`. The
-billion cells of `p_d` are written to a temporary folder, which needs 6 GB, by a fresh process with
-its threads or with a cluster of two workers; memory is the highest sum over its processes, sampled
-ten times a second. The search runs a 5×5 template over 640×512 frames of noise; its peer is SciPy's
-`correlate`, `label` and `maximum_position`.
+`sweep` over range, noise, contrast and P_F. Speed is on one thread, and the peer is SciPy's
+`norm.sf(norm.isf(p_f) - l)` over xarray. Memory is the resident size of a fresh process, sampled
+ten times a second; its store takes 6 GB of the temporary folder.
+
+The peer of `log_p_miss` is `norm.logcdf`. The search runs a 5×5 template over 640×512 frames of
+noise; its peer is SciPy's `correlate`, `label` and `maximum_position`.
 """
 
 import subprocess
@@ -27,7 +27,7 @@ import atrxr
 from atrxr import roc
 from atrxr.detect import matched_search
 
-from .harness import Row, race
+from .harness import Row, race, sized
 
 
 def axes(side: int, rates: int = 10) -> dict[str, np.ndarray]:
@@ -47,7 +47,7 @@ def peer(inputs: dict[str, np.ndarray], *tails: Any) -> list[xr.DataArray]:
 
 
 def billion() -> xr.DataArray:
-    return roc.sweep(**axes(100, 1000), k=64).p_d
+    return roc.sweep(**axes(sized(100, 10), 1000), k=64).p_d
 
 
 def stream(workers: int) -> tuple[float, float]:
@@ -80,23 +80,32 @@ def speed(what: str, ours: Any, theirs: Any) -> Row:
     return Row(what, seconds["peer"] / seconds["ours"], measured=measured, at_least=2)
 
 
-def run() -> Iterator[Row]:
-    grid = axes(100)
+def written(where: str, workers: int) -> Row:
+    seconds, peak = stream(workers)
+    what = f"Memory to write a billion cells to Zarr {where}"
+    return Row(what, peak, "GB", f"in {seconds:.0f} s", at_most=2)
+
+
+def figures() -> Iterator[Row]:
+    grid = axes(sized(100, 10))
     np.testing.assert_allclose(roc.sweep(**grid, k=64).p_d, peer(grid)[0].transpose(*grid), 1e-11)
     yield speed(
-        "Speed of `p_d` on 10 million cells",
+        "Speed of `p_d` on 10 million cells against the peer",
         lambda: roc.sweep(**grid, k=64).p_d.values,
         lambda: peer(grid),
     )
+    yield written("on all cores", 0)
+
+
+def checks() -> Iterator[Row]:
+    grid = axes(sized(100, 10))
     yield speed(
-        "The same with `log_p_miss`",
+        "Speed of `p_d` and `log_p_miss`",
         lambda: roc.sweep(**grid, k=64).compute(),
         lambda: peer(grid, norm.logcdf),
     )
-    frames, box = (
-        np.random.default_rng(0).normal(99, 2, (20, 512, 640)).astype("u1"),
-        np.ones((5, 5)),
-    )
+    frames = np.random.default_rng(0).normal(99, 2, (sized(20, 1), 512, 640)).astype("u1")
+    box = np.ones((5, 5))
     yield speed(
         "Speed of the search on 20 frames",
         lambda: matched_search(frames, box, threshold=2494).compute(),
@@ -104,11 +113,7 @@ def run() -> Iterator[Row]:
     )
     seconds = race({"slice": lambda: billion().isel(p_f=500).values})["slice"]
     yield Row("A slice of a million cells from a billion", 1e3 * seconds, "ms")
-    for where, workers in {"with threads": 0, "on a cluster": 2}.items():
-        seconds, peak = stream(workers)
-        yield Row(
-            f"Memory to write a billion cells {where}", peak, "GB", f"{seconds:.0f} s", at_most=2
-        )
+    yield written("on a cluster of two workers", 2)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,15 @@
-"""Long runs and clusters.
+"""Memory and clusters.
 
-Each run is `atrxr score` in a process of its own, on all cores, and its memory is that process's
-peak resident size. Archives are folders of hard links, one PNG file per frame, which makes the
-largest index. Their frames are flat with two discs, which score fast, so that overheads show. Time
-per frame is processor time, less that of a run on one frame. The runs of 10,000 and 100,000 frames
-use scale 3 and 64×64 frames. `ATRXR_LONG=1` repeats them at 640×512 and adds the start on a million
-files, which takes many minutes. The 8192×8192 frame is a mosaic of HIT-UAV frames, scored with the
-defaults.
+Memory is the peak resident size of `atrxr score` on all cores. Archives have a PNG file for each
+frame, flat with two discs, and the long run takes scale 3; the large frame is a mosaic of HIT-UAV.
+Workers have one thread each and score HIT-UAV. The scheduler's and client's costs are CPU time over
+2,000 chunks that cost nothing to score, and the estimate divides a real chunk's time by the larger.
 
-A start is the time from a complete index to the first submission of work. The count of objects is
-that of the million frames' finished store, with ones standing in for the default scores. Workers
-have one thread each and score HIT-UAV frames. The scheduler's cost is its thread's processor time
-over a run of 2,000 such stand-in chunks. It can feed as many one-thread workers as that cost, or
-the client's if that is higher, goes into the time of a real chunk.
+Time per frame is processor time, less that of a run on one frame. A start is the time from a
+complete index to the first submission of work. The count of objects is that of the million frames'
+finished store, with ones standing in for the default scores.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -29,83 +22,71 @@ from typing import Any
 from unittest import mock
 
 import dask.array as da
-import imagecodecs
 import numpy as np
+import pandas as pd
 import tifffile
 from distributed import Client, LocalCluster
 
 import atrxr
-from atrxr import demo
 from atrxr.io import Index
-from atrxr.store import describe, score_archive
+from atrxr.store import score_archive
 
-from .harness import Row, aerial_frames, data_folder, race
+from .harness import (
+    Row,
+    aerial_files,
+    aerial_frames,
+    data_folder,
+    linked,
+    peak_of,
+    pictures,
+    race,
+    sized,
+)
 
 LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 FULL = (512, 640)
+CHUNKS = sized(2000, 20)
 
 
-def linked(folder: Path, contents: list[bytes], count: int, suffix: str) -> Path:
-    """Make a folder of `count` files, of which all but a few are links."""
-    folder.mkdir()
-    for number in range(count):
-        path = f"{folder}/{number}.{suffix}"
-        if number < len(contents):
-            Path(path).write_bytes(contents[number])
-        else:
-            os.link(f"{folder}/{number % len(contents)}.{suffix}", path)
-    return folder
-
-
-def pictures(folder: Path, shape: tuple[int, int], count: int) -> Path:
-    images = demo.scene(40, shape).masks * np.uint8(100)
-    return linked(folder, [imagecodecs.png_encode(image) for image in images], count, "png")
-
-
-def measure(source: Path, *options: str) -> tuple[float, float]:
+def measure(source: Path, *options: object) -> tuple[float, float]:
     """Return the processor seconds and peak megabytes of scoring a source."""
-    # A process inherits its parent's peak, so a small one stands between.
-    watch = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3)\n"
-        "use = resource.getrusage(resource.RUSAGE_CHILDREN)\n"
-        "print(use.ru_utime + use.ru_stime, use.ru_maxrss * 1024 / 1e6)"
-    )
-    command = [
-        sys.executable,
-        "-m",
-        "atrxr",
-        "score",
-        source,
-        "-o",
-        f"{source}.zarr",
-        "--overwrite",
-    ]
-    output = subprocess.check_output([sys.executable, "-c", watch, *command, *options])
-    seconds, megabytes = map(float, output.split())
-    return seconds, megabytes
+    return peak_of("-m", "atrxr", "score", source, "-o", f"{source}.zarr", "--overwrite", *options)
 
 
-def growth(folder: Path, shape: tuple[int, int]) -> Iterator[Row]:
-    size = f"{shape[1]}×{shape[0]}"
-    measure(pictures(folder / f"{shape[0]}-warm", shape, 1))  # compile first, if need be
-    one, small, large = (
-        measure(pictures(folder / f"{shape[0]}-{count}", shape, count), "--scale", "3")
-        for count in (1, 10_000, 100_000)
-    )
-    peaks = f"{large[1]:.0f} MB and {small[1]:.0f} MB"
-    yield Row(
-        f"Memory, 100,000 frames against 10,000, {size}",
-        large[1] / small[1],
-        "×",
-        peaks,
-        at_most=1.2,
-    )
-    yield Row(f"Memory, 100,000 frames, {size}", large[1], "MB", at_most=1500)
-    ms = (large[0] - one[0]) / 100, (small[0] - one[0]) / 10
+def scored(folder: Path, shape: tuple[int, int], counts: list[int]) -> list[tuple[float, float]]:
+    """Measure a run on each count of frames, after one that compiles the kernels if need be."""
+    sources = [pictures(folder / str(i), shape, count) for i, count in enumerate([1, *counts])]
+    return [measure(source, "--scale", 3) for source in sources][1:]
+
+
+def long_run(folder: Path) -> Row:
+    frames = sized(50_000, 20)
+    (_, short), (_, long) = scored(folder, FULL, [frames // 10, frames])
+    what, measured = f"{frames:,} frames of 640×512", f"{short:.0f} MB for {frames // 10:,}"
+    return Row(f"Memory for {what}", long, "MB", measured, at_most=round(1.2 * short))
+
+
+def growth(folder: Path) -> Iterator[Row]:
+    frames = sized(100_000, 100)
+    one, short, long = scored(folder, (64, 64), [1, frames // 10, frames])
+    what = f"{frames:,} frames of 64×64 against a tenth"
+    peaks = f"{long[1]:.0f} MB and {short[1]:.0f} MB"
+    yield Row(f"Memory, {what}", long[1] / short[1], "×", peaks, at_most=1.2)
+    ms = 1e3 * (long[0] - one[0]) / frames, 1e4 * (short[0] - one[0]) / frames
     times = f"{ms[0]:.2f} ms and {ms[1]:.2f} ms"
-    yield Row(
-        f"Time per frame, 100,000 against 10,000, {size}", ms[0] / ms[1], "×", times, at_most=1.2
-    )
+    yield Row(f"Time per frame, {what}", ms[0] / ms[1], "×", times, at_most=1.2)
+
+
+def crowded(folder: Path) -> Row:
+    frames = sized(100_000, 100)
+    source = pictures(folder / "crowded", (64, 64), frames)
+    lone = [(frame, 9, 9, 4, 4) for frame in range(1, frames)]
+    crowd = [(0, 2 * x, 2 * y, 2, 2) for x in range(30) for y in range(30)]
+    boxes = pd.DataFrame(crowd + lone, columns=["frame", "x", "y", "w", "h"])
+    boxes.to_csv(folder / "boxes.csv", index=False)
+    _, megabytes = measure(source, "--targets", folder / "boxes.csv", "--metrics", "scr")
+    what = f"Memory for `scr` on {frames:,} frames of 64×64 with a box each, but 900 in one"
+    return Row(what, megabytes, "MB", at_most=500)
 
 
 def start(source: Path) -> np.ndarray:
@@ -129,12 +110,11 @@ def start(source: Path) -> np.ndarray:
 
 def million(folder: Path) -> Iterator[Row]:
     clip = data_folder() / "drone-ir/videos/IR_AIRPLANE_004.mp4"
-    copies = -(-(10**6) // atrxr.open_stack(clip).sizes["frame"])
+    copies = -(-sized(10**6, 600) // atrxr.open_stack(clip).sizes["frame"])
     sources = {
         f"{copies:,} video clips": linked(folder / "clips", [clip.read_bytes()], copies, "mp4")
     }
-    if os.environ.get("ATRXR_LONG"):
-        sources["a file each"] = pictures(folder / "million", FULL, 10**6)
+    sources["a file each"] = pictures(folder / "million", FULL, sized(10**6, 50))
     for name, source in sources.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             wall, busy = fresh.submit(start, source).result()
@@ -163,23 +143,17 @@ def _ones(function: Any, outputs: Any, layout: Any, y: Any, x: Any, image: Any, 
     return {name: np.ones((*shape, *output.sizes.values())) for name, output in outputs.items()}
 
 
-def large_frame(folder: Path) -> Iterator[Row]:
-    tiles = aerial_frames()
+def large_frame(folder: Path, dtype: str) -> Row:
+    tiles, side = aerial_frames(), sized(8192, 512)
     mosaic = np.block([[tiles[(13 * i + j) % len(tiles)] for j in range(13)] for i in range(16)])
-    for dtype in "uint8", "uint16":
-        tifffile.imwrite(path := folder / f"{dtype}.tif", mosaic[:, :8192].astype(dtype))
-        seconds, megabytes = measure(path)
-        yield Row(
-            f"Memory, one 8192×8192 frame, {dtype}",
-            megabytes,
-            "MB",
-            f"{seconds:.0f} s",
-            at_most=4000,
-        )
+    tifffile.imwrite(path := folder / f"{dtype}.tif", mosaic[:side, :side].astype(dtype))
+    seconds, megabytes = measure(path)
+    what = f"Memory for one {side}×{side} frame of {dtype}"
+    return Row(what, megabytes, "MB", f"{seconds:.0f} s of CPU", at_most=4000)
 
 
 def workers(folder: Path) -> Iterator[Row]:
-    scores = atrxr.score(atrxr.open_stack([data_folder() / "hit-uav/JPEGImages"] * 4))
+    scores = atrxr.score(atrxr.open_stack(aerial_files() * 2))
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as one,
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as two,
@@ -195,7 +169,7 @@ def workers(folder: Path) -> Iterator[Row]:
 
     step = max(scores.chunksizes["frame"])
     chunk = seconds[1] * step / scores.sizes["frame"]
-    result = stand_in(atrxr.open_stack(np.zeros((2000 * step, 16, 16), "u1")), step)
+    result = stand_in(atrxr.open_stack(np.zeros((CHUNKS * step, 16, 16), "u1")), step)
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster) as client,
@@ -204,21 +178,27 @@ def workers(folder: Path) -> Iterator[Row]:
         before = client.run_on_scheduler(clock), time.thread_time()
         atrxr.write(result, folder / "cost.zarr")
         cost, own = client.run_on_scheduler(clock) - before[0], time.thread_time() - before[1]
-    blocks = describe(folder / "cost.zarr").blocks
-    measured = f"{1e3 * cost / blocks:.1f} ms per block; the client's is {own / 2:.2f} ms per chunk"
-    yield Row(f"Scheduler's cost per chunk of {step} frames", cost / 2, "ms", measured)
-    measured = f"a chunk takes a worker {chunk:.2f} s"
-    yield Row(
-        "Workers that one scheduler can feed", 2000 * chunk / max(cost, own), "workers", measured
+    scheduler, sender = 1e3 * cost / CHUNKS, 1e3 * own / CHUNKS
+    measured = (
+        f"a chunk of {step} frames costs a worker {1e3 * chunk:.0f} ms, "
+        f"the scheduler {scheduler:.1f} ms and the client {sender:.1f} ms"
     )
+    fed = 1e3 * chunk / max(scheduler, sender)
+    yield Row("Workers that one scheduler can feed, estimated", fed, "", measured)
 
 
-def run() -> Iterator[Row]:
+def figures() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield from growth(folder, (64, 64))
-        if os.environ.get("ATRXR_LONG"):
-            yield from growth(folder, FULL)
-        yield from million(folder)
-        yield from large_frame(folder)
+        yield long_run(folder)
+        yield crowded(folder)
+        yield large_frame(folder, "uint8")
         yield from workers(folder)
+
+
+def checks() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        yield from growth(folder)
+        yield from million(folder)
+        yield large_frame(folder, "uint16")

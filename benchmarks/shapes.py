@@ -4,15 +4,13 @@ Each function that takes frames, at scale 3, in CPU time on one thread, in memor
 per pixel is that on HIT-UAV frames with their labels, and the figure is its worst input's against
 that. Times leave out the fixed cost of a call, which is the time for one 64×64 frame.
 
-The inputs are real frames of 64×64, 4096×4096 and 40 mixed sizes; and at 1024×1024, a flat frame,
+The inputs are real frames of 4096×4096 and 40 mixed sizes; and at 1024×1024, a flat frame,
 noise of 8 and 64 bits, two ramps, rings, a spiral, counts in float32 of which 5% are NaN ("dead
 pixels"), 10,000 targets of one size and 2,500 of 25 sizes. The others have one target. `validate`
 takes the default metrics, and `implant` 200 trials.
 
-Small frames pay Python's cost per frame, and in `clutter_covariance`, `predict` and `implant` also
-an 81×81 covariance of all their windows, of which large frames take a sample. float64 has eight
-times the bytes to hash and to filter. `target_structure_similarity`, which is among "all",
-compares every target with every window of the background.
+float64 has eight times the bytes to hash and to filter. `target_structure_similarity`, which is
+among "all", compares every target with every window of the background.
 """
 
 import time
@@ -28,9 +26,10 @@ import atrxr
 from atrxr import detect
 from atrxr.core.targets import BOUNDS
 
-from .harness import Row, data_folder
+from .harness import Row, data_folder, sized
 
-SIDE = 1024
+SIDE = sized(1024, 128)
+RUNS = sized(5, 1)
 TARGET = {"r": 1, "k": 9, "contrast": 20, "sigma": 1, "p_f": 0.01}
 FUNCTIONS: dict[str, Callable[[xr.Dataset], Any]] = {
     "score": atrxr.score,
@@ -63,7 +62,7 @@ def stack(frames: Any, boxes: Any = ((20, 20, 32, 40),)) -> xr.Dataset:
 
 def crowd(ground: np.ndarray, step: int, sizes: np.ndarray) -> xr.Dataset:
     """Bright targets `step` pixels apart, which take the `sizes` in turn."""
-    corners = step * np.indices((1000 // step,) * 2).reshape(2, -1).T
+    corners = step * np.indices(((SIDE - 24) // step,) * 2).reshape(2, -1).T
     boxes = np.hstack([corners, corners + np.resize(sizes, corners.shape)])
     frame = ground // 2
     for top, left, bottom, right in boxes:
@@ -78,13 +77,11 @@ def inputs() -> dict[str, xr.Dataset]:
     real, rng = usual.image.values[0], np.random.default_rng(0)
     y, x = np.indices((SIDE, SIDE))
     radius, angle = np.hypot(y - SIDE / 2, x - SIDE / 2), np.arctan2(y - SIDE / 2, x - SIDE / 2)
-    mosaic = np.tile(np.block([list(real[:4]), list(real[4:8])]), (4, 2))[:4096, :4096]
+    mosaic = np.tile(np.block([list(real[:4]), list(real[4:8])]), (4, 2))[: 4 * SIDE, : 4 * SIDE]
     ground = mosaic[:SIDE, :SIDE]
-    tiles = ground.reshape(16, 64, 16, 64).swapaxes(1, 2).reshape(-1, 64, 64)
-    sizes = rng.integers(64, 512, (40, 2))
+    sizes = rng.integers(64, SIDE // 2 + 1, (sized(40, 2), 2))
     frames = {
-        "one frame": tiles[:1],
-        "64×64": tiles,
+        "one frame": ground[:64, :64],
         "4096×4096": mosaic,
         "mixed sizes": [real[i % len(real), :h, :w] for i, (h, w) in enumerate(sizes)],
         "flat": np.full((SIDE, SIDE), 7, np.uint8),
@@ -97,13 +94,13 @@ def inputs() -> dict[str, xr.Dataset]:
         "dead pixels": np.where(rng.random(y.shape) < 0.05, np.nan, ground).astype("f4"),
     }
     return {name: stack(each) for name, each in frames.items()} | {
-        "usual": usual,
+        "usual": usual.isel(frame=slice(sized(12, 1))),
         "10,000 targets": crowd(ground, 10, np.array([4, 4])),
         "2,500 targets": crowd(ground, 20, 3 + np.indices((5, 5)).reshape(2, -1).T),
     }
 
 
-def seconds(function: Callable[[xr.Dataset], Any], ds: xr.Dataset, runs: int = 5) -> float:
+def seconds(function: Callable[[xr.Dataset], Any], ds: xr.Dataset, runs: int = RUNS) -> float:
     """The best of some runs: two, and as many more as start within a third of a second."""
     times: list[float] = []
     while len(times) < runs and (len(times) < 2 or sum(times) < 1 / 3):
@@ -128,7 +125,7 @@ def sweep(name: str, stacks: dict[str, xr.Dataset]) -> tuple[float, dict[str, fl
     return fixed, {k: 1e9 * (t - fixed) / int(pixels[k].sum()) for k, t in times.items()}
 
 
-def run() -> Iterator[Row]:
+def checks() -> Iterator[Row]:
     stacks = inputs()
     for name in FUNCTIONS:
         fixed, ns = sweep(name, stacks)
