@@ -1,4 +1,4 @@
-"""Write docs/api.md from the public functions' signatures and docstrings."""
+"""Write docs/api.md, which lists the public functions. The site shows `site_page` in its place."""
 
 import inspect
 from pathlib import Path
@@ -8,10 +8,27 @@ import atrxr
 PAGE = Path(__file__).with_name("api.md")
 HEADING = """# API reference
 
-Every public function, with its defaults. `help()` on one describes its arguments, and the
-[manual's pages](../README.md#manual) show them in use. `python docs/make_api.py` makes this page.
+Every public function, with its defaults. `help()` on one gives its arguments, types and an example,
+as does this page on the [manual's site](../CONTRIBUTING.md#the-manual).
+`python docs/make_api.py` makes this page.
 """
-EXTRA = {"metrics": ("feature", "gtp")}
+MODULES = (
+    atrxr,
+    atrxr.io,
+    atrxr.metrics,
+    atrxr.detect,
+    atrxr.roc,
+    atrxr.plot,
+    atrxr.store,
+    atrxr.demo,
+)
+
+
+def members(module, is_wanted):
+    """Return a module's public members of one kind, but for those that `atrxr` itself has too."""
+    names = set(module.__all__) - (set() if module is atrxr else set(atrxr.__all__))
+    found = {name: getattr(module, name) for name in sorted(names)}
+    return {name: member for name, member in found.items() if is_wanted(member)}
 
 
 def entry(name, function):
@@ -24,13 +41,22 @@ def entry(name, function):
 
 def page():
     lines = [HEADING]
-    for path in "", "store", "io", "metrics", "detect", "roc", "plot", "demo":
-        module = getattr(atrxr, path) if path else atrxr
-        members = {
-            name: getattr(module, name) for name in EXTRA.get(path) or sorted(module.__all__)
-        }
-        entries = [entry(name, f) for name, f in members.items() if inspect.isfunction(f)]
+    for module in MODULES:
+        entries = [entry(*each) for each in members(module, inspect.isfunction).items()]
         lines += [f"## `{module.__name__}`\n", *entries, ""]
+    return "\n".join(lines)
+
+
+def site_page():
+    lines = ["# API reference"]
+    for module in MODULES:
+        lines += [f"## `{module.__name__}`", "```{eval-rst}"]
+        for name in members(module, inspect.isfunction):
+            lines.append(f".. autofunction:: {module.__name__}.{name}")
+        for name in members(module, inspect.isclass):
+            lines.append(f".. autoclass:: {module.__name__}.{name}()\n   :members:")
+        lines.append("```")
+    lines += ["## Types", "```{eval-rst}", ".. automodule:: atrxr.core.types\n   :members:", "```"]
     return "\n".join(lines)
 
 
