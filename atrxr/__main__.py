@@ -1,4 +1,18 @@
+"""The `atrxr` program. Only this owns its process: `atrxr.cli.main` may run inside another's."""
+
+import atexit
+import gc
+import logging
+
 from .cli import main
+from .cli._startup import OWN_PROCESS
+
+
+def run() -> None:
+    atexit.register(gc.freeze)  # spares the exit a collection over every module
+    logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its faults become our errors
+    main(obj=OWN_PROCESS)
+
 
 if __name__ == "__main__":
-    main()
+    run()

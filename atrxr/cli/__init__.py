@@ -4,14 +4,12 @@ Each public module of this package defines a `command`. It imports the library i
 so that help is instant.
 """
 
-import atexit
-import gc
 import logging
 import pkgutil
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from importlib import import_module
-from typing import Any
 
 import click
 
@@ -39,7 +37,7 @@ class Commands(click.Group):
             refuse_repeats(command, click.Context(command, ctx, name), rest)
         return name, command, rest
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             with redirect_stdout(Printable(sys.stdout)):
                 return super().invoke(ctx)
@@ -61,8 +59,8 @@ class _Echo(logging.Handler):
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """Measure how hard images are for a target detector, over archives of any size."""
-    atexit.register(gc.freeze)  # spares the exit a collection over every module
     logger, handler = logging.getLogger("atrxr"), _Echo()
+    ctx.call_on_close(partial(logger.setLevel, logger.level))
+    ctx.call_on_close(partial(logger.removeHandler, handler))
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
-    ctx.call_on_close(lambda: logger.removeHandler(handler))

@@ -1,12 +1,20 @@
 """The cluster that a command runs on."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import click
 
 LOOPBACK = "127.0.0.1"
+WORKER_CONFIG = {
+    # A task's error is printed here in one line, so workers need not log it.
+    "logging.distributed": "critical",
+    "logging.tifffile": "critical",
+    # dask would have glibc give freed memory back at once, to fault it in again for each frame.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 @contextmanager
@@ -18,25 +26,39 @@ def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
         yield
         return
 
-    import dask
+    from distributed import Client
 
     with ExitStack() as stack:
-        # A task's error is printed here in one line, so workers need not log its traceback.
-        stack.enter_context(dask.config.set({"logging.distributed": "critical"}))
-        from distributed import Client, LocalCluster
-
+        logger = logging.getLogger("distributed")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         if workers:
-            local = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host=LOOPBACK,
-                dashboard_address=f"{LOOPBACK}:0",
-                silence_logs=logging.CRITICAL,
-            )
-            scheduler = stack.enter_context(local).scheduler_address
+            scheduler = stack.enter_context(_local_cluster(workers))
         try:
             client = stack.enter_context(Client(scheduler))
         except OSError:
             raise OSError(f"no dask scheduler answers at {scheduler}; check the address") from None
         click.echo(f"Dashboard: {client.dashboard_link}", err=True)
         yield
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[str]:
+    """Yield the address of a new cluster, and leave this process's environment as it was."""
+    from unittest.mock import patch
+
+    import dask
+    from distributed import LocalCluster
+
+    with (
+        patch.dict(os.environ),  # through which dask hands its workers theirs
+        dask.config.set(WORKER_CONFIG),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=LOOPBACK,
+            dashboard_address=f"{LOOPBACK}:0",
+            silence_logs=logging.CRITICAL,
+        ) as local,
+    ):
+        yield local.scheduler_address

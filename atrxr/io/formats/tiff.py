@@ -4,7 +4,6 @@ Pages are walked one by one, as tifffile's series can leave some out. An entry h
 number, the offset of its page, and how many frames after that page's pixels its own lie.
 """
 
-import logging
 import math
 import re
 import struct
@@ -27,8 +26,6 @@ DESCRIPTION = 270
 DESCRIBED = re.compile(rb'ImageJ=|"shape"|[<:]OME')
 IMAGEJ_SECONDS = ome.SECONDS | {"sec": 1, "msec": 1e-3, "usec": 1e-6, "hr": 3600, "hour": 3600}
 _known: dict[Any, tuple[Header, ...]] = {}
-
-logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its faults are raised here
 
 
 def probe(file: File, options: Options) -> tuple[Header, ...]:
