@@ -14,7 +14,7 @@ from dask.task_spec import Task
 from dask.tokenize import tokenize
 
 from .ledger import batches
-from .model import Clip, Options
+from .model import Array, Clip, Options
 from .sensors import Sensor
 from .tasks import Finish, Plan
 
@@ -64,6 +64,23 @@ class Frames(da.Array, metaclass=_EqualToArray):
                 narrow = replace(plan, token=tokenize(plan.token, wanted), wanted=wanted)
                 return da.Array.__getitem__(_arrays(narrow)[self.names.index(self.name)], index)
         return super().__getitem__(index)
+
+
+def plan_of(array: object) -> Plan | None:
+    """Return the plan of an array that is still as `lazy_frames` made it."""
+    if not isinstance(array, da.Array):
+        return None
+    plans = (layer.plan for layer in array.dask.layers.values() if isinstance(layer, ReadLayer))
+    return next((plan for plan in plans if array.name in _names(plan)), None)
+
+
+def narrowed(array: da.Array, wanted: Array) -> da.Array:
+    """Return an array of `lazy_frames` in which only the `wanted` frames are read."""
+    plan = plan_of(array)
+    if plan is None or wanted.size == plan.shape[0]:
+        return array
+    narrow = replace(plan, token=tokenize(plan.token, wanted), wanted=wanted)
+    return _arrays(narrow)[_names(plan).index(array.name)]
 
 
 class ReadLayer(Layer):
@@ -147,6 +164,10 @@ def _aligned(sensor: Sensor, step: int) -> Sensor:
             source = source.rechunk((tuple(np.diff(edges).tolist()), -1, -1))
         clips.append(Clip(source, header))
     return Sensor.of(clips)
+
+
+def _names(plan: Plan) -> tuple[str, str]:
+    return f"frames-{plan.token}", f"status-{plan.token}"
 
 
 def _arrays(plan: Plan) -> tuple[Frames, Frames]:
