@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from ..private.xarray import is_in_memory
 from .axes import roles
 from .model import Array, Clip, Header, full_scale, luma, native_type
 
@@ -44,7 +45,7 @@ def _labelled(source: Any, dims: tuple[str, ...]) -> xr.DataArray:
     if not isinstance(source, xr.DataArray):
         stored = not isinstance(source, np.ndarray | da.Array) and hasattr(source, "chunks")
         source = xr.DataArray(da.from_array(source) if stored else source)
-    elif source.chunks is None and not source.variable._in_memory:
+    elif source.chunks is None and not is_in_memory(source.variable):
         source = source.chunk("auto")  # still in its file, where it stays until it is needed
     found = dict(zip(source.dims, roles(source.shape, dims or source.dims), strict=True))
     array = source.squeeze([dim for dim, role in found.items() if not role])

@@ -1,11 +1,18 @@
 """`xarray.open_dataset(path, engine="atrxr")`. xarray imports this with every other engine."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from xarray.backends import BackendArray, BackendEntrypoint
-from xarray.core import indexing
+
+from ..private.xarray import (
+    ExplicitIndexer,
+    IndexingSupport,
+    LazilyIndexedArray,
+    explicit_indexing_adapter,
+)
 
 
 class StackBackend(BackendEntrypoint):
@@ -15,7 +22,11 @@ class StackBackend(BackendEntrypoint):
     open_dataset_parameters = "filename_or_obj", "drop_variables"
 
     def open_dataset(
-        self, filename_or_obj: Any, *, drop_variables: Any = None, **options: Any
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        **options: Any,
     ) -> xr.Dataset:
         from .stack import open_stack
 
@@ -23,7 +34,7 @@ class StackBackend(BackendEntrypoint):
         chunks = {dim: sizes[0] for dim, sizes in stack.image.chunksizes.items()}
         for name, array in list(stack.variables.items()):
             if array.chunks:
-                lazy = indexing.LazilyIndexedArray(_Lazy(array))
+                lazy = LazilyIndexedArray(_Lazy(array))
                 stack[name] = xr.Variable(array.dims, lazy, array.attrs)
         for variable in stack.variables.values():
             variable.encoding["preferred_chunks"] = {
@@ -38,9 +49,9 @@ class _Lazy(BackendArray):
     def __init__(self, variable: xr.Variable) -> None:
         self.variable, self.shape, self.dtype = variable, variable.shape, variable.dtype
 
-    def __getitem__(self, key: Any) -> Any:
-        support = indexing.IndexingSupport.OUTER_1VECTOR
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+    def __getitem__(self, key: ExplicitIndexer) -> np.ndarray:
+        support = IndexingSupport.OUTER_1VECTOR
+        return explicit_indexing_adapter(key, self.shape, support, self._read)
 
-    def _read(self, key: tuple[Any, ...]) -> Any:
+    def _read(self, key: tuple[int | slice | np.ndarray, ...]) -> np.ndarray:
         return np.asarray(self.variable[key].data.compute(scheduler="synchronous"))

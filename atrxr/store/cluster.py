@@ -3,7 +3,6 @@
 import os
 import pkgutil
 from collections.abc import Iterable
-from typing import Any
 
 from dask.typing import Key
 from distributed import Client, Future, KilledWorker, as_completed
@@ -18,9 +17,8 @@ from .run import Finished
 
 def check_workers(client: Client, owner: Owner, files: Iterable[File]) -> None:
     """Make sure that the cluster has atrxr, and sees the store and those `files` that we see."""
-    client.submit(
-        int, pure=False
-    ).result()  # waits for a worker, and has an adaptive cluster start one
+    # This waits for a worker, and has an adaptive cluster start one.
+    client.submit(int, pure=False).result()
     version = pkgutil.resolve_name, "atrxr:__version__"  # can be sent where atrxr is missing
     found = {f"worker {name}": v for name, v in client.run(*version, on_error="return").items()}
     try:
@@ -65,7 +63,7 @@ def run_on_cluster(client: Client, windows: Iterable[Window], finished: Finished
     """Submit each window while the last is half done, and report each block as it is written."""
     blocks: dict[Future, int] = {}
     running = as_completed(loop=client.loop)
-    carried: dict[Key, Any] = {}
+    carried: dict[Key, Future] = {}
 
     def wait(until: int) -> None:
         while len(blocks) > until:

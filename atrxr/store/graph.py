@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from dask._task_spec import convert_legacy_graph, cull
 from dask.highlevelgraph import HighLevelGraph
+from dask.optimization import cull
 from dask.task_spec import GraphNode, Task, TaskRef
 from dask.typing import Key
 
+from ..private.dask import convert_legacy_graph
 from .grid import Region
 
 # The size of a window, per thread: long enough that the wait for its last task is slight, short
@@ -50,7 +51,7 @@ class Window:
     def tasks(self, carried: Mapping[Key, Any]) -> Graph:
         """Return the graph to run, given the results that the last window shared."""
         wanted = [*self.blocks, *self.shared]
-        graph = cull({**self.graph, **dict.fromkeys(carried, _CARRIED)}, wanted)
+        graph, _ = cull({**self.graph, **dict.fromkeys(carried, _CARRIED)}, wanted)
         _fuse(graph, self.pieces, keep={*wanted, *carried})
         return {key: carried.get(key, task) for key, task in graph.items()}
 

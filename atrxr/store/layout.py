@@ -18,12 +18,17 @@ import pandas as pd
 import xarray as xr
 import zarr
 from dask.array.core import normalize_chunks
-from xarray.backends.zarr import FillValueCoder, encode_zarr_attr_value, encode_zarr_variable
 from zarr.codecs import BloscCodec
 from zarr.errors import ZarrUserWarning
 from zarr.storage import StorePath
 
 from .. import __version__
+from ..private.xarray import (
+    FillValueCoder,
+    encode_dataset_coordinates,
+    encode_zarr_attr_value,
+    encode_zarr_variable,
+)
 from .grid import MAX_BYTES, Grid
 from .location import Location
 from .record import FOLDER, FORMAT
@@ -108,7 +113,7 @@ class Layout:
     """The metadata of a result's arrays. Making one refuses what Zarr cannot hold."""
 
     def __init__(self, ds: xr.Dataset, grid: Grid) -> None:
-        variables, attrs = xr.conventions.encode_dataset_coordinates(ds)
+        variables, attrs = encode_dataset_coordinates(ds)
         self.texts = {str(name): v for name, v in variables.items() if is_lazy_text(v)}
         others = {str(name): v for name, v in variables.items() if name not in self.texts}
         encoded = {name: encode_zarr_variable(v, name=name) for name, v in others.items()}
@@ -129,10 +134,9 @@ class Layout:
         new = self.names - kept.keys()
         location.put_all(_metadata(self.draft, new))
         self.draft.put_all(_metadata(location, location.entries() - {*new, METADATA}))
+        # Zarr warns that consolidated metadata is an extension.
         with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):
-            root = zarr.consolidate_metadata(
-                self.draft.store
-            )  # which warns that it is an extension
+            root = zarr.consolidate_metadata(self.draft.store)
         arrays = dict(root.arrays())
         location.assign(
             (zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name)), ..., values)

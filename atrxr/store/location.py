@@ -4,22 +4,25 @@ import asyncio
 import glob
 import os
 import re
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from types import EllipsisType
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import fsspec
 import zarr
 from fsspec.implementations.local import LocalFileSystem
+from numpy.typing import ArrayLike
 from zarr.abc.store import Store
-from zarr.core.buffer.cpu import Buffer, buffer_prototype
-from zarr.core.sync import sync
-from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
+from zarr.buffer.cpu import Buffer, buffer_prototype
+from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
+from ..core.types import StorageOptions
 from ..io.files import redact
 from ..io.urls import file_system
+from ..private.zarr import ensure_open, memory_id, sync, unwrapped
 from .holding import held_by
 
 StoreLike: TypeAlias = str | os.PathLike[str] | Store | fsspec.FSMap | dict[str, Any]
@@ -27,6 +30,8 @@ IGNORED = re.compile(r"|\.DS_Store|Thumbs\.db|\w+\.[0-9a-f]{32}\.partial")
 DELETED_AT_ONCE = 64
 
 Kind: TypeAlias = Literal["file", "folder", "link"]
+Selection: TypeAlias = tuple[slice, ...] | EllipsisType
+T = TypeVar("T")
 
 
 class LiteralStore(FsspecStore):
@@ -36,7 +41,8 @@ class LiteralStore(FsspecStore):
     """
 
     async def delete(self, key: str) -> None:
-        self._check_writable()
+        if self.read_only:
+            raise ValueError("the store was opened read-only")
         with suppress(FileNotFoundError):
             await self.fs._rm_file(f"{self.path}/{key}")
 
@@ -52,7 +58,7 @@ class LiteralStore(FsspecStore):
 class Location:
     """A Zarr store, with blocking access to the keys that Zarr itself does not manage."""
 
-    def __init__(self, path: StoreLike, storage_options: dict[str, Any] | None = None) -> None:
+    def __init__(self, path: StoreLike, storage_options: StorageOptions | None = None) -> None:
         self.store = _open(path, storage_options or {})
         is_text = isinstance(path, str | os.PathLike)
         self.name = redact(str(path) if is_text else _address(self.store))
@@ -63,7 +69,7 @@ class Location:
     @property
     def folder(self) -> Path | None:
         """The store's folder, if it is on a file system of this machine."""
-        store = _unwrap(self.store)
+        store = unwrapped(self.store)
         return store.root if isinstance(store, LocalStore) else None
 
     @property
@@ -86,13 +92,13 @@ class Location:
     def array(self, name: str) -> zarr.Array:
         return zarr.open_array(self.store, path=name, mode="r+", zarr_format=3)
 
-    def assign(self, parts: Iterable[tuple[zarr.AsyncArray, Any, Any]]) -> None:
+    def assign(self, parts: Iterable[tuple[zarr.AsyncArray, Selection, ArrayLike]]) -> None:
         """Write values to regions of the store's arrays, all at once."""
         self._call(_together(array.setitem(region, values) for array, region, values in parts))
 
     def create(self, key: str, value: bytes) -> None:
         """Put a key unless it exists, in one step where the store can do that, as S3 can."""
-        store = _unwrap(self.store)
+        store = unwrapped(self.store)
         if isinstance(store, FsspecStore):
             with suppress(FileExistsError):
                 self._call(store.fs._pipe_file(f"{store.path}/{key}", value, mode="create"))
@@ -152,7 +158,7 @@ class Location:
                 return True
         return False
 
-    def _call(self, request: Coroutine[Any, Any, Any]) -> Any:
+    def _call(self, request: Coroutine[object, object, T]) -> T:
         try:
             return sync(request)
         except FileExistsError:
@@ -176,23 +182,23 @@ def _walk(root: Path, key: str) -> Iterator[tuple[str, Kind]]:
         yield key, "file"
 
 
-async def _together(requests: Iterable[Coroutine[Any, Any, Any]]) -> None:
+async def _together(requests: Iterable[Awaitable[object]]) -> None:
     """Make requests at the same time. None is still under way when an error is raised."""
     for result in await asyncio.gather(*requests, return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
 
 
-def _open(path: StoreLike, storage_options: dict[str, Any]) -> Store:
+def _open(path: StoreLike, storage_options: StorageOptions) -> Store:
     if isinstance(path, fsspec.FSMap):
         path = FsspecStore.from_mapper(path)
     if type(path) is FsspecStore:
         path = _literal(path)
     if isinstance(path, Store):
-        if type(inner := _unwrap(path)) is FsspecStore and glob.has_magic(inner.path):
+        if type(inner := unwrapped(path)) is FsspecStore and glob.has_magic(inner.path):
             raise ValueError(f"Zarr would take {inner.path} for a glob; give the store as a URL")
-        if not isinstance(_unwrap(path), LocalStore):  # opening that would create its folder
-            sync(path._ensure_open())
+        if not isinstance(unwrapped(path), LocalStore):  # opening that would create its folder
+            ensure_open(path)
         return path
     if isinstance(path, dict):
         return MemoryStore(path)
@@ -203,7 +209,7 @@ def _open(path: StoreLike, storage_options: dict[str, Any]) -> Store:
         return LocalStore(Path(rest).expanduser().resolve())
     if protocol == "s3" and not find_spec("s3fs"):
         raise ImportError("stores on S3 need s3fs: pip install 'atrxr[s3]'")
-    fs, root = file_system(os.fspath(path), {"asynchronous": True} | storage_options)
+    fs, root = file_system(os.fspath(path), {"asynchronous": True, **storage_options})
     return _literal(FsspecStore.from_mapper(fs.get_mapper(root)))
 
 
@@ -213,18 +219,14 @@ def _literal(store: FsspecStore) -> Store:
     return LiteralStore(store.fs, store.read_only, store.path, store.allowed_exceptions)
 
 
-def _unwrap(store: Store) -> Store:
-    return _unwrap(store._store) if isinstance(store, WrapperStore) else store
-
-
 def _address(store: Store) -> str:
     """Name a store in one way, however it was opened, and without its credentials."""
-    store = _unwrap(store)
+    store = unwrapped(store)
     if isinstance(store, LocalStore):
         return os.path.realpath(store.root)
     if isinstance(store, FsspecStore):
         fs = getattr(store.fs, "sync_fs", store.fs)
         return fs.unstrip_protocol(store.path).rstrip("/").removeprefix("file://")
     if isinstance(store, MemoryStore):
-        return f"memory://{id(store._store_dict)}"
+        return f"memory://{memory_id(store)}"
     return str(store)

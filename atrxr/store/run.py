@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import dask
 import dask.multiprocessing
 import dask.threaded
-from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 from dask.typing import Key
 
+from ..private.dask import callbacks
 from .graph import Window
 
 Finished = Callable[[int, Any], None]  # takes a block and its result
@@ -46,26 +47,23 @@ def run_locally(get: Callable[..., Any], windows: Iterable[Window], finished: Fi
     with ThreadPoolExecutor(local_threads()) as pool:
         options = {"pool": pool} if get is dask.threaded.get else {}
         for window in windows:
-            watch = _Watch(window, finished)
-            callbacks = [watch._callback, *Callback.active]
-            keys = [window.shared, list(window.blocks)]
-            shared, results = get(window.tasks(carried), keys, callbacks=callbacks, **options)
-            carried = {k: DataNode(k, v) for k, v in zip(window.shared, shared, strict=True)}
-            for key, result in zip(window.blocks, results, strict=True):
-                if key in watch.unreported:  # not every scheduler calls back
-                    finished(window.blocks[key], result)
+            carried = _run_window(partial(get, **options), window, carried, finished)
 
 
-class _Watch(Callback):
-    def __init__(self, window: Window, finished: Finished) -> None:
-        self.rank = window.ranks()
-        self.unreported = dict(window.blocks)
-        self.finished = finished
+def _run_window(
+    get: Callable[..., Any], window: Window, carried: dict[Key, DataNode], finished: Finished
+) -> dict[Key, DataNode]:
+    """Return the results that the next window needs."""
+    unreported = dict(window.blocks)
 
-    def _start_state(self, graph: object, state: dict[str, Any]) -> None:
-        """Take pieces in order, so that each block is written and freed as early as can be."""
-        state["ready"].sort(key=lambda key: -self.rank.get(key, 0))
+    def report(key: Key, result: object) -> None:
+        if key in unreported:
+            finished(unreported.pop(key), result)
 
-    def _posttask(self, key: Key, result: object, *_: object) -> None:
-        if key in self.unreported:
-            self.finished(self.unreported.pop(key), result)
+    # Pieces are taken in order, so that each block is written and freed as early as can be.
+    watching = callbacks(window.ranks(), report)
+    keys = [window.shared, list(window.blocks)]
+    shared, results = get(window.tasks(carried), keys, callbacks=watching)
+    for key, result in zip(window.blocks, results, strict=True):
+        report(key, result)  # not every scheduler calls back
+    return {key: DataNode(key, value) for key, value in zip(window.shared, shared, strict=True)}

@@ -140,14 +140,16 @@ def _hdf5(source: str | IO[bytes], closer: ExitStack) -> dict[str, Stored]:
 def _netcdf3(file: File, stream: IO[bytes], closer: ExitStack) -> dict[str, Stored]:
     from scipy.io import netcdf_file
 
+    from ...private.scipy import attributes, release_map
+
     try:
-        dataset: Any = netcdf_file(stream, mmap=not file.fs)
+        dataset = netcdf_file(stream, mmap=not file.fs)
     except (ValueError, IndexError):
         raise ValueError(f"{TRUNCATED} or damaged, or is CDF-5; save it as NetCDF-4") from None
-    dataset._mm_buf = None  # the map then closes with its last view, and not with a warning
+    release_map(dataset)
     closer.callback(stream.close)
     return {
-        name: Stored(variable.data, variable.dimensions, variable._attributes)
+        name: Stored(variable.data, variable.dimensions, attributes(variable))
         for name, variable in dataset.variables.items()
     }
 
