@@ -58,7 +58,9 @@ def alone(
     def run() -> None:
         for image, features in zip(frames, known, strict=True):
             frame = Frame(image, valid, 255, *axes, inputs)
-            entry.function(Regions(frame, 3, (), {**features}) if "scale" in entry.dims else frame)
+            regions = Regions(frame, 3)
+            regions.features.update(features)
+            entry.function(regions if "scale" in entry.dims else frame)
 
     return run
 
