@@ -50,6 +50,13 @@ def scene(frames: int = 40, shape: tuple[int, int] = (128, 160), seed: int = 0) 
         Height and width, each at least 32.
     seed : int
         The same seed gives the same scene.
+
+    Examples
+    --------
+    >>> from atrxr import demo
+    >>> made = demo.scene(frames=3)
+    >>> made.images["lwir"].shape, len(made.boxes)
+    ((3, 128, 160), 6)
     """
     if frames < 1 or min(shape) < 32:
         raise ValueError(f"a scene needs a frame or more of 32×32 or more; got {frames} of {shape}")
@@ -84,6 +91,13 @@ def write_archive(
     -------
     dict
         Each sensor's folder, as `open_stack` takes them.
+
+    Examples
+    --------
+    >>> from atrxr import demo
+    >>> sensors = demo.write_archive("archive", frames=2)
+    >>> sorted(file.name for file in sensors["lwir"].iterdir())
+    ['frame_000.png', 'frame_001.png']
     """
     made = scene(frames, shape, seed)
     sensors = {name: Path(folder, name) for name in made.images}
@@ -116,7 +130,9 @@ def _tracks(
     return boxes.assign(w=TARGET_SIZE, h=TARGET_SIZE)
 
 
-def _texture(shape: tuple[int, int], sigma: float, random: np.random.Generator) -> np.ndarray:
+def _texture(
+    shape: tuple[int, int], sigma: float, random: np.random.Generator
+) -> NDArray[np.float64]:
     """Return noise of unit variance, blurred by a Gaussian, that wraps at the edges."""
     frequency = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
     spectrum = np.fft.rfft2(random.normal(size=shape))
@@ -126,7 +142,14 @@ def _texture(shape: tuple[int, int], sigma: float, random: np.random.Generator) 
 
 
 def sweep_figure() -> "Figure":
-    """The ROCs of a made-up sensor at four ranges, and its trade-off between range and noise."""
+    """The ROCs of a made-up sensor at four ranges, and its trade-off between range and noise.
+
+    Examples
+    --------
+    >>> from atrxr import demo
+    >>> [ax.get_xlabel() for ax in demo.sweep_figure().axes[:2]]
+    ['probability of false alarm', 'range r']
+    """
     from matplotlib.figure import Figure
 
     from . import plot, roc

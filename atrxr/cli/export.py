@@ -1,5 +1,3 @@
-from typing import Any
-
 import click
 
 from ._options import repeated, storage_option
@@ -31,8 +29,8 @@ def command(
     output: str,
     variables: list[str] | None,
     overwrite: bool,
-    storage_options: dict[str, Any] | None,
-    at: dict[str, Any] | None,
+    storage_options: dict[str, object] | None,
+    at: dict[str, object] | None,
     by: str | None,
     gap: int | None,
     **counts: int | None,

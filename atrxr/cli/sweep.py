@@ -45,12 +45,12 @@ def _spread(text: str) -> list[float]:
     return [float(f"{value:.14g}") for value in values]  # so that sel(r=0.3) finds its label
 
 
-def _values(texts: list[str]) -> Any:
+def _values(texts: list[str]) -> float | list[float]:
     values = [value for spread in items(texts, _spread) for value in spread]
     return one_or_list(list(dict.fromkeys(values)))
 
 
-def _input(texts: list[str]) -> Any:
+def _input(texts: list[str]) -> object:
     value = per_sensor(texts, _values)
     if isinstance(value, dict) and any(isinstance(v, list) for v in value.values()):
         raise ValueError("give each sensor one value, as NAME=VALUE")

@@ -1,6 +1,6 @@
 """Features of a frame's pixels that several families share, and arithmetic that gives NaN."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,20 +10,21 @@ from ..kernels.survey.histograms import power_sums, tally
 from ..kernels.survey.neighbourhoods import BORDER, gradient_length
 
 Floats = NDArray[np.float64]
+Reals = NDArray[np.bool_ | np.integer | np.floating]
 LEVELS = 256
 ABOVE_NOISE = 4 * 12**0.5 / 8  # four standard deviations of a part of the gradient of unit noise
 ABOVE_ROUNDING = 0.6  # a step of one count, at any angle, has a smaller gradient
 FEWEST_BLOCKS = 100
 
 
-def ratio(above: Any, below: Any) -> Any:
+def ratio(above: float | np.number | Reals, below: float | np.number | Reals) -> Any:
     """A quotient, with NaN for a zero denominator."""
     if not isinstance(below, np.ndarray):
         return above / np.float64(below or np.nan)
     return np.divide(above, np.where(below == 0, np.nan, below))
 
 
-def average(values: NDArray[Any], weights: NDArray[Any] | None = None) -> float:
+def average(values: Reals, weights: Reals | None = None) -> float:
     """The mean of the values other than NaN."""
     if np.count_nonzero(missing := np.isnan(values)):
         values, weights = values[~missing], None if weights is None else weights[~missing]
@@ -38,22 +39,24 @@ def plane_mean(plane: Floats) -> float:
     return ratio(total, count)
 
 
-def x_log_x(x: NDArray[Any]) -> Floats:
+def x_log_x(x: Floats) -> Floats:
     return x * np.log(np.where(x > 0, x, 1))
 
 
-def entropy(counts: NDArray[Any]) -> float:
+def entropy(counts: Reals) -> float:
     return 0 - x_log_x(counts / counts.sum()).sum() / np.log(2) if counts.any() else np.nan
 
 
-def sum_3x3(mask: NDArray[np.bool_], border: Any = "constant") -> NDArray[np.uint8]:
+def sum_3x3(
+    mask: NDArray[np.bool_], border: Literal["constant", "edge"] = "constant"
+) -> NDArray[np.uint8]:
     """How many of the 3×3 pixels around each are set; `border` is a mode of `np.pad`."""
     padded = np.pad(mask, 1, border).view(np.uint8)
     rows = padded[:-2] + padded[1:-1] + padded[2:]
     return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
 
 
-def as_floats(image: NDArray[Any], valid: NDArray[np.bool_]) -> Floats:
+def as_floats(image: Reals, valid: NDArray[np.bool_]) -> Floats:
     floats = image.astype(np.float64, order="C")
     if not valid.all():
         floats[~valid] = np.nan
@@ -103,7 +106,7 @@ def histogram(frame: Frame) -> Histogram:
     return Histogram(distinct, counts, average(distinct, counts))
 
 
-def quantize(frame: Frame, gray: NDArray[Any]) -> NDArray[np.uint8]:
+def quantize(frame: Frame, gray: Reals) -> NDArray[np.uint8]:
     """The level q of gray values: 8-bit counts as they are, others over the frame's own range."""
     if frame.image.dtype == np.uint8:
         return gray.astype(np.uint8, copy=False)
@@ -118,7 +121,7 @@ def levels(frame: Frame) -> NDArray[np.uint8]:
     return quantize(frame, frame.image)
 
 
-def level_entropy(frame: Frame, counts: NDArray[Any]) -> float:
+def level_entropy(frame: Frame, counts: Reals) -> float:
     """The entropy of q, from a count for each of the histogram's values."""
     return entropy(np.bincount(quantize(frame, histogram(frame).values), counts))
 

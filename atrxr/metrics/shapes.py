@@ -1,7 +1,6 @@
 """Targets, and the target-sized probes that they are compared with, as shapes for the kernels."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,7 +118,7 @@ def prominence(
     return np.where(np.isnan(own), np.nan, result)
 
 
-def gtp(frame: Frame, function: Callable[[Floats], float], plane: Any = None) -> Floats:
+def gtp(frame: Frame, function: Callable[[Floats], float], plane: Floats | None = None) -> Floats:
     """The global target prominence of any feature, for use in a metric with a `target` dimension.
 
     Parameters
@@ -135,6 +134,18 @@ def gtp(frame: Frame, function: Callable[[Floats], float], plane: Any = None) ->
     -------
     numpy.ndarray
         For each target, the fraction of its probes whose feature is below that of its box.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import atrxr
+    >>> @atrxr.metric("prominence of the peak", dims=("target",), higher_is="easier")
+    ... def gtp_peak(frame):
+    ...     return atrxr.metrics.gtp(frame, np.nanmax)
+    >>> made = atrxr.demo.scene(frames=1)
+    >>> stack = atrxr.open_stack(made.images["lwir"], targets=made.masks)
+    >>> atrxr.score(stack, "gtp_peak").gtp_peak.values.ravel()[:2].tolist()
+    [1.0, 1.0]
     """
     image = values(frame) if plane is None else plane
     image = image if frame.mask is None else np.where(frame.valid, image, np.nan)

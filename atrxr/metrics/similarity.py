@@ -1,7 +1,5 @@
 """How much each region looks like a target: Peters & Strickland's equations 32 and 33."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +10,7 @@ from ..kernels.runs import Runs, centres
 
 
 @feature
-def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[Any]:
+def marr_hildreth(frame: Frame, edge_sigma: float) -> NDArray[np.floating]:
     """At each pixel, the strength of the nearest edge in gray levels."""
     return edge_strength(frame.gray, frame.mask, edge_sigma)
 

@@ -5,7 +5,7 @@ method.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from ..core.frame import Frame, feature
 from ..kernels.complexity.alarms import candidates, log_alarms
 from ..kernels.complexity.responses import MARGIN, ROUNDING, Responses, cell_sums, respond
 from ..kernels.complexity.structure import Structure, grain, structure
+from .pixels import Reals
 
 CANDIDATES = 200
 THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's response
@@ -67,7 +68,7 @@ def spots(frame: Frame, size: int) -> Spots | None:
     """Search cells of `size` pixels. None if no two of them differ, or if there is no peak."""
     gray, valid = _cropped(frame)
     cells = known = cell_sums(gray, size)
-    has_data: Any = True
+    has_data: NDArray[np.bool_] | bool = True
     if valid is not None:
         counts = cell_sums(valid, size)
         cells, has_data = cells / np.maximum(counts, 1), counts > 0
@@ -77,7 +78,9 @@ def spots(frame: Frame, size: int) -> Spots | None:
     low, high = float(known.min()), float(known.max())
     if not high - low > 1e-14 * (abs(high) + abs(low)):  # equal means can differ by rounding
         return None
-    found = respond(cells if valid is None else _filled(cells, has_data), has_data, low, high)
+    if isinstance(has_data, np.ndarray):
+        cells = _filled(cells, has_data)
+    found = respond(cells, has_data, low, high)
     if not found.places.size:
         return None
     places, cues = candidates(found, CANDIDATES)
@@ -109,9 +112,7 @@ def _noise(seen: Structure, coding: float) -> float:
     return max(math.hypot(spread, coding * unexplained), coding / 3)
 
 
-def _top(
-    found: Responses, tops: NDArray[np.float32], gray: NDArray[Any], size: int, span: float
-) -> float:
+def _top(found: Responses, tops: NDArray[np.float32], gray: Reals, size: int, span: float) -> float:
     """The highest of `tops`, once each has lost what a lone warm pixel gave it."""
     best, tops = 0.0, tops.copy()
     while tops[peak := tops.argmax()] > best:
@@ -122,7 +123,7 @@ def _top(
     return best
 
 
-def _spike(pixels: NDArray[Any]) -> float:
+def _spike(pixels: Reals) -> float:
     """How far the warmest pixel tops the next, if further than optics would let it; else 0."""
     values = np.sort(pixels, None)
     middle, second, first = (float(values[n]) for n in (values.size // 2, -2, -1))
@@ -160,7 +161,7 @@ def _gray_step(frame: Frame) -> float:
 
 
 @feature
-def _cropped(frame: Frame) -> tuple[NDArray[Any], NDArray[np.uint8] | None]:
+def _cropped(frame: Frame) -> tuple[Reals, NDArray[np.uint8] | None]:
     """The box that holds all valid pixels, with 0 for any others, and their mask if need be.
 
     Defects alone need no mask: they are thin, so their neighbours' values serve.

@@ -6,12 +6,15 @@ import numpy as np
 from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import Colormap
+from matplotlib.image import AxesImage
 from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
 from ..core.dims import frame_sizes
 from ..core.frame import Regions
 from ..core.targets import targets
+from ..core.types import Source
 from ..io.stack import as_stack
 from ..metrics import Metric
 from ..metrics.similarity import ascending, ranked, similarity
@@ -38,7 +41,7 @@ class View(NamedTuple):
 
 
 def frame(
-    ds: Any,
+    ds: Source,
     scale: int | None = None,
     top: int = 10,
     *,
@@ -51,6 +54,14 @@ def frame(
     `ds` is a stack of one frame, such as ``stack.sel(sensor="lwir", frame=7)``. The gray levels are
     stretched over the frame's own counts, so a narrow band of 16 bits shows well. `scale` defaults
     to the stack's smallest.
+
+    Examples
+    --------
+    >>> from atrxr import demo, plot
+    >>> image = demo.scene(frames=1).images["lwir"][0]
+    >>> ax = plot.frame(image, scale=3, top=2)
+    >>> [rank.get_text() for rank in ax.texts]
+    ['1', '2']
     """
     if not (isinstance(top, int | np.integer) and top >= 0):
         raise ValueError(f"top must be a whole number from 0; got {top!r}")
@@ -58,24 +69,33 @@ def frame(
 
 
 def similarity_map(
-    ds: Any,
+    ds: Source,
     scale: int | None = None,
     *,
     nested: bool = False,
     edge_sigma: float = 1.0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Colour each region of one frame by its target similarity. See `frame` for the arguments."""
+    """Colour each region of one frame by its target similarity. See `frame` for the arguments.
+
+    Examples
+    --------
+    >>> from atrxr import demo, plot
+    >>> image = demo.scene(frames=1).images["lwir"][0]
+    >>> ax = plot.similarity_map(image, scale=3)
+    >>> ax.images[0].get_size()
+    (128, 160)
+    """
     view, ax = view_of(ds, scale, nested, edge_sigma), ax or new_axes()
     values = _no_data(view)
     if view.regions:
         values = np.append(np.nan, similarity(view.regions, edge_sigma))[view.regions.labels]
-    ax.figure.colorbar(_show(ax, view, values, cmap="inferno"), ax=ax, label="similarity v")
+    ax.figure.colorbar(_show(ax, view, values, "inferno"), ax=ax, label="similarity v")
     return ax
 
 
 def similarity_tail(
-    ds: Any,
+    ds: Source,
     scale: int | None = None,
     p: float = 95,
     *,
@@ -83,7 +103,16 @@ def similarity_tail(
     edge_sigma: float = 1.0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot one frame's similarities by rank, and their `p`-th percentile."""
+    """Plot one frame's similarities by rank, and their `p`-th percentile.
+
+    Examples
+    --------
+    >>> from atrxr import demo, plot
+    >>> image = demo.scene(frames=1).images["lwir"][0]
+    >>> ax = plot.similarity_tail(image, scale=3, p=90)
+    >>> ax.get_legend_handles_labels()[1]
+    ['percentile 90']
+    """
     return draw_tail(view_of(ds, scale, nested, edge_sigma), p, ax or new_axes())
 
 
@@ -94,8 +123,8 @@ def draw_frame(view: View, top: int, ax: Axes) -> Axes:
         np.copyto(gray, regions.frame.image, where=regions.frame.valid)
         for target in targets(regions.frame):
             slots[target.box][target.mask] = target.slot + 1
-    low, high = _limits(gray[np.isfinite(gray)])
-    _show(ax, view, gray, cmap=colormaps["gray"].with_extremes(bad="#335"), vmin=low, vmax=high)
+    image = _show(ax, view, gray, colormaps["gray"].with_extremes(bad="#335"))
+    image.set_clim(_limits(gray[np.isfinite(gray)]))
     _outline(ax, view, slots, TARGETS)
     if top and regions:
         table, labels = ranked(regions, min(top, regions.count), view.edge_sigma), regions.labels
@@ -122,7 +151,7 @@ def draw_tail(view: View, p: float, ax: Axes) -> Axes:
     return ax
 
 
-def view_of(source: Any, scale: int | None, nested: bool, edge_sigma: float) -> View:
+def view_of(source: Source, scale: int | None, nested: bool, edge_sigma: float) -> View:
     """Read a stack's one frame, without its padding."""
     ds = as_stack(source)
     if ds.image.shape[:2] != (1, 1):
@@ -151,7 +180,7 @@ def _no_data(view: View) -> NDArray[np.float64]:
     return np.full((view.y.size - 1, view.x.size - 1), np.nan)
 
 
-def _limits(values: NDArray[Any]) -> tuple[float, float]:
+def _limits(values: NDArray[np.float64]) -> tuple[float, float]:
     """Black and white: room for small hot targets, but not for a few stuck pixels."""
     if not values.size:
         return 0, 1
@@ -159,18 +188,18 @@ def _limits(values: NDArray[Any]) -> tuple[float, float]:
     return low, min(values.max(), high + (high - low) / 2) if high > low else values.max()
 
 
-def _borders(positions: NDArray[Any]) -> NDArray[np.float64]:
+def _borders(positions: NDArray[np.integer]) -> NDArray[np.float64]:
     """The edges of pixels at evenly spaced positions."""
     step = float(positions[1] - positions[0]) if positions.size > 1 else 1
     return positions[0] + step * (np.arange(positions.size + 1) - 0.5)
 
 
-def _show(ax: Axes, view: View, values: NDArray[Any], **style: Any) -> Any:
+def _show(ax: Axes, view: View, values: NDArray[np.float64], colours: Colormap | str) -> AxesImage:
     y, x = view.y, view.x
-    return ax.imshow(values, extent=(x[0], x[-1], y[-1], y[0]), **style)
+    return ax.imshow(values, extent=(x[0], x[-1], y[-1], y[0]), cmap=colours)
 
 
-def _outline(ax: Axes, view: View, labels: NDArray[Any], colour: str) -> None:
+def _outline(ax: Axes, view: View, labels: NDArray[np.integer], colour: str) -> None:
     """Draw the pixel edges at which `labels` change."""
     y, x, padded = view.y, view.x, np.pad(labels, 1)
     i, j = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])

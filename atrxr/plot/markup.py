@@ -4,7 +4,6 @@ import base64
 import html
 import io
 from collections.abc import Iterable
-from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -13,7 +12,7 @@ class Markup(str):
     """HTML that needs no more escaping."""
 
 
-def tag(name: str, *children: Any, **attributes: Any) -> Markup:
+def tag(name: str, *children: object, **attributes: object) -> Markup:
     """An element. A trailing underscore is dropped from attribute names, as in `class_`."""
     settings = "".join(
         f' {key.rstrip("_")}="{html.escape(str(v))}"' for key, v in attributes.items()
@@ -22,7 +21,7 @@ def tag(name: str, *children: Any, **attributes: Any) -> Markup:
     return Markup(f"<{name}{settings}>" + ("" if name == "img" else f"{inner}</{name}>\n"))
 
 
-def table(header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> Markup:
+def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> Markup:
     lines = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
     return tag(
         "div", tag("table", tag("tr", *(tag("th", cell) for cell in header)), *lines), class_="wide"

@@ -1,16 +1,16 @@
 """The report: one self-contained HTML page, whose size does not grow with the archive."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from .. import __version__
+from ..core.types import PathLike, Results, StorageOptions
 from ..io.urls import file_name
 from ..results.loading import as_dataset, frames_that_exist, with_frames
 from ..results.saving import new_file
@@ -36,14 +36,14 @@ HEAD = """<meta charset="utf-8">
 
 
 def report(
-    scores: Any,
-    path: str | os.PathLike[str],
+    scores: Results,
+    path: PathLike,
     *,
     by: str | None = None,
     scale: int | None = None,
     stack: xr.Dataset | None = None,
     overwrite: bool = False,
-    storage_options: dict[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> None:
     """Write a page that shows scores over time, and the hardest and easiest frames.
 
@@ -62,6 +62,15 @@ def report(
         Replace a file at `path` that is not a report. A report is always replaced.
     storage_options
         Passed to fsspec for the store, the sources and the page.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import atrxr
+    >>> stack = atrxr.open_stack(atrxr.demo.scene(frames=1).images["lwir"])
+    >>> atrxr.report(atrxr.score(stack, "m2"), "report.html", stack=stack)
+    >>> "Hardest frames by m2" in Path("report.html").read_text("utf-8")
+    True
     """
     title, is_whole = "atrxr report", True
     if not isinstance(scores, xr.Dataset | xr.DataArray):
@@ -79,17 +88,15 @@ def report(
         body += [] if is_whole else [tag("p", UNFINISHED, class_="warning")]
         body += _overview(ds)
         shown = ds.sensor.values[:MAX_SENSORS]
+        count = min(4, MAX_PICTURES // (2 * shown.size))
+        draw = partial(thumbnail, stack=stack, storage_options=storage_options)
         for number, sensor in enumerate(shown):
             one = ds.isel(sensor=slice(number, number + 1))
             if not (exists := frames_that_exist(one)).all():
                 one = one.isel(frame=np.flatnonzero(exists.broadcast_like(one.frame)))
             body += [tag("h2", f"Sensor {sensor}"), *_charts(one, by)]
-            for choose in (hardest, easiest) if by and is_whole else ():
-                labels: dict[str, Any] = {} if scale is None else {"scale": scale}
-                picks = choose(one, min(4, MAX_PICTURES // (2 * shown.size)), by=by, **labels)
-                body += _gallery(
-                    choose.__name__, picks, by, lambda p: thumbnail(p, stack, storage_options)
-                )
+            if by and is_whole:
+                body += _galleries(one, count, by, scale, draw)
         body += [*_skipped(ds), *_parameters(ds)]
         file.write_text(OPENING + HEAD + "".join(body), "utf-8", "backslashreplace", "\n")
 
@@ -121,11 +128,10 @@ def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
     averaged = [dim for dim in ("target", "window_y", "window_x") if dim in ds.dims]
     swept = set(ds.dims) - {"sensor", "frame", "scale", *averaged}
     ds = ds.isel({dim: ds.sizes[dim] // 2 for dim in swept})
-    ds = (
-        ds.compute()
-        if any(v.chunks for v in ds.values())
-        else ds.assign_coords(ds.coords.to_dataset().compute().coords)
-    )
+    if any(v.chunks for v in ds.values()):
+        ds = ds.compute()
+    else:  # a store's metrics are read one at a time, when they are shown
+        ds = ds.assign_coords(ds.coords.to_dataset().compute().coords)
     for name in names:
         if dims := [dim for dim in averaged if dim in ds[name].dims]:
             mean = ds[name].sum(dims) / ds[name].count(dims).where(lambda count: count > 0)
@@ -163,7 +169,7 @@ def _charts(ds: xr.Dataset, by: str | None) -> Iterator[Markup]:
     yield tag("details", tag("summary", "Every metric in numbers"), table(header, _quartiles(ds)))
 
 
-def _quartiles(ds: xr.Dataset) -> Iterator[list[Any]]:
+def _quartiles(ds: xr.Dataset) -> Iterator[list[object]]:
     for name, variable in ds.items():
         values = variable.compute()
         for part in values.transpose("scale", ...) if "scale" in values.dims else [values]:
@@ -174,8 +180,16 @@ def _quartiles(ds: xr.Dataset) -> Iterator[list[Any]]:
             yield [name, scale, *(f"{figure:.5g}" for figure in figures), *about]
 
 
+def _galleries(
+    ds: xr.Dataset, count: int, by: str, scale: int | None, draw: Callable[[xr.Dataset], Figure]
+) -> Iterator[Markup]:
+    for choose in hardest, easiest:
+        picks = choose(ds, count, by=by) if scale is None else choose(ds, count, by=by, scale=scale)
+        yield from _gallery(choose.__name__, picks, by, draw)
+
+
 def _gallery(
-    kind: str, picks: xr.Dataset, by: Any, draw: Callable[[xr.Dataset], Figure]
+    kind: str, picks: xr.Dataset, by: str, draw: Callable[[xr.Dataset], Figure]
 ) -> Iterator[Markup]:
     at = f" at scale {picks.scale.item()}" if "scale" in picks.coords else ""
     yield tag("h3", f"{kind.capitalize()} frames by {by}{at}")

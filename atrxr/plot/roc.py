@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,6 +11,8 @@ from matplotlib.patches import Rectangle
 from scipy import special
 
 from .. import roc
+from ..core.types import Swept
+from .axes import new_axes, plain
 
 MAX_CURVES = 24
 MAX_POINTS = 500  # along an axis; more are thinned
@@ -25,6 +26,13 @@ def roc_curves(
 
     `values` is a result that holds `p_d`, or any DataArray. An axis that spans more than two
     decades, as P_F usually does, is logarithmic.
+
+    Examples
+    --------
+    >>> from atrxr import plot, roc
+    >>> ax = plot.roc_curves(roc.sweep(l=[3, 5], p_f=[1e-9, 1e-6, 1e-3]))
+    >>> ax.get_xscale(), ax.get_legend_handles_labels()[1]
+    ('log', ['l = 3', 'l = 5'])
     """
     array = _prepared(values, [x])
     others = [str(dim) for dim in array.dims if dim != x]
@@ -33,7 +41,7 @@ def roc_curves(
         raise ValueError(
             f"{' and '.join(others)} make {count:,} curves; select at most {MAX_CURVES}"
         )
-    array, ax = array.transpose(..., x).compute(), ax or _new_axes()
+    array, ax = array.transpose(..., x).compute(), ax or new_axes()
     colours = colormaps["viridis"](np.linspace(0, 0.85, count))
     for index, colour in zip(np.ndindex(array.shape[:-1]), colours, strict=True):
         curve = array[index]
@@ -48,12 +56,17 @@ def roc_curves(
     return ax
 
 
-def roc_family(
-    l: Sequence[float] = (0, 0.5, 1, 2, 3), *, log: bool = False, ax: Axes | None = None
-) -> Axes:
+def roc_family(l: Swept = (0, 0.5, 1, 2, 3), *, log: bool = False, ax: Axes | None = None) -> Axes:
     """Draw the matched ROC for each `l`, and shade what the best of them cannot reach.
 
     With `log`, P_F runs from 1e-12 on a logarithmic axis. Otherwise the ideal point A is marked.
+
+    Examples
+    --------
+    >>> from atrxr import plot
+    >>> ax = plot.roc_family([1, 3], log=True)
+    >>> ax.get_legend_handles_labels()[1]
+    ['l = 1', 'l = 3']
     """
     p_f = special.ndtr(np.linspace(-7.1, 7.1, 400))
     p_d = roc.sweep(l=np.atleast_1d(l), p_f=p_f).p_d
@@ -66,9 +79,17 @@ def roc_family(
     return ax
 
 
-def detectability_chart(p_f: Sequence[float] = DECADES, *, ax: Axes | None = None) -> Axes:
-    """Draw P_D against l, a curve for each `p_f`."""
-    longest = roc.required_l(0.9999, np.min(p_f))
+def detectability_chart(p_f: Swept = DECADES, *, ax: Axes | None = None) -> Axes:
+    """Draw P_D against l, a curve for each `p_f`.
+
+    Examples
+    --------
+    >>> from atrxr import plot
+    >>> ax = plot.detectability_chart([1e-6, 1e-3])
+    >>> ax.get_legend_handles_labels()[1]
+    ['p_f = 1e-06', 'p_f = 0.001']
+    """
+    longest = roc.required_l(0.9999, float(np.min(p_f)))
     return roc_curves(roc.sweep(l=np.linspace(0, longest, 300), p_f=p_f), "l", ax=ax)
 
 
@@ -83,6 +104,14 @@ def tradeoff_map(
     """Map P_D, or any DataArray, over its two dimensions, with labelled contours.
 
     `levels` are by default 0.1, 0.5, 0.9 and 0.99 for P_D.
+
+    Examples
+    --------
+    >>> from atrxr import plot, roc
+    >>> grid = roc.sweep(r=range(1, 9), sigma=[1, 2, 3], contrast=3, k=64, p_f=1e-6)
+    >>> ax = plot.tradeoff_map(grid)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('range r', 'noise σ')
     """
     array = _array(values)
     dims = [str(dim) for dim, size in array.sizes.items() if size > 1]
@@ -90,22 +119,30 @@ def tradeoff_map(
         raise ValueError(f"a map needs two swept dimensions, as x and y; the values have {dims}")
     x = x or next(dim for dim in dims if dim != y)
     y = next(dim for dim in dims if dim != x)
-    array, ax = _prepared(array, [x, y]).transpose(y, x).compute(), ax or _new_axes()
+    array, ax = _prepared(array, [x, y]).transpose(y, x).compute(), ax or new_axes()
     ax.set(xlabel=_title(array[x]), xscale=_scale(array[x]))
     ax.set(ylabel=_title(array[y]), yscale=_scale(array[y]))
-    limits: Any = {}
-    if array.name == "p_d":
-        limits, levels = {"vmin": 0, "vmax": 1}, (0.1, 0.5, 0.9, 0.99) if levels is None else levels
     field = array[x], array[y], array
-    mesh = ax.pcolormesh(*field, shading="gouraud", cmap="YlGnBu_r", rasterized=True, **limits)
+    mesh = ax.pcolormesh(*field, shading="gouraud", cmap="YlGnBu_r", rasterized=True)
+    if array.name == "p_d":
+        mesh.set_clim(0, 1)
+        levels = (0.1, 0.5, 0.9, 0.99) if levels is None else levels
     ax.figure.colorbar(mesh, ax=ax, label=_title(array))
     ax.clabel(ax.contour(*field, levels=levels, colors="orangered", linewidths=1), fmt="%g")
     return ax
 
 
 def search_sketch(*, ax: Axes | None = None) -> Axes:
-    """Sketch the search: a window, a feature, its don't-care zone and the background."""
-    ax = ax or _new_axes()
+    """Sketch the search: a window, a feature, its don't-care zone and the background.
+
+    Examples
+    --------
+    >>> from atrxr import plot
+    >>> ax = plot.search_sketch()
+    >>> [text.get_text() for text in ax.texts[:4]]
+    ['background', "don't-care zone", 'feature', 'window']
+    """
+    ax = ax or new_axes()
     parts = {
         "background": ((0, 0), 24, 16, "0.93"),
         "don't-care zone": ((12.5, 4.5), 8, 8, "navajowhite"),
@@ -120,12 +157,6 @@ def search_sketch(*, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(-0.1, 24.1), ylim=(-0.1, 16.1), aspect="equal")
     ax.set_axis_off()
     return ax
-
-
-def _new_axes() -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
 
 
 def _array(values: xr.Dataset | xr.DataArray) -> xr.DataArray:
@@ -159,4 +190,4 @@ def _title(array: xr.DataArray) -> str:
 
 def _setting(value: xr.DataArray) -> str:
     label = value.item()
-    return label if isinstance(label, str) else f"{value.name} = {label:g}"
+    return plain(label if isinstance(label, str) else f"{value.name} = {label:g}")

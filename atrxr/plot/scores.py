@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,14 @@ def over_time(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
     """Plot a metric against frame number, with a curve for each sensor, scale and parameter.
 
     Past 500 frames, each point is the median of a stretch, and a band spans its lowest to highest.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scores = atrxr.score(atrxr.demo.scene(frames=6).images, "m2")
+    >>> ax = atrxr.plot.over_time(scores.m2.sel(scale=3))
+    >>> ax.get_legend_handles_labels()[1]
+    ['sensor mwir', 'sensor lwir']
     """
     ax, values = ax or new_axes(), _loaded(values)
     for label, series in _curves(values, ["frame"]):
@@ -38,7 +45,16 @@ def over_time(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
 
 
 def distribution(values: xr.DataArray, bins: int | None = None, *, ax: Axes | None = None) -> Axes:
-    """Plot histograms of a metric over frames, one for each sensor, scale and parameter."""
+    """Plot histograms of a metric over frames, one for each sensor, scale and parameter.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scores = atrxr.score(atrxr.demo.scene(frames=6).images, "m2")
+    >>> ax = atrxr.plot.distribution(scores.m2.sel(sensor="lwir", scale=3))
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('m2 (higher is easier)', 'frames')
+    """
     ax, values = ax or new_axes(), _loaded(values)
     bins = bins or int(np.clip(values.sizes.get("frame", 0) ** 0.5, 10, 60))
     edges = np.histogram_bin_edges(_finite(values.values), bins)
@@ -48,7 +64,16 @@ def distribution(values: xr.DataArray, bins: int | None = None, *, ax: Axes | No
 
 
 def against_scale(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
-    """Plot a metric's median over frames against scale, with a band between its quartiles."""
+    """Plot a metric's median over frames against scale, with a band between its quartiles.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scores = atrxr.score(atrxr.demo.scene(frames=6).images, "m2")
+    >>> ax = atrxr.plot.against_scale(scores.m2)
+    >>> ax.get_xticks().tolist()
+    [3, 5, 9]
+    """
     ax, values = ax or new_axes(), _loaded(values)
     values = values if "frame" in values.dims else values.expand_dims("frame")
     for label, table in _curves(values, ["frame", "scale"]):
@@ -69,7 +94,7 @@ def _loaded(values: xr.DataArray) -> xr.DataArray:
     return values.astype(float, copy=False).compute()
 
 
-def _curves(values: xr.DataArray, along: list[str]) -> Iterator[tuple[str, NDArray[Any]]]:
+def _curves(values: xr.DataArray, along: list[str]) -> Iterator[tuple[str, NDArray[np.float64]]]:
     """The values along some dimensions, for each combination of the others, with its label."""
     if not set(along) <= set(values.dims):
         raise ValueError(
@@ -88,7 +113,7 @@ def _curves(values: xr.DataArray, along: list[str]) -> Iterator[tuple[str, NDArr
         yield plain(", ".join(parts)), array[index]
 
 
-def _finite(values: NDArray[Any]) -> NDArray[Any]:
+def _finite(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values[np.isfinite(values)]
 
 

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from ..core.types import StorageOptions
 from ..io import open_stack
 from .frames import draw_frame, draw_tail, view_of
 
@@ -24,7 +24,9 @@ READING = (
 )
 
 
-def thumbnail(pick: xr.Dataset, stack: xr.Dataset | None, storage_options: Any) -> Figure:
+def thumbnail(
+    pick: xr.Dataset, stack: xr.Dataset | None, storage_options: StorageOptions | None
+) -> Figure:
     """The frame of one row of scores with its top regions, beside its similarity tail.
 
     Raises ValueError or OSError, with the reason, if the frame cannot be shown as it was scored.
@@ -51,7 +53,9 @@ def thumbnail(pick: xr.Dataset, stack: xr.Dataset | None, storage_options: Any) 
     return figure
 
 
-def _setting(pick: xr.Dataset, parameters: Mapping[str, Any], name: str, default: float) -> float:
+def _setting(
+    pick: xr.Dataset, parameters: Mapping[str, float | list[float]], name: str, default: float
+) -> float:
     return (
         pick[name].item()
         if name in pick.coords
@@ -59,7 +63,9 @@ def _setting(pick: xr.Dataset, parameters: Mapping[str, Any], name: str, default
     )
 
 
-def _reopen(pick: xr.Dataset, scales: Any, storage_options: Any) -> xr.Dataset:
+def _reopen(
+    pick: xr.Dataset, scales: int | list[int], storage_options: StorageOptions | None
+) -> xr.Dataset:
     """Open the frame's file with the options that the store recorded for its sensor."""
     sensor, source = pick.sensor.item(), pick.source.item() if "source" in pick.coords else ""
     if not source:

@@ -3,19 +3,20 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import reduce
 from importlib.util import find_spec
 from itertools import chain
 from operator import or_
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..core.types import PathLike, Results, StorageOptions
 from ..io.files import redact
 from ..io.urls import file_name
 from .loading import as_results, frames_that_exist, number_runs
@@ -37,12 +38,12 @@ class Column(NamedTuple):
 
 
 def export(
-    scores: Any,
-    path: str | os.PathLike[str],
+    scores: Results,
+    path: PathLike,
     variables: Iterable[str] | None = None,
     *,
     overwrite: bool = False,
-    storage_options: dict[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> int:
     """Save results in the format that the suffix names: .csv, .parquet or .nc.
 
@@ -68,6 +69,17 @@ def export(
     -------
     int
         The number of rows; 0 for NetCDF.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import atrxr
+    >>> atrxr.export(atrxr.roc.l_from_n([1, 4], contrast=3, sigma=2), "l.csv")
+    2
+    >>> print(Path("l.csv").read_text(), end="")
+    n,l
+    1,1.5
+    4,3.0
     """
     name = redact(os.fspath(path))
     suffix = Path(name).suffix.lower()
@@ -138,7 +150,7 @@ def _netcdf(ds: xr.Dataset, file: Path) -> int:
     return 0
 
 
-def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
+def _tables(ds: xr.Dataset) -> Iterator[dict[Hashable, Column]]:
     """The results as rows, a bounded number at a time."""
     if (rows := math.prod(ds.sizes.values())) > MAX_ROWS:
         raise ValueError(
@@ -160,7 +172,7 @@ def _tables(ds: xr.Dataset) -> Iterator[dict[Any, Column]]:
         yield {name: table[name] for name in order if name in table}
 
 
-def _columns(slab: xr.Dataset, dims: list[str]) -> dict[Any, Column]:
+def _columns(slab: xr.Dataset, dims: list[str]) -> dict[Hashable, Column]:
     sizes = {dim: slab.sizes[dim] for dim in dims}
     kept = _rows_that_exist(slab).variable.set_dims(sizes).values
     places = {  # of each row's value, in a variable of those dimensions
@@ -170,7 +182,7 @@ def _columns(slab: xr.Dataset, dims: list[str]) -> dict[Any, Column]:
     return {name: _column(v.values.ravel(), places[v.dims]) for name, v in slab.variables.items()}
 
 
-def _column(values: NDArray[Any], rows: NDArray[np.intp]) -> Column:
+def _column(values: NDArray[np.generic], rows: NDArray[np.intp]) -> Column:
     if values.dtype.kind not in "OSTU":
         return Column(pd.Series(values, copy=False), rows)
     codes, texts = number_runs(values)

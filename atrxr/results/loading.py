@@ -1,20 +1,20 @@
 """What selection, export and the report share: reading results."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..core.types import Results, StorageOptions
 from ..store import check_whole, open_finished
 
 
 def as_results(
-    scores: Any,
+    scores: Results,
     variables: Iterable[str] | None = None,
-    storage_options: dict[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> xr.Dataset:
     """Take a Dataset, a DataArray or a store's path, and refuse values that are not all there.
 
@@ -57,7 +57,7 @@ def frames_that_exist(scores: xr.Dataset) -> xr.DataArray:
     )
 
 
-def number_runs(names: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
+def number_runs(names: NDArray[np.generic]) -> tuple[NDArray[np.intp], NDArray[np.generic]]:
     """`pd.factorize`, looking up only the first of each run of equal names, as a clip's are."""
     if names.dtype == object:  # these may hold pd.NA, which cannot be compared
         return pd.factorize(names, use_na_sentinel=False)

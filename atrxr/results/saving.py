@@ -1,21 +1,21 @@
 """Saving one file, at a path or a URL, so that it appears only when it is whole."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+from ..core.types import PathLike, StorageOptions
 from ..io.files import redact
 from ..io.urls import file_name, file_system, is_url, own_path
 
 
 @contextmanager
 def new_file(
-    path: str | os.PathLike[str],
+    path: PathLike,
     overwrite: bool,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
     ours: bytes = b"",
 ) -> Iterator[Path]:
     """Yield a path to write to, whose file takes the place of `path` once it is whole.
@@ -41,7 +41,7 @@ def new_file(
         partial.unlink(missing_ok=True)
 
 
-def _uploaded(url: str, overwrite: bool, options: Mapping[str, Any], ours: bytes) -> Iterator[Path]:
+def _uploaded(url: str, overwrite: bool, options: StorageOptions, ours: bytes) -> Iterator[Path]:
     if own_path(url) != url:
         raise ValueError(f"cannot write into an archive or a cache, as {redact(url)} asks")
     with _named_errors(url):

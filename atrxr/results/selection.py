@@ -1,28 +1,29 @@
 """Choosing frames by their scores, without choosing neighbours from one clip."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..core.types import Results
 from .loading import as_results, number_runs, with_frames
 
+Label = str | float | Sequence[str] | Sequence[float]
 PREFERRED = ("difficulty", "m2")
 EMPTY = 0.1  # the `presence` below which a frame's `difficulty` is low for want of a target
 FIRST = 10_000  # frames that are sorted before the rest
 
 
 def hardest(
-    scores: Any,
+    scores: Results,
     k: int = 10,
     *,
     by: str | None = None,
     gap: int | None = None,
     clip: str = "source",
-    **labels: Any,
+    **labels: Label,
 ) -> xr.Dataset:
     """The `k` hardest frames of all sensors, hardest first.
 
@@ -47,30 +48,52 @@ def hardest(
     -------
     xarray.Dataset
         The scores of the chosen frames along `pick`, with their `sensor`, `frame` and `source`.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> import xarray as xr
+    >>> scores = xr.DataArray(
+    ...     [[0.1, 0.8, 0.9, 0.5, 0.2, 0.7]],
+    ...     coords={"sensor": ["lwir"], "frame": range(6)},
+    ...     attrs={"higher_is": "harder"},
+    ... )
+    >>> atrxr.hardest(scores, 2, gap=1).frame.values
+    array([2, 1])
+    >>> atrxr.hardest(scores, 2, gap=2).frame.values
+    array([2, 5])
     """
     pool = _Pool(scores, k, by, gap, clip, labels)
     return pool.take(pool.spaced(_ascending(-pool.hardness)))
 
 
 def easiest(
-    scores: Any,
+    scores: Results,
     k: int = 10,
     *,
     by: str | None = None,
     gap: int | None = None,
     clip: str = "source",
-    **labels: Any,
+    **labels: Label,
 ) -> xr.Dataset:
     """The `k` easiest frames, easiest first. See `hardest`.
 
     By `difficulty`, frames that `presence` shows to be empty come after all others.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scores = atrxr.score(atrxr.demo.scene(frames=6).images, "m2")
+    >>> picks = atrxr.easiest(scores, 1, sensor="lwir")
+    >>> picks.frame.values  # the clutter rises from the first frame on
+    array([0])
     """
     pool = _Pool(scores, k, by, gap, clip, labels)
     return pool.take(pool.spaced(_ascending(pool.hardness + pool.empty)))
 
 
 def balanced(
-    scores: Any,
+    scores: Results,
     k: int,
     *,
     levels: int = 5,
@@ -78,17 +101,26 @@ def balanced(
     by: str | None = None,
     gap: int | None = None,
     clip: str = "source",
-    **labels: Any,
+    **labels: Label,
 ) -> xr.Dataset:
     """A random test set of `k` frames, with equally many from each level of difficulty.
 
     The metric's range is cut into `levels` equal parts, and the coordinate `level` counts them from
-    the easiest, 0. Where a level runs out of frames, the others make up for it. Empty frames are
-    taken last, as in `easiest`. See `hardest` for the other arguments.
+    the easiest, 0. Where a level runs out of frames, the others make up for it. Empty frames do
+    not stretch the range, and are taken last as in `easiest`. See `hardest` for the rest.
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scores = atrxr.score(atrxr.demo.scene(frames=6).images, "m2")
+    >>> picks = atrxr.balanced(scores, 4, levels=2)
+    >>> picks.level.values
+    array([0, 0, 1, 1])
     """
     _check_count("levels", levels)
     pool = _Pool(scores, k, by, gap, clip, labels)
-    edges = np.histogram_bin_edges(pool.hardness, levels)
+    spanned = pool.hardness if pool.empty.all() else pool.hardness[~pool.empty]
+    edges = np.histogram_bin_edges(spanned, levels)
     level = np.digitize(pool.hardness, edges[1:-1])
     shuffled = np.random.default_rng(seed).permutation(level.size)
     shuffled, empty = shuffled[~pool.empty[shuffled]], shuffled[pool.empty[shuffled]]
@@ -112,12 +144,12 @@ class _Pool:
 
     def __init__(
         self,
-        scores: Any,
+        scores: Results,
         k: int,
         by: str | None,
         gap: int | None,
         clip: str,
-        labels: dict[str, Any],
+        labels: dict[str, Label],
     ) -> None:
         _check_count("k", k)
         self.k, self.scores = k, _at_labels(as_results(scores), labels)
@@ -128,7 +160,7 @@ class _Pool:
         if values.name == "difficulty" and "presence" in self.scores:
             presence = self.scores.presence.transpose("sensor", "frame", ...).values
             self.empty = presence[self.sensor, self.position].ravel() < EMPTY
-        self.gap = max(np.count_nonzero(~self.empty) // (2 * k), 1) if gap is None else gap
+        self.gap = max(int(np.count_nonzero(~self.empty)) // (2 * k), 1) if gap is None else gap
         _check_count("gap", self.gap)
         if clip not in values.coords and clip != "source":
             raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")
@@ -155,7 +187,7 @@ class _Pool:
         return self.scores.isel(sensor=sensor, frame=frame)
 
 
-def _ascending(values: NDArray[Any]) -> Iterator[int]:
+def _ascending(values: NDArray[np.float64]) -> Iterator[int]:
     """A stable `argsort` that sorts all values only if the lowest do not suffice."""
     cut = np.partition(values, FIRST)[FIRST] if values.size > FIRST else np.inf
     for side in np.less, np.greater_equal:
@@ -163,13 +195,14 @@ def _ascending(values: NDArray[Any]) -> Iterator[int]:
         yield from part[np.argsort(values[part], kind="stable")].tolist()
 
 
-def _check_count(name: str, value: Any) -> None:
+def _check_count(name: str, value: int) -> None:
     if not isinstance(value, int | np.integer) or value < 1:
         raise ValueError(f"{name} must be a whole number from 1; got {value!r}")
 
 
-def _at_labels(scores: xr.Dataset, labels: dict[str, Any]) -> xr.Dataset:
+def _at_labels(scores: xr.Dataset, labels: dict[str, Label]) -> xr.Dataset:
     """Select the labels, and compute what is lazy: ranking needs every frame anyway."""
+    scores = scores.expand_dims([dim for dim in labels if _was_selected(scores, dim)])
     if "scale" in scores.dims:
         labels = {"scale": scores.scale.min().item()} | labels
     for dim, label in labels.items():
@@ -180,6 +213,10 @@ def _at_labels(scores: xr.Dataset, labels: dict[str, Any]) -> xr.Dataset:
             raise ValueError(f"the scores have no {dim} {label!r}{known}")
     scores = with_frames(scores.sel(labels))
     return scores.compute() if any(v.chunks for v in scores.values()) else scores
+
+
+def _was_selected(scores: xr.Dataset, dim: str) -> bool:
+    return dim in scores.coords and not scores[dim].dims
 
 
 def _hardness(scores: xr.Dataset, name: str | None) -> xr.DataArray:

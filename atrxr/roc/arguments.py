@@ -1,21 +1,28 @@
 """Checking arguments, labelling them and lining them up."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from functools import partial, wraps
-from typing import Any
+from collections.abc import Hashable, Mapping
+from functools import partial
+from typing import Any, TypeVar, overload
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from ..core.parameters import as_dimension
-from .quantities import FINITE, QUANTITIES, Domain, attributes, described
+from ..core.types import Quantity
+from .quantities import FINITE, QUANTITIES, Domain, Floats
+
+T = TypeVar("T")
 
 
-def is_lazy(value: Any) -> bool:
+def is_lazy(value: object) -> bool:
     return getattr(value, "chunks", None) is not None and hasattr(value, "compute")
 
 
+@overload
+def checked(name: str, value: xr.DataArray, domain: Domain | None = None) -> xr.DataArray: ...
+@overload
+def checked(name: str, value: ArrayLike, domain: Domain | None = None) -> Floats: ...
 def checked(name: str, value: Any, domain: Domain | None = None) -> Any:
     """The value as float64, refused if it is outside its domain.
 
@@ -40,11 +47,11 @@ def checked(name: str, value: Any, domain: Domain | None = None) -> Any:
     return values
 
 
-def _checked_block(name: str, domain: Domain, block: Any) -> Any:
+def _checked_block(name: str, domain: Domain, block: ArrayLike) -> Floats:
     return checked(name, np.asarray(block), domain)
 
 
-def swept(name: str, value: Any) -> xr.DataArray:
+def swept(name: str, value: Quantity) -> xr.DataArray:
     """Check and label a number, a sequence, a mapping from sensor to number, or a DataArray."""
     if isinstance(value, Mapping):
         return xr.DataArray(checked(name, list(value.values())), {"sensor": list(value)})
@@ -58,7 +65,7 @@ def swept(name: str, value: Any) -> xr.DataArray:
 
 def aligned(arrays: Mapping[str, xr.DataArray]) -> dict[str, xr.DataArray]:
     """Put the labels of shared dimensions in one order. No label may be missing from any array."""
-    first: dict[Any, str] = {}
+    first: dict[Hashable, str] = {}
     result = {  # quantities that an earlier result left as coordinates may no longer hold
         name: array.drop_vars((array.coords.keys() & QUANTITIES.keys()) - set(array.dims))
         for name, array in arrays.items()
@@ -78,22 +85,25 @@ def aligned(arrays: Mapping[str, xr.DataArray]) -> dict[str, xr.DataArray]:
     return result
 
 
-def labelled(arrays: Mapping[str, xr.DataArray] | None = None, **values: Any) -> dict[str, Any]:
+def labelled(
+    arrays: Mapping[str, xr.DataArray] | None = None, **values: Quantity
+) -> dict[str, xr.DataArray]:
     """Line up the swept `values` with each other and with `arrays`, which are checked already."""
     lined_up = aligned({**(arrays or {}), **{name: swept(name, v) for name, v in values.items()}})
     check_not_faded(values)
     return lined_up
 
 
-def check_not_faded(given: Mapping[str, Any]) -> None:
+def check_not_faded(given: Mapping[str, Quantity | None]) -> None:
     """Refuse a bare array of contrasts that falls along the ranges: it would be swept apart."""
     r, contrast = given.get("r"), given.get("contrast")
     if r is None or not (isinstance(contrast, np.ndarray) and contrast.size > 1):
         return
-    if (
-        np.shape(r) == contrast.shape
-        and (np.diff(abs(contrast[np.argsort(np.asarray(r))])) <= 0).all()
-    ):
+    ranges = np.asarray(r)
+    if ranges.shape != contrast.shape:
+        return
+    near_to_far = np.abs(contrast[ranges.argsort()])
+    if (np.diff(near_to_far) <= 0).all():
         raise ValueError(
             "contrast is a bare array that falls along r, so it may hold one value for each range; "
             "if so, give the contrast at zero range and extinction, or label it as "
@@ -101,51 +111,9 @@ def check_not_faded(given: Mapping[str, Any]) -> None:
         )
 
 
-def either(**pair: Any) -> dict[str, Any]:
+def either(**pair: T | None) -> dict[str, T]:
     """The one of two arguments that was given."""
     given = {name: value for name, value in pair.items() if value is not None}
     if len(given) != 1:
         raise ValueError(f"give either {' or '.join(pair)}; got {'both' if given else 'neither'}")
     return given
-
-
-def elementwise(result: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Let a formula take numbers, lists and NumPy, dask or xarray arrays, and check them.
-
-    Numbers and bare arrays broadcast as in NumPy. Once any argument is a list, a mapping or a
-    DataArray, all are `swept` and the result is a DataArray called `result`.
-    """
-
-    def decorate(formula: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(formula)
-        def function(*args: Any, **kwargs: Any) -> Any:
-            bound = inspect.signature(formula).bind(*args, **kwargs)
-            bound.apply_defaults()
-            given = bound.arguments
-            if any(
-                isinstance(v, list | tuple | range | Mapping | xr.DataArray) for v in given.values()
-            ):
-                arrays = labelled(**given).values()
-                value = xr.apply_ufunc(_blockwise, formula, *arrays, dask="allowed")
-                coords = described({}, value.coords).coords
-                return xr.DataArray(value.data, coords, value.dims, result, attributes(result))
-            return _blockwise(formula, *(checked(name, v) for name, v in given.items()))
-
-        function.__wrapped__.__qualname__ += ".__wrapped__"  # so that pickle finds the formula
-        return function
-
-    return decorate
-
-
-def _blockwise(formula: Callable[..., Any], *arrays: Any) -> Any:
-    if not any(map(is_lazy, arrays)):
-        return formula(*arrays)
-    import dask.array as da
-
-    return da.apply_gufunc(
-        formula,
-        ",".join(["()"] * len(arrays)) + "->()",
-        *arrays,
-        output_dtypes=float,
-        allow_rechunk=True,
-    )

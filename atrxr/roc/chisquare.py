@@ -6,10 +6,15 @@ oscillates nor cancels. The methods of Imhof and Davies control only the absolut
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize
+
+from .quantities import Floats
+
+Complexes = NDArray[np.complex128]
 
 STEP = 0.05
 NODES = np.arange(-6.5 / STEP, 60 / STEP) * STEP
@@ -27,10 +32,10 @@ class Form(NamedTuple):
     extreme of a sum of squares then keep their relative precision.
     """
 
-    a: Any
-    b: Any
-    c: Any
-    centred: Any
+    a: Floats
+    b: Floats
+    c: Floats
+    centred: NDArray[np.bool_]
 
     @property
     def mean(self) -> float:
@@ -48,7 +53,7 @@ class Form(NamedTuple):
         lower = Form(-self.a, self.b, -self.c, self.centred)._log_upper(-t)
         return math.log1p(-math.exp(lower)), lower
 
-    def _cumulant(self, s: Any) -> Any:
+    def _cumulant(self, s: Complexes) -> Complexes:
         """The conjugate of q = 1 − 2as is kept as two real arrays, which is many times faster."""
         real, imaginary = 1 - s.real[..., None] * (2 * self.a), s.imag[..., None] * (2 * self.a)
         norm = real**2 + imaginary**2
@@ -75,7 +80,7 @@ class Form(NamedTuple):
             return -math.inf
         lowest = -math.log(1e3 * (self.deviation + abs(t - self.mean)))
         saddle = math.exp(optimize.brentq(excess, lowest, highest, xtol=1e-14, maxiter=500))
-        peak = self._cumulant(np.array(saddle)).real - saddle * t
+        peak = float(self._cumulant(np.array(saddle)).real) - saddle * t
         if peak < -1e13:  # the rest is below the last digits of the logarithm
             return peak
         q = 1 - 2 * self.a * saddle
@@ -88,7 +93,9 @@ class Form(NamedTuple):
                 return peak + math.log(terms[best].imag.sum() / math.pi)
             terms[best] = more
 
-    def _terms(self, t: float, saddle: float, peak: float, direction: complex) -> Iterator[Any]:
+    def _terms(
+        self, t: float, saddle: float, peak: float, direction: complex
+    ) -> Iterator[Complexes]:
         """Ever more of the integrand along a ray, until it is negligible."""
         terms = np.empty(0, complex)
         for start in range(0, RADII.size, STRIDE):

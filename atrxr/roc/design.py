@@ -4,17 +4,17 @@ Below one pixel, n takes the place of √n. With an extinction, the contrast fad
 """
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
+from ..core.types import Quantity
 from .arguments import labelled
 from .grids import Formula, chunks_for, evaluate
 from .matched import detectability, pooled
-from .quantities import described
+from .quantities import Numbers, described
 
 MAX_CELLS = 10**12
 GEOMETRY = ("n", "r", "k")
@@ -24,59 +24,61 @@ Terms = dict[str, Formula | str]
 
 # Where l or the contrast is 0, the answers are infinite, or NaN if any value would do.
 @np.errstate(divide="ignore")
-def pixels_at(r: Any, k: Any) -> Any:
+def pixels_at(r: Numbers, k: Numbers) -> Numbers:
     return k / r**2
 
 
 @np.errstate(divide="ignore")
-def range_for(n: Any, k: Any) -> Any:
+def range_for(n: Numbers, k: Numbers) -> Numbers:
     return np.sqrt(k / n)
 
 
-def _size(n: Any, r: Any) -> Any:
+def _size(n: Numbers, r: Numbers) -> Numbers:
     return n * r**2
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def pixels_needed(l: Any, sigma: Any, contrast: Any) -> Any:
-    gain = l * sigma / abs(contrast)
+def pixels_needed(l: Numbers, sigma: Numbers, contrast: Numbers) -> Numbers:
+    gain = l * sigma / np.abs(contrast)
     return np.maximum(gain**2, gain)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def reach(l: Any, sigma: Any, contrast: Any, k: Any, extinction: Any) -> Any:
+def reach(
+    l: Numbers, sigma: Numbers, contrast: Numbers, k: Numbers, extinction: Numbers
+) -> Numbers:
     """The range at which l is met: the nearer of those by the laws for √n and for n."""
     if not np.any(extinction):
         return range_for(pixels_needed(l, sigma, contrast), k)
-    gain = l * sigma / abs(contrast)
+    gain = l * sigma / np.abs(contrast)
     return np.minimum(
         _faded_range(np.sqrt(k) / gain, extinction), _faded_range(np.sqrt(k / gain), extinction / 2)
     )
 
 
-def _faded_range(clear: Any, extinction: Any) -> Any:
+def _faded_range(clear: Numbers, extinction: Numbers) -> Numbers:
     """The root of r·exp(extinction·r) = the range in clear air."""
     depth = special.wrightomega(np.log(extinction * clear))  # Lambert's W, in real numbers
     return np.where(extinction == 0, clear, depth / extinction)
 
 
 @np.errstate(invalid="ignore")
-def _transmission(r: Any, extinction: Any) -> Any:
+def _transmission(r: Numbers, extinction: Numbers) -> Numbers:
     return np.exp(-np.where(extinction == 0, 0, extinction * r))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _noise_allowed(l: Any, n: Any, contrast: Any) -> Any:
-    return pooled(n) * abs(contrast) / l
+def _noise_allowed(l: Numbers, n: Numbers, contrast: Numbers) -> Numbers:
+    return pooled(n) * np.abs(contrast) / l
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _contrast_needed(l: Any, n: Any, sigma: Any) -> Any:
+def _contrast_needed(l: Numbers, n: Numbers, sigma: Numbers) -> Numbers:
     return l * sigma / pooled(n)
 
 
 # For each equation, how each quantity follows from the others, taken in the equation's order.
-SOLUTIONS: dict[tuple[str, ...], dict[str, Any]] = {
+SOLUTIONS: dict[tuple[str, ...], dict[str, Callable[..., Numbers]]] = {
     GEOMETRY: {"n": pixels_at, "r": range_for, "k": _size},
     SIGNAL: {
         "l": detectability,
@@ -91,8 +93,8 @@ EQUATIONS = {GEOMETRY: "n = k/r²", SIGNAL: "l = min(√n, n)·|contrast|/sigma"
 class Design:
     """The inputs of a sweep, lined up, and the dimensions that they span."""
 
-    def __init__(self, **given: Any) -> None:
-        arrays = labelled(**{name: value for name, value in given.items() if value is not None})
+    def __init__(self, **given: Quantity | None) -> None:
+        arrays = labelled({}, **{name: value for name, value in given.items() if value is not None})
         self.inputs = {name: array.variable.to_base_variable() for name, array in arrays.items()}
         sizes = {dim: size for array in arrays.values() for dim, size in array.sizes.items()}
         self.sizes = dict(sorted(sizes.items(), key=lambda item: item[0] != "sensor"))
@@ -103,14 +105,12 @@ class Design:
         for name, array in arrays.items():
             if name not in sizes:
                 self.coords[name] = self.inputs[name].copy(deep=False)
-            elif array.dims != (name,) or not np.array_equal(
-                array, self.coords.get(name, array), True
-            ):
+                continue
+            labels = self.coords.setdefault(name, self.inputs[name])
+            if array.dims != (name,) or not np.array_equal(array, labels, equal_nan=True):
                 raise ValueError(
                     f"{name} differs from the labels of the dimension {name}; rename that"
                 )
-            else:
-                self.coords.setdefault(name, self.inputs[name])
 
     def solve(self, known: Terms) -> Terms:
         """Each quantity that the inputs determine. An equation with no unknown must hold."""
@@ -153,7 +153,9 @@ class Design:
     def solved(self, terms: Terms) -> dict[str, xr.Variable]:
         return {n: self.over_own(term) for n, term in terms.items() if isinstance(term, Formula)}
 
-    def dataset(self, results: Mapping[str, Any], solved: Mapping[str, xr.Variable]) -> xr.Dataset:
+    def dataset(
+        self, results: Mapping[str, xr.Variable], solved: Mapping[str, xr.Variable]
+    ) -> xr.Dataset:
         for name in (*results, *solved):
             if name in self.sizes:
                 raise ValueError(
@@ -178,11 +180,11 @@ def _solution(equation: tuple[str, ...], name: str, terms: Terms) -> Formula:
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def _unfaded(contrast: Any, transmission: Any) -> Any:
+def _unfaded(contrast: Numbers, transmission: Numbers) -> Numbers:
     return contrast / transmission
 
 
-def _agree(a: Any, b: Any) -> Any:
+def _agree(a: Numbers, b: Numbers) -> Numbers:
     return 1.0 * (np.isclose(a, b, rtol=1e-9, atol=0) | np.isnan(a) | np.isnan(b))
 
 

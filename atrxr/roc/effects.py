@@ -2,31 +2,47 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Required, TypedDict, Unpack
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from ..core.types import Quantity
 from . import normal, pixels
 from .arguments import labelled
 from .linear import operating_point
 from .optics import blur_reach, blurred_feature, blurred_pixels
 from .pixels import PLANE, plane
+from .quantities import Floats, Numbers
+
+
+class Options(TypedDict, total=False):
+    """The arguments of `chain` beside the three effects."""
+
+    sigma: Required[Quantity]
+    p_f: Required[Quantity]
+    fraction: Quantity | None
+    mask: ArrayLike | None
+    clutter: Quantity
+    background: Quantity
+    recalibrate: bool
+    redesign: bool
 
 
 def chain(
-    feature: Any,
+    feature: ArrayLike,
     *,
-    sigma: Any,
-    p_f: Any,
-    angle: Any = 0,
-    transmission: Any = 1,
-    fraction: Any = None,
-    mask: Any = None,
-    blur: Any = 0,
-    clutter: Any = 0,
-    background: Any = 0,
+    sigma: Quantity,
+    p_f: Quantity,
+    angle: Quantity = 0,
+    transmission: Quantity = 1,
+    fraction: Quantity | None = None,
+    mask: ArrayLike | None = None,
+    blur: Quantity = 0,
+    clutter: Quantity = 0,
+    background: Quantity = 0,
     recalibrate: bool = True,
     redesign: bool = False,
 ) -> xr.Dataset:
@@ -63,6 +79,15 @@ def chain(
     -------
     xarray.Dataset
         `p_d`, `log_p_miss`, the actual `false_alarm_rate`, `auc` and `deflection`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr import roc
+    >>> bar = np.ones((2, 8))
+    >>> result = roc.chain(bar, angle=[0, 30], transmission=0.8, blur=1, sigma=0.5, p_f=1e-3)
+    >>> result.p_d.values.round(2)
+    array([0.66, 0.37])
     """
     if fraction is not None and mask is not None:
         raise ValueError("give the shadow as either fraction or mask; got both")
@@ -85,30 +110,76 @@ def chain(
     return operating_point(eta, shift, noise, noise)
 
 
-def defocus(feature: Any, blur: Any, **options: Any) -> xr.Dataset:
-    """The ROC under a Gaussian `blur`, in pixels. `options` are those of `chain`."""
-    return chain(feature, blur=blur, **options)
+def defocus(
+    feature: ArrayLike,
+    blur: Quantity,
+    *,
+    angle: Quantity = 0,
+    transmission: Quantity = 1,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """The ROC under a Gaussian `blur`, in pixels. `options` are those of `chain`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr import roc
+    >>> roc.defocus(np.ones((3, 3)), blur=[0, 0.5, 1], sigma=0.5, p_f=1e-3).p_d.values.round(2)
+    array([1.  , 0.92, 0.56])
+    """
+    return chain(feature, angle=angle, transmission=transmission, blur=blur, **options)
 
 
-def rotation(feature: Any, angle: Any, **options: Any) -> xr.Dataset:
-    """The ROC of a feature turned by `angle` degrees. `options` are those of `chain`."""
-    return chain(feature, angle=angle, **options)
+def rotation(
+    feature: ArrayLike,
+    angle: Quantity,
+    *,
+    transmission: Quantity = 1,
+    blur: Quantity = 0,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """The ROC of a feature turned by `angle` degrees. `options` are those of `chain`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr import roc
+    >>> roc.rotation(np.ones((2, 8)), angle=[0, 90], sigma=1, p_f=1e-3).deflection.values.round(2)
+    array([4., 1.])
+    """
+    return chain(feature, angle=angle, transmission=transmission, blur=blur, **options)
 
 
-def shadow(feature: Any, transmission: Any, **options: Any) -> xr.Dataset:
-    """The ROC of a feature in a shadow of this `transmission`. `options` are those of `chain`."""
-    return chain(feature, transmission=transmission, **options)
+def shadow(
+    feature: ArrayLike,
+    transmission: Quantity,
+    *,
+    angle: Quantity = 0,
+    blur: Quantity = 0,
+    **options: Unpack[Options],
+) -> xr.Dataset:
+    """The ROC of a feature in a shadow of this `transmission`. `options` are those of `chain`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr import roc
+    >>> half = roc.shadow(np.ones((4, 4)), [1, 0.5, 0], fraction=0.5, sigma=1, p_f=1e-3)
+    >>> half.deflection.values
+    array([4., 3., 2.])
+    """
+    return chain(feature, angle=angle, transmission=transmission, blur=blur, **options)
 
 
 def _moments(
     redesign: bool,
-    feature: Any,
-    mask: Any,
+    feature: Floats,
+    mask: Floats,
     angle: float,
     transmission: float,
     blur: float,
     fraction: float,
-) -> tuple[Any, ...]:
+) -> tuple[float | np.floating, ...]:
     """The filter's response to the feature, its gain for sensor noise and for the scene's, and the
     change in its response to a level scene."""
     if np.isnan(feature.sum() + mask.sum() + angle + transmission + blur + fraction):
@@ -124,11 +195,11 @@ def _moments(
     arriving = blurred_feature(light * turned, blur)
     weights = arriving if redesign else template
     on_scene = light * blurred_pixels(weights, blur)  # the same filter, moved before the optics
-    norms = np.linalg.norm(weights), np.linalg.norm(on_scene)
-    return np.vdot(weights, arriving), *norms, on_scene.sum() - weights.sum()
+    gains = np.linalg.norm(weights), np.linalg.norm(on_scene)
+    return np.vdot(weights, arriving), *gains, on_scene.sum() - weights.sum()
 
 
-def _cover(feature: Any, fraction: float) -> Any:
+def _cover(feature: Floats, fraction: float) -> Numbers:
     """How much of each column lies left of an edge that cuts off this share of the energy."""
     if fraction == 1:
         return 1

@@ -1,14 +1,15 @@
 """A formula over a grid: in memory if the grid is small, and otherwise lazy."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 from dask.tokenize import tokenize
+
+from .quantities import Floats, Numbers
 
 EAGER_CELLS = 2**18
 CHUNK_CELLS = 2**21  # at most; from a quarter of it on, NumPy asks Linux for large pages
@@ -18,7 +19,7 @@ CHUNK_CELLS = 2**21  # at most; from a quarter of it on, NumPy asks Linux for la
 class Formula:
     """A function of named inputs and of other formulas."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Numbers]
     arguments: tuple["Formula | str", ...]
 
     @property
@@ -26,21 +27,21 @@ class Formula:
         nested = ([a] if isinstance(a, str) else a.inputs for a in self.arguments)
         return sorted({name for names in nested for name in names})
 
-    def __call__(self, values: Mapping[str, Any]) -> Any:
+    def __call__(self, values: Mapping[str, Numbers]) -> Numbers:
         return self.function(
             *(values[a] if isinstance(a, str) else a(values) for a in self.arguments)
         )
 
-    def of(self, *values: Any) -> Any:
+    def of(self, *values: Numbers) -> Numbers:
         """Its value for those of `inputs`, in that order."""
         return self(dict(zip(self.inputs, values, strict=True)))
 
 
-def is_large(sizes: Mapping[Any, int]) -> bool:
+def is_large(sizes: Mapping[Hashable, int]) -> bool:
     return math.prod(sizes.values()) > EAGER_CELLS
 
 
-def chunks_for(sizes: Mapping[Any, int]) -> dict[Any, tuple[int, ...]]:
+def chunks_for(sizes: Mapping[Hashable, int]) -> dict[Hashable, tuple[int, ...]]:
     """Chunks that are near equal cubes, so that a selection along any dimension touches few."""
     shape = tuple(sizes.values())
     counts = map(len, da.core.normalize_chunks("auto", shape, CHUNK_CELLS, dtype=bool))
@@ -49,7 +50,7 @@ def chunks_for(sizes: Mapping[Any, int]) -> dict[Any, tuple[int, ...]]:
 
 
 def evaluate(
-    formula: Formula, inputs: Mapping[str, xr.Variable], chunks: Mapping[Any, tuple[int, ...]]
+    formula: Formula, inputs: Mapping[str, xr.Variable], chunks: Mapping[Hashable, tuple[int, ...]]
 ) -> xr.Variable:
     """The formula at each cell of a grid, which may have dimensions that its inputs lack."""
     dims, sizes = tuple(chunks), {dim: sum(steps) for dim, steps in chunks.items()}
@@ -73,7 +74,7 @@ class Cells:
     """
 
     formula: Formula
-    operands: tuple[Any, ...]
+    operands: tuple[Floats, ...]
     """With all the axes of the grid, of length 1 where they do not vary."""
     shape: tuple[int, ...]
     dtype = np.dtype(float)
@@ -82,13 +83,13 @@ class Cells:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def __getitem__(self, index: tuple[Any, ...]) -> Any:
+    def __getitem__(self, index: tuple[int | slice, ...]) -> Floats:
         parts = [np.broadcast_to(operand, self.shape)[index] for operand in self.operands]
         values = self.formula.of(*map(_compact, parts))
         shape = np.shape(parts[0])
         return np.asarray(values) if np.shape(values) == shape else np.full(shape, values)
 
 
-def _compact(array: Any) -> Any:
+def _compact(array: Floats) -> Floats:
     """Undo broadcasting, so that each step of a formula spans only the axes that it needs."""
     return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]

@@ -1,18 +1,18 @@
 """Tails of the standard normal distribution. None is ever formed as one minus the other."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
+
+from .quantities import Floats, Numbers, Values
 
 COMPILED_FROM = 2**18  # values; below this, loading the kernels costs more than it saves
 
 
-def q_inverse(p: Any) -> Any:
+def q_inverse(p: Values) -> Values:
     return -special.ndtri(p)
 
 
-def detection(eta: Any, l: Any, compiled: bool = False) -> Any:
+def detection(eta: Numbers, l: Numbers, compiled: bool = False) -> Numbers:
     """Q(η − l)."""
     z = _difference(eta, l)
     if compiled or np.size(z) >= COMPILED_FROM:
@@ -20,7 +20,7 @@ def detection(eta: Any, l: Any, compiled: bool = False) -> Any:
     return special.ndtr(-z)
 
 
-def log_miss(eta: Any, l: Any, compiled: bool = False) -> Any:
+def log_miss(eta: Numbers, l: Numbers, compiled: bool = False) -> Numbers:
     """ln(1 − Q(η − l))."""
     z = _difference(eta, l)
     if compiled or np.size(z) >= COMPILED_FROM:
@@ -28,7 +28,7 @@ def log_miss(eta: Any, l: Any, compiled: bool = False) -> Any:
     return special.log_ndtr(z)
 
 
-def _difference(a: Any, b: Any) -> Any:
+def _difference(a: Numbers, b: Numbers) -> Floats:
     """a − b. NumPy broadcasts slowly along a short last axis, so that is taken a step at a time."""
     a, b = np.broadcast_arrays(a, b)
     if a.ndim < 2 or a.shape[-1] > 8:
@@ -39,7 +39,7 @@ def _difference(a: Any, b: Any) -> Any:
     return result
 
 
-def _in_place(name: str, z: Any) -> Any:
+def _in_place(name: str, z: Floats) -> Floats:
     from ..kernels import normal
 
     flat = np.ravel(z)

@@ -7,23 +7,24 @@ profiles. Positions are in pixels, and a pixel reaches half a pixel to each side
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.special import ndtr
 
-Array = NDArray[np.float64]
+from .quantities import Floats
+
 BLUR_REACH = 8  # standard deviations
 NARROWEST = 1e-4  # pixels; a narrower bar is a fainter one of this width, which spares precision
 
 
-def bar_profile(width: float, blur: float, centres: ArrayLike, reach: int) -> Array:
+def bar_profile(width: float, blur: float, centres: ArrayLike, reach: int) -> Floats:
     """Pixels −reach to reach, along the last axis, of a bar of unit contrast at each centre."""
     edges = np.arange(-reach - 0.5, reach + 1) - np.expand_dims(centres, -1)
     wide = max(width, NARROWEST)
     return np.diff(_ramp(edges + wide / 2, blur) - _ramp(edges - wide / 2, blur)) * (width / wide)
 
 
-def blurred_pixels(plane: Array, blur: float) -> Array:
+def blurred_pixels(plane: Floats, blur: float) -> Floats:
     """The image of a scene that is uniform within each pixel. The operation is symmetric."""
     taps = bar_profile(1, blur, 0, blur_reach(blur))
     for axis in range(2):
@@ -31,7 +32,7 @@ def blurred_pixels(plane: Array, blur: float) -> Array:
     return plane
 
 
-def blurred_feature(plane: Array, blur: float) -> Array:
+def blurred_feature(plane: Floats, blur: float) -> Floats:
     """The image of a scene that steps where its pixels step, and slopes where they do.
 
     Taking a smooth feature for a staircase would blur it by a further sixth of a square pixel.
@@ -51,7 +52,7 @@ def blur_reach(blur: float) -> int:
     return math.ceil(BLUR_REACH * blur)
 
 
-def _slopes(plane: Array) -> Array:
+def _slopes(plane: Floats) -> Floats:
     """Along each row, van Leer's monotonised central differences: 0 at a peak and beside a step."""
     steps = np.diff(plane, prepend=0, append=0)
     before, after = steps[:, :-1], steps[:, 1:]
@@ -59,7 +60,7 @@ def _slopes(plane: Array) -> Array:
     return np.clip((before + after) / 2, -most, most)
 
 
-def _ramp(x: Array, blur: float) -> Array:
+def _ramp(x: Floats, blur: float) -> Floats:
     """The integral of a blurred step."""
     if not blur:
         return np.maximum(x, 0)

@@ -2,22 +2,30 @@
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy import linalg, optimize
 
+from ..core.types import Quantity
 from . import pixels
 from .chisquare import Form
 from .pixels import MATRIX, VECTOR
-from .quantities import described
+from .quantities import Floats, described
 
 REACH = 40  # standard deviations; no probability beyond can be represented
 RESOLUTION = 1e-60  # of a threshold near the statistic's extreme, in standard deviations
 
 
-def quadratic(mean0: Any, mean1: Any, cov0: Any, cov1: Any = None, *, p_f: Any) -> xr.Dataset:
+def quadratic(
+    mean0: ArrayLike,
+    mean1: ArrayLike,
+    cov0: ArrayLike,
+    cov1: ArrayLike | None = None,
+    *,
+    p_f: Quantity,
+) -> xr.Dataset:
     """The ROC of the best possible detector, which no linear one exceeds.
 
     Parameters
@@ -31,6 +39,13 @@ def quadratic(mean0: Any, mean1: Any, cov0: Any, cov1: Any = None, *, p_f: Any) 
     -------
     xarray.Dataset
         `p_d`, `log_p_miss`, and the `threshold` on the log-likelihood ratio.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> noisier = roc.quadratic(mean0=[0, 0, 0, 0], mean1=0, cov0=1, cov1=4, p_f=[0.01, 0.1])
+    >>> noisier.p_d.values.round(3)
+    array([0.506, 0.746])
     """
     given = pixels.hypotheses(mean0, mean1, cov0, cov1, p_f=p_f)
     contrast = given["mean1"] - given["mean0"]
@@ -41,7 +56,7 @@ def quadratic(mean0: Any, mean1: Any, cov0: Any, cov1: Any = None, *, p_f: Any) 
     return described(dict(zip(("p_d", "log_p_miss", "threshold"), results, strict=True)))
 
 
-def _principal_axes(contrast: Any, cov0: Any, cov1: Any) -> tuple[Any, Any, Any]:
+def _principal_axes(contrast: Floats, cov0: Floats, cov1: Floats) -> tuple[Floats, Floats, Floats]:
     """Where cov0 is the identity and cov1 diagonal: the contrast, variance and variance less 1."""
     if np.isnan(cov0 + cov1).any():
         return (contrast * np.nan,) * 3
@@ -49,11 +64,13 @@ def _principal_axes(contrast: Any, cov0: Any, cov1: Any) -> tuple[Any, Any, Any]
     return _cleaned(contrast @ axes), np.sum(axes * (cov1 @ axes), axis=0), _cleaned(excess)
 
 
-def _cleaned(values: Any) -> Any:
+def _cleaned(values: Floats) -> Floats:
     return np.where(abs(values) < 1e-15 * abs(values).max(), 0, values)
 
 
-def _operating_point(d: Any, variance: Any, excess: Any, p_f: float) -> tuple[float, float, float]:
+def _operating_point(
+    d: Floats, variance: Floats, excess: Floats, p_f: float
+) -> tuple[float, float, float]:
     if np.isnan(d.sum() + p_f):
         return math.nan, math.nan, math.nan
     if not (used := (d != 0) | (excess != 0)).any():
@@ -82,7 +99,7 @@ def _operating_point(d: Any, variance: Any, excess: Any, p_f: float) -> tuple[fl
     return math.exp(log_p_d), log_p_miss, t + offset
 
 
-def _log_ratio(d: Any, variance: Any, excess: Any) -> tuple[Form, Form, float]:
+def _log_ratio(d: Floats, variance: Floats, excess: Floats) -> tuple[Form, Form, float]:
     """The log-likelihood ratio less an offset, under each hypothesis, and that offset."""
     a0, b0 = excess / variance / 2, d / variance
     centred = abs(b0) < 2 * REACH * abs(a0)

@@ -1,14 +1,16 @@
 """Arguments that describe a window: a value for each pixel, or a covariance between pixels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
+from ..core.types import Quantity
 from .arguments import checked, labelled
-from .quantities import POSITIVE, Domain
+from .quantities import POSITIVE, Domain, Floats
 
 PIXEL, PIXEL2 = "pixel", "pixel2"
 VECTOR, MATRIX = [PIXEL], [PIXEL, PIXEL2]
@@ -17,18 +19,18 @@ MAX_PIXELS = 4096
 
 
 def values(
-    name: str, value: Any, domain: Domain | None = None, dims: list[str] = VECTOR
+    name: str, value: ArrayLike, domain: Domain | None = None, dims: list[str] = VECTOR
 ) -> xr.DataArray:
     """Check an array, and name its axes if it is bare: `dims` last, with cases before them."""
-    array = checked(name, value, domain)
-    if isinstance(array, xr.DataArray):
-        return array.drop_vars(dims, errors="ignore")
-    cases = [f"case{i or ''}" for i in reversed(range(array.ndim - len(dims)))]
-    array = xr.DataArray(array, dims=[*cases, *dims][: array.ndim])
+    if isinstance(value, xr.DataArray):
+        return checked(name, value, domain).drop_vars(dims, errors="ignore")
+    bare = checked(name, value, domain)
+    cases = [f"case{i or ''}" for i in reversed(range(bare.ndim - len(dims)))]
+    array = xr.DataArray(bare, dims=[*cases, *dims][: bare.ndim])
     return array.squeeze([dim for dim in cases if array.sizes[dim] == 1])
 
 
-def plane(name: str, value: Any) -> xr.DataArray:
+def plane(name: str, value: ArrayLike) -> xr.DataArray:
     """An array over (y, x). A flat one is a single row."""
     if not isinstance(value, xr.DataArray) and np.ndim(value) == 1:
         value = np.atleast_2d(value)
@@ -39,7 +41,7 @@ def plane(name: str, value: Any) -> xr.DataArray:
 
 
 def apply(
-    function: Callable[..., Any],
+    function: Callable[..., object],
     arguments: Sequence[tuple[xr.DataArray, list[str]]],
     outputs: Sequence[list[str]] = ([],),
     vectorize: bool = False,
@@ -60,7 +62,7 @@ def apply(
 
 
 def window(
-    vectors: dict[str, Any], covariances: dict[str, Any], **swept: Any
+    vectors: Mapping[str, ArrayLike], covariances: Mapping[str, ArrayLike], **swept: Quantity
 ) -> dict[str, xr.DataArray]:
     """Line up a window's statistics as whole vectors and matrices, and parameters to sweep."""
     arrays = {name: values(name, value) for name, value in vectors.items()}
@@ -88,15 +90,24 @@ def window(
 
 
 def hypotheses(
-    mean0: Any, mean1: Any, cov0: Any, cov1: Any, weights: Any = None, **swept: Any
+    mean0: ArrayLike,
+    mean1: ArrayLike,
+    cov0: ArrayLike,
+    cov1: ArrayLike | None,
+    weights: ArrayLike | None = None,
+    **swept: Quantity,
 ) -> dict[str, xr.DataArray]:
     """The `window` of both hypotheses. `cov1` defaults to `cov0`."""
-    vectors = {"mean0": mean0, "mean1": mean1} | ({} if weights is None else {"weights": weights})
-    arrays = window(vectors, {"cov0": cov0} | ({} if cov1 is None else {"cov1": cov1}), **swept)
+    vectors, covariances = {"mean0": mean0, "mean1": mean1}, {"cov0": cov0}
+    if weights is not None:
+        vectors["weights"] = weights
+    if cov1 is not None:
+        covariances["cov1"] = cov1
+    arrays = window(vectors, covariances, **swept)
     return {"cov1": arrays["cov0"]} | arrays
 
 
-def _definite(name: str, matrix: Any) -> Any:
+def _definite(name: str, matrix: Floats) -> Floats:
     if matrix.shape[-1] != matrix.shape[-2]:
         raise ValueError(f"{name} must be square; got the shape {matrix.shape[-2:]}")
     scale = np.sqrt(abs(np.diagonal(matrix, axis1=-2, axis2=-1)))

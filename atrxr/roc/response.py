@@ -2,33 +2,32 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
+from ..core.types import Quantity
 from . import pixels
 from .arguments import checked, labelled
 from .pixels import PLANE, plane
-from .quantities import Domain, described
+from .quantities import Domain, Floats, described
 
 MAX_PIXELS = 1024
-RESOLVED = Domain(
-    "at least 1e-10 for a non-linear response", 1e-10
-)  # the FFT's rounding hides less
+RESOLVED = Domain("at least 1e-10 for a non-linear response", 1e-10)  # the FFT rounds less away
 NOISE = np.linspace(-8.5, 8.5, 2**15 + 1)
 DENSITY = np.exp(-(NOISE**2) / 2) / np.exp(-(NOISE**2) / 2).sum()
 
 
 def nonlinear(
-    feature: Any,
-    response: Callable[..., Any],
+    feature: ArrayLike,
+    response: Callable[..., Floats],
     *,
-    sigma: Any,
-    p_f: Any,
-    background: Any = 0,
-    **parameters: Any,
+    sigma: Quantity,
+    p_f: Quantity,
+    background: Quantity = 0,
+    **parameters: Quantity,
 ) -> xr.Dataset:
     """The ROC of a feature's matched filter when each noisy pixel first passes through `response`.
 
@@ -52,6 +51,16 @@ def nonlinear(
     -------
     xarray.Dataset
         `p_d`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from atrxr import roc
+    >>> def saturating(x, level):
+    ...     return np.minimum(x, level)
+    >>> result = roc.nonlinear(np.full(4, 2), saturating, level=[1, 9], sigma=1, p_f=1e-3)
+    >>> result.p_d.values.round(2)
+    array([0.55, 0.82])
     """
     swept = {"sigma": sigma, "background": background, **parameters}
     given = labelled({"feature": plane("feature", feature)}, **swept, p_f=p_f)
@@ -64,14 +73,14 @@ def nonlinear(
 
 
 def _curve(
-    response: Callable[..., Any],
+    response: Callable[..., Floats],
     names: list[str],
-    feature: Any,
-    p_f: Any,
+    feature: Floats,
+    p_f: Floats,
     sigma: float,
     background: float,
     *values: float,
-) -> Any:
+) -> Floats:
     contrasts, counts = np.unique(feature[feature != 0], return_counts=True)
     if counts.sum() > MAX_PIXELS:
         raise ValueError(
@@ -89,7 +98,7 @@ def _curve(
     return _p_d(terms, counts, np.ravel(p_f)).reshape(np.shape(p_f))
 
 
-def _p_d(terms: Any, counts: Any, p_f: Any, zooms: int = 6) -> Any:
+def _p_d(terms: Floats, counts: NDArray[np.intp], p_f: Floats, zooms: int = 6) -> Floats:
     """P_D from each kind of pixel's term at each value of NOISE, under both hypotheses."""
     low, high = terms.min(axis=(0, 2)), terms.max(axis=(0, 2))
     span, n = counts @ (high - low), counts.sum()
@@ -105,17 +114,14 @@ def _p_d(terms: Any, counts: Any, p_f: Any, zooms: int = 6) -> Any:
         floor = np.maximum(low, high - (place + n + 2) * step)
         ceiling = np.minimum(high, low + (size - place + n + 2) * step)
         coarse = false[place + 1] - false[place - 1] > 0.01 * min(p_f[i], 1 - p_f[i])
-        if (
-            zooms
-            and coarse
-            and 1e-9 * counts @ abs(ceiling) < counts @ (ceiling - floor) < span / 2
-        ):
+        rounding, clipped_span = 1e-9 * counts @ abs(ceiling), counts @ (ceiling - floor)
+        if zooms and coarse and rounding < clipped_span < span / 2:
             clipped = np.clip(terms, floor[:, None], ceiling[:, None])
             (p_d[i],) = _p_d(clipped, counts, p_f[i : i + 1], zooms - 1)
     return p_d
 
 
-def _survival(places: Any, counts: Any, size: int) -> Any:
+def _survival(places: Floats, counts: NDArray[np.intp], size: int) -> Floats:
     """The chance that the sum is in the top 0, 1, 2... steps of the grid."""
     spectrum = np.ones(size // 2 + 1, complex)
     for place, count in zip(places, counts, strict=True):

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike, NDArray
 from scipy import linalg, special
 
+from ..core.types import Quantity
 from . import pixels
 from .arguments import checked, either, is_lazy
 from .pixels import MATRIX, VECTOR
-from .quantities import Domain, described
+from .quantities import Domain, Floats, described
 
+Response = Callable[[Floats], Floats]
 BATCH = 2**12  # trials that share one stream of random numbers
 MAX_TRIALS = 10**8
 FEWEST_ALARMS = 10
@@ -21,15 +23,15 @@ STATISTICS = {"mean0": VECTOR, "mean1": VECTOR, "cov0": MATRIX, "cov1": MATRIX, 
 
 
 def monte_carlo(
-    mean0: Any,
-    mean1: Any,
-    cov0: Any,
-    cov1: Any = None,
+    mean0: ArrayLike,
+    mean1: ArrayLike,
+    cov0: ArrayLike,
+    cov1: ArrayLike | None = None,
     *,
-    weights: Any = None,
-    p_f: Any = None,
-    threshold: Any = None,
-    response: Callable[[Any], Any] | None = None,
+    weights: ArrayLike | None = None,
+    p_f: Quantity | None = None,
+    threshold: Quantity | None = None,
+    response: Response | None = None,
     trials: int = 100_000,
     seed: int = 0,
     confidence: float = 0.95,
@@ -59,6 +61,13 @@ def monte_carlo(
     xarray.Dataset
         `p_d` between `p_d_low` and `p_d_high`; and either `threshold`, or `false_alarm_rate` with
         its own limits. It is lazy if an argument is.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> estimate = roc.monte_carlo(0, [3, 0], 1, p_f=0.01, trials=10_000)
+    >>> bool(estimate.p_d_low < roc.p_d(3, 0.01) < estimate.p_d_high)
+    True
     """
     for name, value, least in (("trials", trials, 1), ("chunks", chunks, 1), ("seed", seed, 0)):
         if not (isinstance(value, int | float | np.number) and value >= least and value % 1 == 0):
@@ -76,7 +85,7 @@ def monte_carlo(
     draw = partial(_outputs, given, response, int(trials), int(seed), int(chunks))
     samples = [(draw(hypothesis), ["trial"]) for hypothesis in (0, 1)]
     names = ["p_d", "p_d_low", "p_d_high"]
-    estimate: Callable[..., Any]
+    estimate: Callable[..., tuple[float, ...]]
     if p_f is None:
         estimate, setting = _at_threshold, given["threshold"]
         names += ["false_alarm_rate", "false_alarm_rate_low", "false_alarm_rate_high"]
@@ -93,7 +102,7 @@ def monte_carlo(
 
 def _outputs(
     given: dict[str, xr.DataArray],
-    response: Any,
+    response: Response | None,
     trials: int,
     seed: int,
     chunks: int,
@@ -114,42 +123,47 @@ def _outputs(
     return pixels.apply(partial(_sorted, trials), whole, [["trial"]], trial=trials)
 
 
-def _draw(seed: int, hypothesis: int, response: Any, batches: Any, *statistics: Any) -> Any:
+def _draw(
+    seed: int,
+    hypothesis: int,
+    response: Response | None,
+    batches: NDArray[np.intp],
+    *statistics: Floats,
+) -> Floats:
     """Some batches of one case. Each batch has its own stream, whichever task draws it."""
     cores = map(len, STATISTICS.values())
     case = [s.reshape(s.shape[-core:]) for s, core in zip(statistics, cores, strict=False)]
     means, factors = case[:2], [np.linalg.cholesky(cov) for cov in case[2:4]]
     outputs = np.empty((*batches.shape, BATCH))
     for index, batch in np.ndenumerate(batches):
-        rng = np.random.default_rng([seed, hypothesis, batch])
+        rng = np.random.default_rng([seed, hypothesis, int(batch)])
         x = means[hypothesis] + rng.standard_normal((BATCH, len(means[0]))) @ factors[hypothesis].T
         x = response(x) if response else x
         if len(case) == len(STATISTICS):
             outputs[index] = x @ case[-1]
         else:
-            outputs[index] = _log_density(x - means[1], factors[1]) - _log_density(
-                x - means[0], factors[0]
-            )
+            absent, present = (_log_density(x - means[h], factors[h]) for h in (0, 1))
+            outputs[index] = present - absent
     return outputs
 
 
-def _log_density(x: Any, factor: Any) -> Any:
+def _log_density(x: Floats, factor: Floats) -> Floats:
     white = linalg.solve_triangular(factor, x.T, lower=True, check_finite=False)
     return -np.sum(white**2, axis=0) / 2 - np.log(factor.diagonal()).sum()
 
 
-def _sorted(trials: int, drawn: Any) -> Any:
+def _sorted(trials: int, drawn: Floats) -> Floats:
     return np.sort(drawn.reshape(*drawn.shape[:-2], -1)[..., :trials])
 
 
-def _at_threshold(risk: float, y0: Any, y1: Any, threshold: float) -> tuple[float, ...]:
+def _at_threshold(risk: float, y0: Floats, y1: Floats, threshold: float) -> tuple[float, ...]:
     if np.isnan(y0[-1] + y1[-1] + threshold):
         return (math.nan,) * 6
-    counts = (y.size - np.searchsorted(y, threshold) for y in (y1, y0))
+    counts = (y.size - int(np.searchsorted(y, threshold)) for y in (y1, y0))
     return tuple(value for count in counts for value in _proportion(count, y0.size, risk))
 
 
-def _at_p_f(risk: float, y0: Any, y1: Any, p_f: float) -> tuple[float, ...]:
+def _at_p_f(risk: float, y0: Floats, y1: Floats, p_f: float) -> tuple[float, ...]:
     """Half of the risk goes to the threshold, and half to the count of detections."""
     from scipy.stats import binom
 
@@ -163,7 +177,7 @@ def _at_p_f(risk: float, y0: Any, y1: Any, p_f: float) -> tuple[float, ...]:
     return hits / trials, low, high, threshold
 
 
-def _hits(y0: Any, y1: Any, alarms: int) -> tuple[float, float]:
+def _hits(y0: Floats, y1: Floats, alarms: int) -> tuple[float, float]:
     """The detections at the threshold that passes so many false alarms, and that threshold.
 
     Outputs that tie at the threshold, as under saturation, pass in equal shares.

@@ -1,10 +1,10 @@
 """Sweeps of the matched ROC over sensor designs, and the inverse questions."""
 
 from functools import partial
-from typing import Any
 
 import xarray as xr
 
+from ..core.types import Quantity
 from . import normal
 from .design import SIGNAL, Design, listed, reach
 from .grids import Formula, is_large
@@ -13,14 +13,14 @@ from .matched import least_l
 
 def sweep(
     *,
-    l: Any = None,
-    n: Any = None,
-    r: Any = None,
-    sigma: Any = None,
-    contrast: Any = None,
-    k: Any = None,
-    extinction: Any = None,
-    p_f: Any = None,
+    l: Quantity | None = None,
+    n: Quantity | None = None,
+    r: Quantity | None = None,
+    sigma: Quantity | None = None,
+    contrast: Quantity | None = None,
+    k: Quantity | None = None,
+    extinction: Quantity | None = None,
+    p_f: Quantity | None = None,
 ) -> xr.Dataset:
     """The matched ROC over a grid of designs.
 
@@ -46,6 +46,15 @@ def sweep(
     xarray.Dataset
         `p_d` and `log_p_miss` over every swept dimension, with the inputs and the quantities that
         they determine as coordinates. Whatever has more than 262,144 cells is lazy.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> grid = roc.sweep(r=[2, 4, 8], sigma=[1, 2], contrast=3, k=64, p_f=1e-6)
+    >>> grid.p_d.dims
+    ('r', 'sigma')
+    >>> grid.p_d.sel(sigma=1).values.round(2)
+    array([1.  , 0.89, 0.04])
     """
     if p_f is None:
         raise ValueError("p_f is missing: give the probability of a false alarm, such as 1e-6")
@@ -58,25 +67,23 @@ def sweep(
         ways = ["n (or r and k)" if name == "n" else name for name in lacking]
         raise ValueError(f"the inputs do not determine l: give l, or add {listed(ways)}")
     grid.inputs["eta"] = normal.q_inverse(grid.inputs["p_f"])
-    results = {
-        name: grid.over_all(
-            Formula(partial(tail, compiled=is_large(grid.sizes)), ("eta", terms["l"]))
-        )
-        for name, tail in (("p_d", normal.detection), ("log_p_miss", normal.log_miss))
-    }
+    results = {}
+    for name, tail in ("p_d", normal.detection), ("log_p_miss", normal.log_miss):
+        formula = Formula(partial(tail, compiled=is_large(grid.sizes)), ("eta", terms["l"]))
+        results[name] = grid.over_all(formula)
     return grid.dataset(results, grid.solved(terms))
 
 
 def requirements(
     *,
-    p_d: Any,
-    p_f: Any,
-    n: Any = None,
-    r: Any = None,
-    sigma: Any = None,
-    contrast: Any = None,
-    k: Any = None,
-    extinction: Any = None,
+    p_d: Quantity,
+    p_f: Quantity,
+    n: Quantity | None = None,
+    r: Quantity | None = None,
+    sigma: Quantity | None = None,
+    contrast: Quantity | None = None,
+    k: Quantity | None = None,
+    extinction: Quantity | None = None,
 ) -> xr.Dataset:
     """What it takes to reach `p_d` at `p_f`, with inputs as for `sweep`.
 
@@ -85,6 +92,13 @@ def requirements(
     xarray.Dataset
         The least `l`, and whichever of the least `n`, `contrast` and `k`, the longest `r` and the
         most `sigma` the inputs determine.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> needs = roc.requirements(p_d=0.9, p_f=1e-6, sigma=1, contrast=3, k=64)
+    >>> print(f"l = {needs.l:.2f}, n = {needs.n:.2f}, r = {needs.r:.2f}")
+    l = 6.03, n = 4.05, r = 3.98
     """
     grid = Design(
         n=n, r=r, sigma=sigma, contrast=contrast, k=k, extinction=extinction, p_d=p_d, p_f=p_f
@@ -94,11 +108,24 @@ def requirements(
 
 
 def max_range(
-    *, p_d: Any, p_f: Any, sigma: Any, contrast: Any, k: Any, extinction: Any = 0
+    *,
+    p_d: Quantity,
+    p_f: Quantity,
+    sigma: Quantity,
+    contrast: Quantity,
+    k: Quantity,
+    extinction: Quantity = 0,
 ) -> xr.DataArray:
     """The longest range that reaches `p_d` at `p_f`, with inputs as for `sweep`.
 
     With `extinction`, the contrast fades from its value at zero range as in `faded_contrast`.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> r = roc.max_range(p_d=0.9, p_f=1e-6, sigma=1, contrast=3, k=64, extinction=[0, 0.1])
+    >>> r.values.round(2)
+    array([3.98, 2.96])
     """
     grid = Design(sigma=sigma, contrast=contrast, k=k, extinction=extinction, p_d=p_d, p_f=p_f)
     r = Formula(reach, (Formula(least_l, ("p_d", "p_f")), "sigma", "contrast", "k", "extinction"))
@@ -107,38 +134,49 @@ def max_range(
 
 def max_noise(
     *,
-    p_d: Any,
-    p_f: Any,
-    contrast: Any,
-    n: Any = None,
-    r: Any = None,
-    k: Any = None,
-    extinction: Any = None,
+    p_d: Quantity,
+    p_f: Quantity,
+    contrast: Quantity,
+    n: Quantity | None = None,
+    r: Quantity | None = None,
+    k: Quantity | None = None,
+    extinction: Quantity | None = None,
 ) -> xr.DataArray:
-    """The most noise that reaches `p_d` at `p_f`, given `n`, or `r` and `k`."""
-    return _required(
-        "sigma", p_d=p_d, p_f=p_f, contrast=contrast, n=n, r=r, k=k, extinction=extinction
-    )
+    """The most noise that reaches `p_d` at `p_f`, given `n`, or `r` and `k`.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> roc.max_noise(p_d=0.9, p_f=1e-6, contrast=3, n=[4, 16]).values.round(2)
+    array([0.99, 1.99])
+    """
+    needs = requirements(p_d=p_d, p_f=p_f, contrast=contrast, n=n, r=r, k=k, extinction=extinction)
+    return _solved(needs, "sigma")
 
 
 def min_contrast(
     *,
-    p_d: Any,
-    p_f: Any,
-    sigma: Any,
-    n: Any = None,
-    r: Any = None,
-    k: Any = None,
-    extinction: Any = None,
+    p_d: Quantity,
+    p_f: Quantity,
+    sigma: Quantity,
+    n: Quantity | None = None,
+    r: Quantity | None = None,
+    k: Quantity | None = None,
+    extinction: Quantity | None = None,
 ) -> xr.DataArray:
-    """The least contrast that reaches `p_d` at `p_f`, given `n`, or `r` and `k`."""
-    return _required(
-        "contrast", p_d=p_d, p_f=p_f, sigma=sigma, n=n, r=r, k=k, extinction=extinction
-    )
+    """The least contrast that reaches `p_d` at `p_f`, given `n`, or `r` and `k`.
+
+    Examples
+    --------
+    >>> from atrxr import roc
+    >>> roc.min_contrast(p_d=0.9, p_f=1e-6, sigma=1, r=[4, 8, 16], k=64).values.round(1)
+    array([ 3. ,  6. , 24.1])
+    """
+    needs = requirements(p_d=p_d, p_f=p_f, sigma=sigma, n=n, r=r, k=k, extinction=extinction)
+    return _solved(needs, "contrast")
 
 
-def _required(name: str, **inputs: Any) -> xr.DataArray:
-    ds = requirements(**inputs)
-    if name not in ds.data_vars:
+def _solved(needs: xr.Dataset, name: str) -> xr.DataArray:
+    if name not in needs.data_vars:
         raise ValueError(f"the inputs do not determine {name}: add n, or r and k")
-    return ds[name]
+    return needs[name]
