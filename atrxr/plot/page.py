@@ -14,7 +14,7 @@ from ..core.types import PathLike, Results, StorageOptions
 from ..io.urls import file_name
 from ..results.loading import as_dataset, frames_that_exist, with_frames
 from ..results.saving import new_file
-from ..results.selection import easiest, hardest, main_metric
+from ..results.selection import EMPTY, easiest, hardest, main_metric
 from ..store import check_whole, describe, marks
 from .markup import Markup, picture, table, tag
 from .scores import distribution, over_time
@@ -140,11 +140,18 @@ def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
 
 
 def _overview(ds: xr.Dataset) -> Iterator[Markup]:
-    counts = frames_that_exist(ds).broadcast_like(ds.sensor).broadcast_like(ds.frame).sum("frame")
-    yield table(
-        ("Sensor", "Frames"),
-        ((s, f"{n:,}") for s, n in zip(ds.sensor.values, counts.values, strict=True)),
-    )
+    kinds = {"Frames": frames_that_exist(ds)}
+    if "presence" in ds:
+        presence = ds.presence.max("scale") if "scale" in ds.presence.dims else ds.presence
+        kinds["Unlikely to hold a target"] = presence < EMPTY
+    if "n_defects" in ds:
+        kinds["With defective pixels"] = ds.n_defects > 0
+    counts = [
+        is_kind.broadcast_like(ds.sensor).broadcast_like(ds.frame).sum("frame").values
+        for is_kind in kinds.values()
+    ]
+    columns = ([f"{n:,}" for n in column] for column in counts)
+    yield table(("Sensor", *kinds), zip(ds.sensor.values, *columns, strict=True))
     if ds.sizes["sensor"] > MAX_SENSORS:
         yield tag("p", f"Only the first {MAX_SENSORS} sensors are shown below.", class_="warning")
     if fixed := [f"{name} = {c.item()}" for name, c in ds.coords.items() if not c.dims]:

@@ -86,7 +86,7 @@ def aligned(arrays: Mapping[str, xr.DataArray]) -> dict[str, xr.DataArray]:
 
 
 def labelled(
-    arrays: Mapping[str, xr.DataArray] | None = None, **values: Quantity
+    arrays: Mapping[str, xr.DataArray] | None = None, /, **values: Quantity
 ) -> dict[str, xr.DataArray]:
     """Line up the swept `values` with each other and with `arrays`, which are checked already."""
     lined_up = aligned({**(arrays or {}), **{name: swept(name, v) for name, v in values.items()}})

@@ -94,7 +94,7 @@ class Design:
     """The inputs of a sweep, lined up, and the dimensions that they span."""
 
     def __init__(self, **given: Quantity | None) -> None:
-        arrays = labelled({}, **{name: value for name, value in given.items() if value is not None})
+        arrays = labelled(**{name: value for name, value in given.items() if value is not None})
         self.inputs = {name: array.variable.to_base_variable() for name, array in arrays.items()}
         sizes = {dim: size for array in arrays.values() for dim, size in array.sizes.items()}
         self.sizes = dict(sorted(sizes.items(), key=lambda item: item[0] != "sensor"))
@@ -158,9 +158,10 @@ class Design:
     ) -> xr.Dataset:
         for name in (*results, *solved):
             if name in self.sizes:
+                haze = ". For a contrast that fades, give extinction" if name == "r" else ""
                 raise ValueError(
                     f"an input has the dimension {name}, but {name} is to be solved; "
-                    f"give {name} as an input, or rename the dimension"
+                    f"give {name} as an input, or rename the dimension{haze}"
                 )
         coords = {name: c for name, c in self.coords.items() if name not in results}
         return described(results, {**coords, **solved})

@@ -7,7 +7,7 @@ profiles. Positions are in pixels, and a pixel reaches half a pixel to each side
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from scipy.special import ndtr
 
@@ -17,7 +17,7 @@ BLUR_REACH = 8  # standard deviations
 NARROWEST = 1e-4  # pixels; a narrower bar is a fainter one of this width, which spares precision
 
 
-def bar_profile(width: float, blur: float, centres: ArrayLike, reach: int) -> Floats:
+def bar_profile(width: float, blur: float, centres: ArrayLike, reach: int) -> NDArray[np.float64]:
     """Pixels −reach to reach, along the last axis, of a bar of unit contrast at each centre."""
     edges = np.arange(-reach - 0.5, reach + 1) - np.expand_dims(centres, -1)
     wide = max(width, NARROWEST)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating]
 Numbers: TypeAlias = float | NDArray[Any]
 """A number, or a bare array of any real type."""
-Values = TypeVar("Values", float, Floats, xr.DataArray, xr.Variable)
+Values = TypeVar("Values", float, Floats, Numbers, xr.DataArray, xr.Variable)
 """For a formula that returns the kind that it is given."""
 Name = TypeVar("Name", bound=Hashable)
 

@@ -114,7 +114,7 @@ def max_range(
     sigma: Quantity,
     contrast: Quantity,
     k: Quantity,
-    extinction: Quantity = 0,
+    extinction: Quantity | None = 0,
 ) -> xr.DataArray:
     """The longest range that reaches `p_d` at `p_f`, with inputs as for `sweep`.
 
@@ -127,6 +127,7 @@ def max_range(
     >>> r.values.round(2)
     array([3.98, 2.96])
     """
+    extinction = 0 if extinction is None else extinction
     grid = Design(sigma=sigma, contrast=contrast, k=k, extinction=extinction, p_d=p_d, p_f=p_f)
     r = Formula(reach, (Formula(least_l, ("p_d", "p_f")), "sigma", "contrast", "k", "extinction"))
     return grid.dataset({"r": grid.over_all(r)}, {}).r
