@@ -88,3 +88,10 @@ def test_nothing_is_lost_or_half_written(store, tmp_path):
         atrxr.export(store, tmp_path / "out.xlsx")
     with pytest.raises(ValueError, match="no variable 'm9'"):
         atrxr.export(store, tmp_path / "a.csv", "m9")
+
+
+def test_a_table_leaves_out_a_stacks_bookkeeping(tmp_path):
+    stack = atrxr.open_stack(np.ones((2, 8, 8)))
+    atrxr.export(stack.image.mean(["y", "x"]), tmp_path / "means.csv")
+    header = (tmp_path / "means.csv").read_text().splitlines()[0]
+    assert "image" in header and "opened_" not in header

@@ -123,3 +123,18 @@ def test_empty_frames_are_chosen_last(choose):
     scores = atrxr.score(np.concatenate([noise, scene])).compute()
     assert sorted(choose(scores, 4).frame.values) == [4, 5, 6, 7]
     assert choose(scores, 8).sizes["pick"] == 8
+
+
+def test_empty_frames_do_not_stretch_the_levels():
+    scores = scores_of(np.r_[np.zeros(10), np.linspace(0.5, 0.9, 40)])
+    scores["presence"] = (scores.difficulty > 0) * 0.9
+    picks = atrxr.balanced(scores, 10, gap=1)
+    assert np.bincount(picks.level).tolist() == [2] * 5
+    assert picks.difficulty.min() >= 0.5
+
+
+def test_a_label_may_have_been_selected_already():
+    scores = scores_of([1, 9, 4]).expand_dims(scale=[3, 5]).sel(scale=5, sensor="a")
+    assert atrxr.hardest(scores, 1, scale=5, sensor="a").frame.item() == 1
+    with pytest.raises(ValueError, match=r"no scale 3; they have \[5\]"):
+        atrxr.hardest(scores, 1, scale=3)

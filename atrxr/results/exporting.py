@@ -17,6 +17,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.types import PathLike, Results, StorageOptions
+from ..io import anchors
 from ..io.files import redact
 from ..io.urls import file_name
 from .loading import as_results, frames_that_exist, number_runs
@@ -26,6 +27,7 @@ MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
 FIRST_COLUMNS = ("sensor", "frame", "file", "source_frame")
 BOOKKEEPING = ("source_size", "source_modified", "native_dtype", "target_masked")
+ANCHORS = (*anchors.OPENED.values(), *anchors.GUARDS.values(), anchors.RECORD)
 FORMULA = re.compile(r"[=+\-@\t\r\n]|\s+[=+\-@]")
 QUOTED = re.compile(r'[,"\r\n]')
 
@@ -159,7 +161,7 @@ def _tables(ds: xr.Dataset) -> Iterator[dict[Hashable, Column]]:
         )
     if any(v.chunks for v in ds.values()) and ds.nbytes < 2**30:
         ds = ds.compute()  # or else a block that two slabs share is computed for both
-    ds = ds.drop_vars(BOOKKEEPING, errors="ignore")
+    ds = ds.drop_vars(BOOKKEEPING + ANCHORS, errors="ignore")
     ds = ds if ds.dims else ds.expand_dims("row")
     dims = sorted(map(str, ds.dims), key=lambda dim: (dim != "sensor", dim != "frame"))
     for slab in _slabs(ds, dims):

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import numpy as np
@@ -99,3 +100,12 @@ def test_a_million_frames_make_a_small_page(tmp_path):
     text = page(xr.Dataset({"m2": about}, coords), tmp_path / "a.html")
     assert f"Frame {values[0, :, 0].argmin()}, m2" in text
     assert len(text) < 10**6
+
+
+def test_empty_and_defective_frames_are_counted(tmp_path):
+    scene = atrxr.demo.scene(frames=3).images["lwir"]
+    scene[0, 5, 5] = 60_000
+    noise = np.random.default_rng(0).normal(6900, 4, (2, *scene.shape[1:])).astype(scene.dtype)
+    scores = atrxr.score(np.concatenate([scene, noise]), ["presence", "n_defects"])
+    overview = page(scores, tmp_path / "report.html").split("</table>")[0]
+    assert re.findall("<td>(.*)</td>", overview)[1:] == ["5", "2", "1"]

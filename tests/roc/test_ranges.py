@@ -63,3 +63,8 @@ def test_a_faded_contrast_is_never_swept_across_the_ranges(kind):
     with pytest.raises(ValueError, match="bare array"):
         roc.max_noise(r=kind(r), contrast=bare, k=16, p_d=0.9, p_f=0.01)
     assert roc.sweep(r=kind(r), contrast=bare.tolist(), **setting).p_d.shape == (3, 3)
+
+
+def test_no_extinction_is_clear_air():
+    design = {"p_d": 0.9, "p_f": 1e-6, "sigma": 1, "contrast": 30, "k": 64}
+    close(roc.max_range(**design, extinction=None), roc.requirements(**design).r)
