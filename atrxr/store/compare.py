@@ -10,7 +10,7 @@ import zarr
 from .. import __version__
 from .job import Job
 from .location import Location
-from .record import Record
+from .record import Record, is_label, read_array
 
 ORIGIN = "source", "source_size", "source_modified"
 APPEND = "use --append (append=True) to add new or repaired files"
@@ -66,6 +66,11 @@ def _differences(job: Job, record: Record, changes: Changes, location: Location)
     for name, (stored, differs) in changes.items():
         if grows and {"sensor", "frame"} <= set(differs.dims):
             differs = differs & _settled(record, differs)
+        if is_archive and is_label(name):
+            if "frame" not in differs.dims:
+                continue
+            was_used = _over(differs, record.valued()[record.uses_targets()].any(axis=0))
+            differs = differs & (was_used | stored.astype(bool))
         if name in ORIGIN and job.followed:
             differs = differs & ~_over(differs, job.frames_from(job.followed))
         if differs.any():
@@ -85,9 +90,7 @@ def _differences(job: Job, record: Record, changes: Changes, location: Location)
         if name in ds.variables:
             if tuple(dims) != ds[name].dims:
                 yield f"{name} has dimensions {tuple(dims)} there and {ds[name].dims} here"
-        elif not is_archive or (
-            grows and "frame" in dims and name not in (*record.graphs, "status")
-        ):
+        elif not is_archive or (grows and _must_grow(name, record)):
             yield f"it has {name}, which this one lacks"
     if not is_archive:
         yield from (f"it lacks {name}" for name in ds.variables if name not in record.arrays)
@@ -95,6 +98,12 @@ def _differences(job: Job, record: Record, changes: Changes, location: Location)
         for name in [*graphs, *record.graphs]:
             if graphs.get(name) != record.graphs.get(name) and (name != "status" or not job.recipe):
                 yield f"{name} comes from other data or other steps"
+
+
+def _must_grow(name: str, record: Record) -> bool:
+    """Tell whether an append must have values for a coordinate of the store."""
+    is_coordinate = name not in (*record.graphs, "status")
+    return is_coordinate and "frame" in record.arrays[name] and not is_label(name)
 
 
 def _narrower(job: Job, record: Record, location: Location) -> Iterator[tuple[str, np.dtype]]:
@@ -121,9 +130,9 @@ def find_changes(
         new = ds.variables[name]
         if new.chunks is not None or name in record.graphs or [*new.dims] != record.arrays[name]:
             continue
-        common = tuple(slice(min(size, record.sizes[str(dim)])) for dim, size in new.sizes.items())
-        old = np.asarray(zarr.open_array(location.store, path=name, mode="r")[common])
-        values = new.values[common] if common else new.values
+        common = tuple(min(size, record.sizes[str(dim)]) for dim, size in new.sizes.items())
+        old = read_array(location, name, common)
+        values = new.values[tuple(map(slice, common))] if common else new.values
         if old.dtype.kind == "T" or values.dtype.kind == "O":
             old, values = old.astype(object), values.astype(object)
         if (differs := unequal(old, values)).any():

@@ -4,9 +4,8 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -18,6 +17,7 @@ from ..io.formats.readers import Read
 from ..io.ledger import files_in
 from . import graph, layout, run
 from .batching import Batch, as_index, batches
+from .checksums import checksums
 from .compare import refusal, unequal
 from .grid import Region
 from .holding import held_by
@@ -34,6 +34,7 @@ class Filling:
 
     def __init__(self, job: Job, record: Record, owner: Owner) -> None:
         self.record, self.owner = record, owner
+        self.sources = job.ds.source.values if job.part else None
         self.batches = list(batches(job, record))
         self.get = run.scheduler(shared=owner.location.is_shared)
         self.client = run.client_of(self.get)
@@ -74,23 +75,29 @@ class Filling:
         record, location = self.record, self.owner.location
         written = [name for name in batch.variables if name != "status" or batch.is_first]
         arrays = {name: location.array(name).async_array for name in written}
-        save = partial(_Save, arrays, self.owner)
 
-        def finished(block: int, status: np.ndarray | None) -> None:
-            cells: list[Any] = [*record.grid.cells_of(block)]
-            if batch.frames is not None:
-                cells[1] = self._frames(block, batch)
+        def save(block: int) -> _Save:
+            if (frames := self._frames(block, batch)) is None or self.sources is None:
+                return _Save(arrays, self.owner)
+            sensor = record.grid.region(block)["sensor"].start
+            return _Save(arrays, self.owner, frames, self.sources[sensor, frames].tolist())
+
+        def finished(block: int, read: object) -> None:
+            cells: list[int | slice | np.ndarray] = [*record.grid.cells_of(block)]
+            if isinstance(read, _Read):
+                cells[1] = read.frames
+                record.checksums[*cells[:2]] = read.checksums
             for row in batch.rows:
                 record.done[row, *cells] = True
-                if batch.frames is not None and status is not None:
-                    record.missed[row, *cells[:2]] = status[0] == 1
+                if isinstance(read, _Read):
+                    record.missed[row, *cells[:2]] = read.missed
             report(block)
             if (start := time.monotonic()) >= self.next_save:
                 self.owner.check()
                 record.save(location)
                 self.next_save = start + (time.monotonic() - start) / SAVING_SHARE
 
-        regions = ((b, self._region(b, batch), save(self._frames(b, batch))) for b in batch.blocks)
+        regions = ((b, self._region(b, batch), save(b)) for b in batch.blocks)
         self._compute(batch.variables, regions, finished)
 
     def _compute(
@@ -144,15 +151,24 @@ def _some_files(batches: list[Batch]) -> set[File]:
     return files
 
 
+class _Read(NamedTuple):
+    """What became of some frames of an archive, and the checksums of their files."""
+
+    frames: slice | np.ndarray
+    missed: np.ndarray | bool
+    checksums: np.ndarray
+
+
 @dataclass
 class _Save:
-    """Writes a block, or in an archive's store only some of its `frames`. Returns their status."""
+    """Writes a block, or in an archive's store only the `frames` that come from `sources`."""
 
     arrays: dict[str, zarr.AsyncArray]
     owner: Owner
-    frames: slice | np.ndarray | None
+    frames: slice | np.ndarray | None = None
+    sources: list[str] = field(default_factory=list)
 
-    def __call__(self, parts: graph.Parts) -> np.ndarray | None:
+    def __call__(self, parts: graph.Parts) -> _Read | None:
         self.owner.check()
         writes = [(self.arrays[n], self._place(at), v) for n, at, v in parts if n in self.arrays]
         if isinstance(self.frames, np.ndarray):
@@ -160,10 +176,12 @@ class _Save:
                 zarr.Array(array).oindex[at] = values
         else:
             self.owner.location.assign(writes)
-        statuses = (values for name, _, values in parts if name == "status")
-        return None if self.frames is None else next(statuses, None)
+        if self.frames is None:
+            return None
+        missed = next((values[0] == 1 for name, _, values in parts if name == "status"), False)
+        return _Read(self.frames, missed, checksums(self.sources))  # the files are still cached
 
-    def _place(self, at: graph.Slices) -> tuple[Any, ...]:
+    def _place(self, at: graph.Slices) -> tuple[slice | np.ndarray, ...]:
         return at if self.frames is None else (at[0], self.frames, *at[2:])
 
 

@@ -5,17 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import zarr
 
 from .compare import ORIGIN, Changes
 from .job import Job, among
 from .location import Location
-from .record import Record
-
-
-def files_of(frames: np.ndarray, location: Location) -> set[str]:
-    """Return the files of the flagged (sensor, frame) of a store."""
-    return set(_sources(frames.shape, location)[frames]) - {""} if frames.any() else set()
+from .record import Record, read_array
 
 
 def without_false_starts(job: Job, old: Record) -> Record:
@@ -50,10 +44,11 @@ def reopened(job: Job, old: Record, changes: Changes, location: Location) -> Rec
     for name in changes.keys() & ORIGIN:
         changed |= changes[name][1].values
     if changed.any():
-        incomplete = files_of(~old.scored(), location)
-        changed &= among(_sources(shape, location), incomplete)
+        sources = read_array(location, "source", shape)
+        changed &= among(sources, set(sources[~old.scored()]) - {""})
         changed &= ~(job.frames_from(job.followed) | _is_unreadable(job))[within]
         record.done[:, changed] = record.missed[:, changed] = False
+        record.checksums[changed] = 0
     return record
 
 
@@ -65,9 +60,12 @@ def pass_over(job: Job, record: Record) -> None:
     was_missed = record.missed.any(axis=0) & ~has_values
     futile = was_missed & (lost | _is_unreadable(job)) if job.append else was_missed
     rows = np.isin(list(record.graphs), list(job.graphs))[:, None, None]
-    if (denied := rows & lost & has_values & ~valued & ~record.missed).any():
-        _report(job, record, denied)
-    passed = rows & (futile | (lost & has_values)) & ~valued
+    wanted = rows & ~valued
+    without_file = wanted & lost & has_values
+    without_labels = wanted & record.uses_targets()[:, None, None] & job.unlabelled & ~lost
+    _report(job, record, without_file, "gone or changed", "name the files where they are now")
+    _report(job, record, without_labels, "missing from the labels", "give all the labels")
+    passed = (wanted & futile) | without_file | without_labels
     record.done[passed] = record.missed[passed] = True
 
 
@@ -78,23 +76,18 @@ def _is_false_start(name: str, job: Job, old: Record) -> bool:
     return before != now and not old.done[list(old.graphs).index(name)].any()
 
 
-def _report(job: Job, record: Record, denied: np.ndarray) -> None:
+def _report(job: Job, record: Record, denied: np.ndarray, cause: str, remedy: str) -> None:
     """Refuse values that cannot be had, unless unreadable files are to be skipped."""
+    if not (denied := denied & ~record.missed).any():
+        return
     names = ", ".join(np.array(list(record.graphs))[denied.any(axis=(1, 2))])
     first, *others = dict.fromkeys(job.ds.source.values[denied.any(axis=0)])
     files = f"{first} and {len(others):,} more files are" if others else f"{first} is"
-    fault = f"{files} gone or changed, so {names} cannot be computed there"
+    fault = f"{files} {cause}, so {names} cannot be computed there"
     if job.reading.get("on_error") != "skip":
-        raise FileNotFoundError(
-            f"{fault}; name the files where they are now, or leave NaN with --on-error skip"
-        )
+        raise FileNotFoundError(f"{fault}; {remedy}, or leave NaN with --on-error skip")
     logging.getLogger("atrxr").warning("%s and stays NaN.", fault)
 
 
 def _is_unreadable(job: Job) -> np.ndarray:
     return (job.ds.source.values != "") & (job.ds.height.values == 0)
-
-
-def _sources(shape: tuple[int, ...], location: Location) -> np.ndarray:
-    array = zarr.open_array(location.store, path="source", mode="r")
-    return np.asarray(array[tuple(map(slice, shape))])

@@ -19,7 +19,7 @@ class Job:
 
     Attributes
     ----------
-    inputs, recipe, methods, reading
+    inputs, recipe, methods, reading, checked
         As in `Record`.
     part
         Returns a result with only the named variables, and only the given frames.
@@ -28,6 +28,8 @@ class Job:
     followed, lost
         The files that the store knows by another name or time, and those whose frames it has but
         which are gone or changed.
+    unlabelled
+        The (sensor, frame) whose targets the store knows, but the job was not given.
     keep
         Functions that give the content of further keys, saved with the store's layout.
     """
@@ -37,10 +39,12 @@ class Job:
     recipe: dict[str, Any] | None = None
     methods: dict[str, dict[str, Any]] = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)
+    checked: int = 0
     part: Callable[[list[str], np.ndarray], xr.Dataset] | None = None
     append: bool = False
     followed: set[str] = field(default_factory=set)
     lost: set[str] = field(default_factory=set)
+    unlabelled: np.ndarray | bool = False
     keep: dict[str, Callable[[], bytes]] = field(default_factory=dict)
 
     @property
@@ -79,6 +83,8 @@ class Job:
         lengths = self.lengths or old.lengths
         done = np.zeros((len(graphs), *grid.cells), bool)
         missed = np.zeros(done.shape[:3] if lengths else (0, 0, 0), bool)
+        checksums = np.zeros(missed.shape[1:], int)
+        checksums[tuple(map(slice, old.checksums.shape))] = old.checksums
         for before, name in enumerate(old.graphs):
             if name in graphs:
                 row = list(graphs).index(name)
@@ -98,6 +104,8 @@ class Job:
             grid=grid,
             done=done,
             missed=missed,
+            checksums=checksums,
+            checked=self.checked or old.checked,
             whole=old.whole,
         )
 

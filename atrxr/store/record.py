@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from .location import Location
 FORMAT = 2
 FOLDER = "_atrxr"  # a Zarr group, so that readers of the root pass over it without a warning
 KEY = f"{FOLDER}/record"  # an npz file, without the suffix that would make it look like frames
+ARRAYS = "done", "missed", "checksums"
 
 
 @dataclass
@@ -43,6 +45,9 @@ class Record:
     missed
         For each of an archive's variables, the (sensor, frame) that are done but have no value,
         because their file could not be read.
+    checksums, checked
+        For each of an archive's (sensor, frame), the checksum that its file had when it was read,
+        or 0; and the time in nanoseconds up to which no file is known to have changed unseen.
     whole
         The `arrays`, `sizes` and `lengths` that an archive's store had when it was last finished.
     planned
@@ -62,6 +67,8 @@ class Record:
     grid: Grid = field(default_factory=lambda: Grid({}, {}))
     done: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     missed: np.ndarray = field(default_factory=lambda: np.zeros((0, 0, 0), bool))
+    checksums: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), int))
+    checked: int = 0
     whole: dict[str, Any] | None = None
     planned: list[str] | None = None
     finished: bool = False
@@ -82,19 +89,23 @@ class Record:
         if (number := fields.pop("format")) not in (1, FORMAT):
             raise ValueError(f"{location} was written by a newer atrxr; upgrade atrxr")
         record = cls(**fields | arrays | {"grid": Grid(**fields["grid"])})
-        return record if number == FORMAT else _from_format_1(record, location)
+        if number == 1:
+            record = _from_format_1(record, location)
+        if not record.checksums.size:
+            record.checksums = np.zeros(record.missed.shape[1:], int)
+        return record
 
     def save(self, location: Location) -> None:
         fields = vars(self) | {"format": FORMAT, "grid": vars(self.grid)}
-        del fields["done"], fields["missed"]
+        arrays = {name: fields.pop(name) for name in ARRAYS}
         content = io.BytesIO()
         text = np.frombuffer(json.dumps(fields).encode(), np.uint8)
-        np.savez_compressed(content, fields=text, done=self.done, missed=self.missed)
+        np.savez_compressed(content, fields=text, **arrays)
         location.put(KEY, content.getvalue())
 
     def copy(self) -> "Record":
         """Return a record whose progress can be changed apart from this one's."""
-        return replace(self, done=self.done.copy(), missed=self.missed.copy())
+        return replace(self, **{name: getattr(self, name).copy() for name in ARRAYS})
 
     def pending(self) -> np.ndarray:
         """Tell, for each lazy variable and block, whether anything is left to write."""
@@ -116,6 +127,11 @@ class Record:
         """Tell which of an archive's (sensor, frame) have any value."""
         return np.asarray(self.valued().any(axis=0))
 
+    def uses_targets(self) -> np.ndarray:
+        """Tell which of an archive's variables depend on the labels."""
+        methods = (self.methods.get(name, {}) for name in self.graphs)
+        return np.array([method.get("use of targets", False) for method in methods], bool)
+
     def exists(self) -> np.ndarray:
         """Tell which of an archive's (sensor, frame) are not past the end of their sensor."""
         return np.arange(self.sizes["frame"]) < np.array(self.lengths)[:, None]
@@ -129,6 +145,17 @@ class Record:
         arrays = sorted(self.arrays.keys() - self.unfinished())
         if self.recipe and self.graphs.keys() & arrays:
             self.whole = {"arrays": arrays, "sizes": self.sizes, "lengths": self.lengths}
+
+
+def read_array(location: Location, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a store's array up to `shape`. A run that was cut short may have made it larger."""
+    array = zarr.open_array(location.store, path=name, mode="r", zarr_format=3)
+    return np.asarray(array[tuple(map(slice, shape))])
+
+
+def is_label(name: Hashable) -> bool:
+    """Tell whether an array of a stack or store comes from the targets."""
+    return str(name).startswith("target_") or name in ("target", "ignored")
 
 
 def _from_format_1(record: Record, location: Location) -> Record:
@@ -148,9 +175,7 @@ def _from_format_1(record: Record, location: Location) -> Record:
         record.reading["keep_defects"] = True
         record.missed = np.zeros(record.done.shape[:3], bool)
         if "status" in record.arrays:
-            status = zarr.open_array(location.store, path="status", mode="r")[
-                tuple(map(slice, record.missed.shape[1:]))
-            ]
-            record.missed = record.written() & (np.asarray(status) == 1)
+            status = read_array(location, "status", record.missed.shape[1:])
+            record.missed = record.written() & (status == 1)
         record.note_whole()
     return record

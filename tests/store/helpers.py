@@ -8,16 +8,25 @@ from zarr.storage import LocalStore
 CHUNKS = (7, 12, 1, 30, 5, 16, 9, 20)  # irregular, as between a video's keyframes
 
 
-def _touch(block, hook):
-    if hook:
-        hook(block)
-    return block
+class Touch:
+    """Shows each block to a hook, which changes no value and so is no part of its token."""
+
+    def __init__(self, hook):
+        self.hook = hook
+
+    def __call__(self, block):
+        if self.hook:
+            self.hook(block)
+        return block
+
+    def __dask_tokenize__(self):
+        return "touch"
 
 
 def results(hook=None):
     """Return a lazy Dataset shaped like scores. `hook` sees each chunk as it is computed."""
     base = da.from_array(np.arange(600.0).reshape(2, 100, 3), (1, CHUNKS, 3))
-    value = base.map_blocks(_touch, hook, name="value", meta=np.empty((0, 0, 0)))
+    value = base.map_blocks(Touch(hook), name="value", meta=np.empty((0, 0, 0)))
     dims = ("sensor", "frame", "scale")
     source = np.array([[f"{sensor}/{i}.png" for i in range(100)] for sensor in "ab"], object)
     return xr.Dataset(

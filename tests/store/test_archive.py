@@ -176,8 +176,6 @@ def test_labels_of_old_frames_must_stay_the_same():
     add("a", [3])
     with pytest.raises(FileExistsError, match=r"target_digest .*0\.png"):
         score_archive("a", "s", reading={"targets": boxes.assign(w=5)}, append=True)
-    with pytest.raises(FileExistsError, match="it has target_digest"):
-        score_archive("a", "s", append=True)
     assert score_archive("a", "s", reading={"targets": boxes}, append=True) == 1
 
 

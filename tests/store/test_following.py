@@ -13,7 +13,15 @@ from click.testing import CliRunner
 import atrxr
 from atrxr.cli import main
 from atrxr.metrics.registry import METRICS, Metric
-from atrxr.store import check_whole, describe, open_finished, score_archive, segment_archive
+from atrxr.store import (
+    check_whole,
+    checksums,
+    describe,
+    open_finished,
+    score_archive,
+    segment_archive,
+)
+from atrxr.store.growing import identity
 
 from .helpers import assert_holds, contents
 from .test_archive import IMAGES, add, fresh, scored, small_blocks  # noqa: F401
@@ -257,3 +265,30 @@ def test_on_s3_a_file_is_known_by_its_etag(s3, bucket):  # noqa: F811
     assert score_archive(f"{bucket}/c", "s", metrics="m1", append=True) == 2
     assert describe("s").finished
     np.testing.assert_array_equal(stored("m1"), fresh(IMAGES[:2], metrics="m1").m1)
+
+
+def test_a_file_that_keeps_its_size_and_time_is_known_by_its_content():
+    def save(name, first):
+        np.save(name, IMAGES[first : first + 2])
+        os.utime(name, (1, 1))
+
+    save("a.npy", 0)
+    score_archive("a.npy", "s", metrics="m2")
+    save("a.npy", 0)
+    assert score_archive("a.npy", "s", metrics="m2") == 0
+    save("a.npy", 2), save("b.npy", 4)
+    for call in {"metrics": "m2"}, {"metrics": "m1"}, {"append": True}:
+        with pytest.raises(FileExistsError, match=r"a\.npy has changed"):
+            score_archive("a.npy", "s", **call)
+    with pytest.raises(FileNotFoundError, match=r"a\.npy is gone or changed"):
+        score_archive("b.npy", "s", metrics="m1", append=True)
+
+
+def test_no_checksum_is_taken_before_a_file_is_scored(monkeypatch, scored):  # noqa: F811
+    taken, checksum = [], checksums.checksum
+    for module in checksums, identity:
+        monkeypatch.setattr(module, "checksum", lambda p: taken.append(len(scored)) or checksum(p))
+    add("a", range(20))
+    score_archive("a", "s", metrics="m2")
+    assert len(taken) == 20
+    assert all(done > number for number, done in enumerate(taken))

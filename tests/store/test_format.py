@@ -112,6 +112,16 @@ def test_a_store_of_format_2_is_still_read(tmp_path):
     assert len(Index.from_bytes((tmp_path / "_atrxr/index").read_bytes()).files) == 4
 
 
+def test_a_store_of_format_2_goes_on_and_grows(released):
+    shutil.unpack_archive(FIXTURE.with_name("format-2-stopped.zip"), "s")
+    before = open_finished("s").load()
+    released.copy("/released/a/0.png", "/released/a/9.png")
+    assert score_archive("memory://released/a", "s", append=True) == 2
+    after = open_finished("s").m2
+    xr.testing.assert_equal(after[:, :3], before.m2)
+    np.testing.assert_allclose(after[:, 4], after[:, 0], atol=0.02)
+
+
 def test_files_keep_the_dask_name_by_which_write_resumes(stopped):
     assert atrxr.open_stack(stopped[1]).image.data.name == "frames-62280c4713358b6a33026116a6f09563"
 

@@ -110,3 +110,51 @@ def test_a_stopped_run_on_an_opaque_input_resumes_only_if_that_is_the_same(tmp_p
     else:
         atrxr.write(scaled(results()), tmp_path / "s")
         assert_holds(tmp_path / "s", scaled(results()))
+
+
+def named(data, function=np.multiply, argument=2):
+    source = da.from_array(np.array(data), 2, name="mine")
+    return xr.DataArray(source.map_blocks(function, argument, name="step", dtype=int), name="data")
+
+
+@pytest.mark.parametrize(
+    "change", [{"data": [1, 2, 4]}, {"function": np.add}, {"argument": 3}], ids=str
+)
+def test_a_name_that_the_user_chose_proves_nothing(tmp_path, monkeypatch, change):
+    atrxr.write(named([1, 2, 3]), tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr(filling.Filling, "_compute")
+        atrxr.write(named([1, 2, 3]), tmp_path)
+    with pytest.raises(FileExistsError, match="data now has other values"):
+        atrxr.write(named(**{"data": [1, 2, 3]} | change), tmp_path)
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_an_array_that_is_edited_under_a_lazy_result_is_noticed(tmp_path, monkeypatch, mapped):
+    monkeypatch.chdir(tmp_path)
+    save(0)
+    frames = np.load("in.npy", mmap_mode="r+" if mapped else None)
+    result = atrxr.score(frames, "m2")
+    atrxr.write(result, "s")
+    frames[2] = frames[0]
+    with pytest.raises(FileExistsError, match="m2 now has other values"):
+        atrxr.write(result, "s")
+
+
+@pytest.mark.parametrize("path", ["in.npy", "in.zarr"])
+def test_a_file_that_keeps_its_size_and_time_is_noticed(tmp_path, monkeypatch, path):
+    def rewrite(seed):
+        frames = np.random.default_rng(seed).integers(0, 200, (4, 16, 20), dtype="u1")
+        np.save("in.npy", frames)
+        zarr.create_array("in.zarr", data=frames, compressors=None, overwrite=True)
+        for file in tmp_path / "in.npy", *(tmp_path / "in.zarr").rglob("*"):
+            os.utime(file, (1, 1))
+
+    monkeypatch.chdir(tmp_path)
+    rewrite(0)
+    atrxr.write(atrxr.score(path, "m2"), "s")
+    rewrite(0)
+    atrxr.write(atrxr.score(path, "m2"), "s")
+    rewrite(1)
+    with pytest.raises(FileExistsError, match="m2 now has other values"):
+        atrxr.write(atrxr.score(path, "m2"), "s")

@@ -6,6 +6,7 @@ These functions make the graph themselves, so they know that the rest of it has 
 
 import inspect
 import json
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,16 +20,15 @@ from ...core.types import Source, StorageOptions
 from ...io import open_stack
 from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS, choose
 from ...scoring.scores import score, segment
-from .. import gaps, layout
+from .. import layout
 from ..batching import as_index
 from ..job import Job, lengths_of
 from ..location import Location, StoreLike
-from ..record import FOLDER, Record
+from ..record import Record
 from ..writing import carry_out, find, plain_job
-from . import remembering
-from .following import StoredIndex
+from . import labelling, remembering
+from .opening import INDEX, load_index, open_grown
 
-INDEX = f"{FOLDER}/index"
 # Arguments of `open_stack` that change no value, or whose effect shows in the coordinates.
 UNRECORDED = {"on_error", "max_pixels", "ignore", "scales", "gray_range"}
 UNRECORDED |= {"pattern", "targets", "classes", "format", "box_origin", "frame_origin"}
@@ -143,7 +143,7 @@ def _follow(
     command: str,
     compute: Compute,
     given: dict[str, Any],
-    source: Any,
+    source: Source,
     reading: Mapping[str, Any],
     location: Location,
     append: bool,
@@ -154,13 +154,16 @@ def _follow(
     record = find(location)
     if overwrite or not record.recipe or record.recipe["command"] != command:
         record = Record()
+    started, has_own_labels = time.time_ns(), reading.get("targets") is not None
     if append and record.recipe:
         reading = remembering.reading(record, reading)
         given = remembering.arguments(record, given)
-    index = _index(record, location, append, _adds_metrics(record, given, reading))
+    index = load_index(record, location, append, _adds_metrics(record, given, reading))
     if index.growing:
-        source = _with_stored_sensors(source, list(index.order), location)
-    stack = open_stack(source, index=index, **reading)
+        stack = open_grown(source, reading, has_own_labels, index, record, location)
+        stack = labelling.with_slots(stack, record.sizes.get("target", 0))
+    else:
+        stack = open_stack(source, index=index, **reading)
     if ((stack.source == "") & (stack.height > 0)).any():
         raise ValueError(f"{command}_archive takes files; give a result of arrays to atrxr.write")
 
@@ -175,6 +178,7 @@ def _follow(
         return _prepare(compute(some, given, names), has_status)
 
     job.part, job.followed, job.lost = part, index.followed, index.lost
+    job.checked = record.checked if index.unnamed else started
     job.keep[INDEX] = index.to_bytes
     del index  # so that the job can free it
     job.reading = remembering.lasting(reading)
@@ -183,6 +187,8 @@ def _follow(
     job.recipe |= _how_read(stack, reading)
     if also := [name for name in _carried_along(record, stack, append) if name not in job.graphs]:
         job.ds = part([*job.graphs, *also])
+    if append and record.recipe:
+        labelling.keep_stored(job, stack, record, location)
     job.methods = {name: _method(job.ds[name], stack) for name in job.graphs if command == "score"}
     job.ds.attrs["parameters"] = json.dumps(record.parameters | job.parameters, sort_keys=True)
     job.ds.attrs["reading"] = json.dumps(reading, sort_keys=True)
@@ -233,31 +239,6 @@ def _method(scores: xr.DataArray, stack: xr.Dataset) -> dict[str, Any]:
     method["revision"] = metric.revision
     method["use of targets"] = reads_targets and "target" in stack.dims
     return method if metric.built_in else method | {"the code": tokenize(metric)}
-
-
-def _index(record: Record, location: Location, append: bool, adds_metrics: bool) -> StoredIndex:
-    """Return the index of an archive's store, or an empty one."""
-    if not (record.recipe and (saved := location.get(INDEX))):
-        return StoredIndex()
-    index = StoredIndex.from_bytes(saved)
-    if append:
-        index.growing = True
-        index.incomplete = gaps.files_of(~record.scored(), location)
-        if (unreached := ~record.written().max(axis=0)).any():
-            index.unscored = index.incomplete - gaps.files_of(~unreached, location)
-        index.needed = (
-            None if adds_metrics else gaps.files_of(~record.valued().min(axis=0), location)
-        )
-    return index
-
-
-def _with_stored_sensors(source: Any, stored: list[str], location: Location) -> Any:
-    """Name the store's sensors first, so that they keep their places, with new files or none."""
-    named = isinstance(source, Mapping)
-    if named == (stored == [""]):
-        has = "one sensor without a name" if named else f"the sensors {', '.join(stored)}"
-        raise ValueError(f"{location} was made from {has}; name the new sources in the same way")
-    return {name: [] for name in stored} | dict(source) if named else source
 
 
 def _how_read(stack: xr.Dataset, reading: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from ...io.files import File
 from ...io.index import THREADS, Headers, Index, settings_of
 from ...io.ledger import NO_FILE, batches, files_in, tabulate
 from ...io.model import Array, Header, Options
-from .identity import Signed, digest, is_unchanged, look_up, moves
+from ..compare import refusal
+from .identity import Signed, digest, is_rewritten, is_unchanged, look_up, moves
 
 logger = logging.getLogger("atrxr")
 VACANT = "\0"  # begins the name of an entry that only keeps later frames in their places
@@ -26,9 +27,11 @@ class StoredIndex(Index):
     incomplete, unscored
         Those that have frames without any value, and so may change; and those of them that no run
         has reached, which are forgotten if they are gone.
-    followed, lost
-        Found on opening: the files that were known by another name or time, and the `needed` ones
-        that are gone or changed.
+    checked
+        As in `Record`.
+    followed, lost, unnamed
+        Found on opening: the files that were known by another name or time, the `needed` ones that
+        are gone or changed, and those that the source does not name.
     """
 
     def __init__(self) -> None:
@@ -38,23 +41,32 @@ class StoredIndex(Index):
         self.unscored: set[str] = set()
         self.followed: set[str] = set()
         self.lost: set[str] = set()
+        self.unnamed: set[str] = set()
+        self.checked = 0
         self.first_settings: str | None = None
+
+    def learn(self, names: Array, digests: Array) -> None:
+        """Take in the digests that were made while files were scored."""
+        rows = self._rows_of(names)
+        self.digests[rows[rows >= 0]] = digests[rows >= 0]
 
     def take(self, group: str, files: Array, options: Options) -> Array:
         known = self.order.get(group, np.zeros(0, int))
         lengths = self._lengths(known)
         if self.first_settings is None:
             self.first_settings, self.settings = self.settings, settings_of(options)
-        digests = self._follow(known, files, options) if known.size else {}
+        if known.size:
+            self._follow(known, files, options)
         named = self.enter(files)
+        self._refuse_rewritten(named)
         if self.first_settings != self.settings:
             self.kinds[named] = 0  # the others may be gone, and keep the headers that they have
         vacant = known[self._are_vacant(known)]
         if self.growing:
-            self._look_up(np.setdiff1d(known, [*vacant]), named, options)
+            self._look_up(np.setdiff1d(known, np.concatenate([named, vacant])), options)
         rows = self.arrange(group, np.concatenate([named, vacant]))
         self.scan(rows, options)
-        self._sign(named, digests)
+        self._sign_remote(named)
         if self.growing and np.array_equal(rows[: len(known)], known):
             rows = self.order[group] = self._in_old_places(rows, lengths)
         return rows
@@ -74,14 +86,21 @@ class StoredIndex(Index):
     def _signed(self, row: int) -> Signed:
         return Signed(File._make(self.files[row].item()), int(self.digests[row]))
 
-    def _follow(self, known: Array, files: Array, options: Options) -> dict[str, int]:
-        """Give moved files their old entries. Return the digests that were taken to find them."""
-        rows = np.fromiter((self.rows.get(name, -1) for name in files["name"]), int)
+    def _rows_of(self, names: Array) -> Array:
+        """Return the row of each file, or -1 if it is not known."""
+        return np.fromiter((self.rows.get(name, -1) for name in names), int)
+
+    def _follow(self, known: Array, files: Array, options: Options) -> None:
+        """Give moved files their old entries."""
+        rows = self._rows_of(files["name"])
         same = rows >= 0
         for column in "size", "modified":
             same &= self.files[column][rows] == files[column]
         new = files[~same]
-        signed = list(map(Signed, files_in(new), _digests(new)))
+        digests = np.zeros(len(new), int)
+        may_have_moved = np.isin(new["size"], self.files["size"][np.setdiff1d(known, rows[same])])
+        digests[may_have_moved] = _digests(new[may_have_moved])
+        signed = list(map(Signed, files_in(new), digests.tolist()))
         found, strangers = {}, []
         for row, each in zip(rows[~same].tolist(), signed, strict=True):
             if row >= 0 and is_unchanged(self._signed(row), each):
@@ -94,7 +113,15 @@ class StoredIndex(Index):
         found |= moves({r: self._signed(r) for r in absent[alike].tolist()}, strangers, options)
         left = self._left_behind(found, strangers, options)
         self.followed |= self._rename(found | left) - {each.file.name for each in left.values()}
-        return {each.file.name: each.digest for each in signed}
+
+    def _refuse_rewritten(self, rows: Array) -> None:
+        """Refuse the scored files whose content has changed behind the same size and time."""
+        for row in rows[self.digests[rows] > 0].tolist():
+            old = self._signed(row)
+            if not old.file.fs and is_rewritten(old, self.checked):
+                if old.file.name not in self.incomplete:
+                    raise refusal("the store", f"{old.file.name} has changed since it was read")
+                self.kinds[row] = self.digests[row] = 0
 
     def _left_behind(
         self, found: dict[int, Signed], strangers: list[Signed], options: Options
@@ -122,27 +149,25 @@ class StoredIndex(Index):
             self.rows[file.name], self.files[row], self.digests[row] = row, file, signature
         return {each.file.name for each in found.values()}
 
-    def _look_up(self, known: Array, named: Array, options: Options) -> None:
+    def _look_up(self, rows: Array, options: Options) -> None:
         """See what has become of the needed files that were not named."""
-        rows = known[~np.isin(known, named)]
+        self.unnamed.update(self.files["name"][rows])
         if self.needed is not None:
             rows = np.intersect1d(rows, [self.rows[n] for n in self.needed & self.rows.keys()])
         for row in rows.astype(int).tolist():
             old = self._signed(row)
             file = look_up(old.file.name, options)
-            if file and is_unchanged(old, Signed(file, digest(file) if file.fs else 0)):
+            if file and is_unchanged(old, Signed(file, digest(file))):
                 self.files[row] = old.file._replace(fs=file.fs, path=file.path)
             elif file and file.name in self.incomplete:
-                self._sign(self.enter(tabulate([file])), {})
+                self._sign_remote(self.enter(tabulate([file])))
             else:
                 self.lost.add(old.file.name)
 
-    def _sign(self, rows: Array, digests: dict[str, int]) -> None:
-        """Give a digest to the files that have none."""
-        for name in digests.keys() & self.rows.keys():
-            self.digests[self.rows[name]] = digests[name]
-        rows = rows[self.digests[rows] == 0]
-        self.digests[rows] = _digests(self.files[rows])
+    def _sign_remote(self, rows: Array) -> None:
+        """Note the digests that a listing gives. A local file gets its own when it is scored."""
+        remote = rows[np.not_equal(self.files["fs"][rows], None)]
+        self.digests[remote] = _digests(self.files[remote])
 
     def _in_old_places(self, rows: Array, before: Array) -> Array:
         """Move a file whose length has changed to the end, and leave blank frames in its place."""

@@ -1,18 +1,18 @@
 """Knowing a file again under another name."""
 
 import os
-import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...io.files import File, find, suffix
 from ...io.model import Options
 from ...io.urls import file_name
+from ..checksums import WHOLE, checksum
 
-PIECE = 2**15  # bytes that are read from the start, the middle and the end of a file
 SECOND = 10**9
+CLOCK_SLACK = 2 * SECOND  # a file system's times may be coarser than the clock's
 
 
 class Signed(NamedTuple):
@@ -24,15 +24,7 @@ def digest(file: File) -> int:
     """Return a checksum of a file's content, or of a sample of it; 0 if there is none at hand."""
     if file.fs:  # on S3, a checksum of the ETag stands for the fraction of a second
         return file.modified % SECOND if "s3" in file.fs.protocol else 0
-    with suppress(OSError), open(file.name, "rb", buffering=0) as stream:
-        if file.size <= 3 * PIECE:
-            return zlib.crc32(stream.read()) + 1
-        checksum = 0
-        for start in 0, (file.size - PIECE) // 2, file.size - PIECE:
-            stream.seek(start)
-            checksum = zlib.crc32(stream.read(PIECE), checksum)
-        return checksum + 1
-    return 0
+    return checksum(file.name)
 
 
 def look_up(name: str, options: Options) -> File | None:
@@ -48,10 +40,22 @@ def is_unchanged(old: Signed, new: Signed) -> bool:
     if old.file.size != new.file.size:
         return False
     if not (new.file.fs and new.digest):
-        return old.file.modified == new.file.modified
+        is_other = old.digest and new.digest and old.digest != new.digest
+        return old.file.modified == new.file.modified and not is_other
     if not old.digest:  # a store of format 1 has only the time
         return old.file.modified // SECOND == new.file.modified // SECOND
     return old.digest == new.digest
+
+
+def is_rewritten(old: Signed, since: int) -> bool:
+    """Tell whether a local file has other content, though its size and time of change were kept.
+
+    It is read only if the system has noted any change to it after the time `since`.
+    """
+    with suppress(OSError):
+        if old.digest and os.stat(old.file.name).st_ctime_ns > since - CLOCK_SLACK:
+            return checksum(old.file.name) not in (0, old.digest)
+    return False
 
 
 def moves(
@@ -63,7 +67,7 @@ def moves(
     """
     absent = dict(absent)
     for key in KEYS:
-        rows = defaultdict[Any, deque[int]](deque)
+        rows = defaultdict[Hashable, deque[int]](deque)
         for row, old in absent.items():
             rows[key(old, old.digest)].append(row)
         others = []
@@ -85,7 +89,7 @@ def _name(signed: Signed) -> str:
 
 
 # What a moved file keeps, the surest first: a rename changes the name, and a copy the time.
-KEYS: tuple[Callable[[Signed, int], Any], ...] = (
+KEYS: tuple[Callable[[Signed, int], Hashable], ...] = (
     lambda s, digest: (s.file.size, digest, s.file.modified, _name(s)),
     lambda s, digest: (s.file.size, digest, s.file.modified),
     lambda s, digest: (s.file.size, digest, _name(s)) if digest else s,
@@ -111,7 +115,7 @@ def _check_proof(old: Signed, new: Signed) -> None:
     """Refuse to follow a file that is only likely to be the same."""
     same_time = old.file.modified == new.file.modified
     if old.digest:
-        proved = same_time or bool(new.file.fs) or new.file.size <= 3 * PIECE
+        proved = same_time or bool(new.file.fs) or new.file.size <= WHOLE
     else:  # many files share a time that is in whole seconds
         proved = _name(old) == _name(new) and old.file.modified % SECOND > 0
     if not (proved or _are_one(old.file, new.file)):

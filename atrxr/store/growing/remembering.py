@@ -27,9 +27,11 @@ def reading(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in given.items():
         if isinstance(value, Mapping) and isinstance(stored.get(name), Mapping):
             merged[name] = stored[name] | dict(value)  # a value for each sensor
-    if "targets" not in merged:
-        merged = {n: v for n, v in merged.items() if n not in ABOUT_TARGETS or n in given}
-    return merged
+    return merged if "targets" in merged else {**given, **without_labels(merged)}
+
+
+def without_labels(reading: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: value for n, value in reading.items() if n not in ("targets", *ABOUT_TARGETS)}
 
 
 def arguments(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
