@@ -1,9 +1,12 @@
 """Write docs/api.md, which lists the public functions. The site shows `site_page` in its place."""
 
+import ast
 import inspect
+from itertools import pairwise
 from pathlib import Path
 
 import atrxr
+from atrxr.core import types
 
 PAGE = Path(__file__).with_name("api.md")
 HEADING = """# API reference
@@ -47,16 +50,30 @@ def page():
     return "\n".join(lines)
 
 
+def as_written(function):
+    """Return a function's signature from its source, where the names of types are not expanded."""
+    (definition,) = ast.parse(inspect.getsource(function)).body
+    return f"({ast.unparse(definition.args)}) -> {ast.unparse(definition.returns)}"
+
+
+def type_entries():
+    for statement, following in pairwise([*ast.parse(inspect.getsource(types)).body, None]):
+        if isinstance(statement, ast.AnnAssign):
+            text = following.value.value if isinstance(following, ast.Expr) else ""
+            yield f".. py:type:: {statement.target.id}"
+            yield f"   :canonical: {ast.unparse(statement.value)}\n\n   {' '.join(text.split())}\n"
+
+
 def site_page():
     lines = ["# API reference"]
     for module in MODULES:
         lines += [f"## `{module.__name__}`", "```{eval-rst}"]
-        for name in members(module, inspect.isfunction):
-            lines.append(f".. autofunction:: {module.__name__}.{name}")
+        for name, function in members(module, inspect.isfunction).items():
+            lines.append(f".. autofunction:: {module.__name__}.{name}{as_written(function)}")
         for name in members(module, inspect.isclass):
             lines.append(f".. autoclass:: {module.__name__}.{name}()\n   :members:")
         lines.append("```")
-    lines += ["## Types", "```{eval-rst}", ".. automodule:: atrxr.core.types\n   :members:", "```"]
+    lines += ["## Types", "```{eval-rst}", *type_entries(), "```"]
     return "\n".join(lines)
 
 
