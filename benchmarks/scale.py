@@ -84,7 +84,7 @@ def crowded(folder: Path) -> Row:
     crowd = [(0, 2 * x, 2 * y, 2, 2) for x in range(30) for y in range(30)]
     boxes = pd.DataFrame(crowd + lone, columns=["frame", "x", "y", "w", "h"])
     boxes.to_csv(folder / "boxes.csv", index=False)
-    _, megabytes = measure(source, "--targets", folder / "boxes.csv", "--metrics", "scr")
+    _, megabytes = measure(source, "--targets", folder / "boxes.csv", "--metric", "scr")
     what = f"Memory for `scr` on {frames:,} frames of 64×64 with a box each, but 900 in one"
     return Row(what, megabytes, "MB", at_most=500)
 
