@@ -48,7 +48,7 @@ def start_up(folder: Path) -> Iterator[Row]:
 
 def whole_and_kernels(source: object, store: Path) -> tuple[float, float]:
     """Return the processor time of a run, and that inside the function which scores each frame."""
-    spent, map_block = [], blocks._map_block
+    spent, map_block = [], blocks.map_block
 
     def timed_block(function: blocks.FrameFunction, *arguments: object) -> object:
         def timed(frame: object) -> object:
@@ -59,7 +59,7 @@ def whole_and_kernels(source: object, store: Path) -> tuple[float, float]:
 
         return map_block(timed, *arguments)
 
-    with mock.patch.object(blocks, "_map_block", timed_block), dask.config.set(scheduler="sync"):
+    with mock.patch.object(blocks, "map_block", timed_block), dask.config.set(scheduler="sync"):
         start = time.process_time()
         score_archive(source, store, overwrite=True)
         return time.process_time() - start, sum(spent)

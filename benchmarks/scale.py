@@ -134,11 +134,11 @@ def million(folder: Path) -> Iterator[Row]:
 def stand_in(stack: Any, step: int) -> Any:
     """Return a result with the tasks of the default scores, all but free to compute."""
     image = da.zeros(stack.image.shape, dtype="u1", chunks=(1, step, -1, -1))
-    with mock.patch("atrxr.core.blocks._map_block", _ones):
+    with mock.patch("atrxr.core.blocks.map_block", _ones):
         return atrxr.score(stack.assign(image=stack.image.copy(data=image)))
 
 
-def _ones(function: Any, outputs: Any, layout: Any, y: Any, x: Any, image: Any, *_: Any) -> Any:
+def _ones(function: Any, outputs: Any, layout: Any, margins: Any, image: Any, *_: Any) -> Any:
     shape = np.shape(image[0][0])[:2]
     return {name: np.ones((*shape, *output.sizes.values())) for name, output in outputs.items()}
 
