@@ -41,7 +41,7 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
     from .. import io
     from ..detect.given import is_table
     from ..io.labels import detections
-    from ..io.labels.reading import FixedOrigin, Reading
+    from ..io.labels.settings import FixedOrigin, Reading
 
     storage, detectors = stack.get("storage_options"), options.get("detector", [])
     tables = [i for i, each in enumerate(detectors) if is_table(each, storage)]

@@ -2,21 +2,27 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...core.types import PathLike, StorageOptions
 from ..files import File, find
 from . import names
 from .classes import Classes
+from .edges import EDGES, FLAGS, are_whole, in_pixels
 from .formats import table
 from .formats.table import EXACT
-from .placing import EDGES, FLAGS, are_whole, frames_of, in_pixels, place
-from .reading import LABEL_SUFFIXES, Reader, Reading, by_kind
+from .placing import frames_of, place
+from .reader import Reader, by_kind
+from .settings import LABEL_SUFFIXES, Reading
+
+Boxed: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
+"""A file, folder or glob of boxes, a list of these, or a table."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +37,14 @@ class Labels(NamedTuple):
     """Labelled or detected boxes, whatever their format."""
 
     boxes: pd.DataFrame
-    """`sensor` and `frame`, whole and exact edges, `class`, `score`, `track` and `FLAGS`."""
+    """`sensor` and `frame`, whole and exact edges, `class`, `score`, `track`, `FLAGS`, `outside`."""
     frames: pd.DataFrame
     """`sensor` and `frame` of each; whether it is `covered`; its `image_id` and `number`."""
     classes: Classes
     unmatched: int
 
 
-def listed(given: Any, suffixes: Collection[str], storage_options: Any) -> Any:
+def listed(given: Any, suffixes: Collection[str], storage_options: StorageOptions | None) -> Any:
     """Return a `Listing` for one or several paths, and anything else as it is."""
     paths = given if isinstance(given, list | tuple) and given else [given]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
@@ -48,13 +54,13 @@ def listed(given: Any, suffixes: Collection[str], storage_options: Any) -> Any:
 
 
 def read_boxes(
-    source: Any,
+    source: Boxed,
     stack: xr.Dataset,
     *,
     format: str | None = None,
     box_origin: int | None = None,
     frame_origin: int | None = None,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> pd.DataFrame:
     """Read labelled or detected boxes, and match them to the frames of a stack.
 
@@ -81,15 +87,27 @@ def read_boxes(
         the source has them there follow ``score``, ``track``, ``ignored``, ``crowd``, ``occluded``,
         the unrounded ``exact_top``, ``exact_left``, ``exact_height`` and ``exact_width``, and
         COCO's ``exact_area``. ``attrs["unmatched"]`` counts the labelled files that are not in the
-        stack.
+        stack. A box that lies outside its frame is listed only if it has a score.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> import atrxr
+    >>> stack = atrxr.open_stack(np.zeros((2, 48, 64), "uint8"))
+    >>> _ = Path("det.txt").write_text("2,-1,11,21,8,6,0.9,-1,-1,-1")  # MOT counts from 1
+    >>> atrxr.io.read_boxes("det.txt", stack).drop(columns="class")
+        sensor  frame  top  left  bottom  right  score
+    0  sensor0      1   20    10      26     18    0.9
     """
-    source = listed(source, LABEL_SUFFIXES, storage_options)
-    return as_table(read_labels(source, stack, Reading(format, box_origin, frame_origin)))
+    files = listed(source, LABEL_SUFFIXES, storage_options)
+    return as_table(read_labels(files, stack, Reading(format, box_origin, frame_origin)))
 
 
 def as_table(labels: Labels) -> pd.DataFrame:
     """Return the columns that say something."""
     boxes = labels.boxes
+    boxes = boxes[~boxes["outside"] | boxes["score"].notna()].reset_index(drop=True)
     columns = ["sensor", "frame", *EDGES, "class"]
     columns += ["score"] * bool(boxes["score"].notna().any())
     columns += ["track"] * bool((boxes["track"] >= 0).any())
@@ -108,6 +126,8 @@ def read_labels(
     """Read the first kind of file in `source` that matches a frame of the stack."""
     frames = frames_of(stack)
     for reader, rows in _candidates(source, frames, reading, detected):
+        if "class_name" in rows and Classes.of(stack).has_names:
+            rows["class"] = rows["class_name"].fillna(rows["class"])
         placed, missed, lost = place(rows, frames)
         unmatched = reader.unmatched + missed
         if len(placed) or not (len(rows) or unmatched) or (lost and _is_selection(stack)):

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -38,16 +39,18 @@ class Classes(NamedTuple):
     @classmethod
     def union(cls, parts: Sequence["Classes"]) -> "Classes":
         """A number that means two classes means none."""
-        pairs = {pair for part in parts for pair in part.table.items()}
-        table = dict(sorted(pairs))
-        table = {
-            n: name for n, name in table.items() if all(p.table.get(n, name) == name for p in parts)
-        }
+        pairs = sorted({pair for part in parts for pair in part.table.items()})
+        meanings = Counter(number for number, _ in pairs)
+        table = {number: name for number, name in pairs if meanings[number] == 1}
         return cls(tuple(sorted({name for part in parts for name in part.names})), table)
 
     @property
     def known(self) -> list[str]:
         return sorted({*self.names, *self.table.values()})
+
+    @property
+    def has_names(self) -> bool:
+        return any(_number(name) is None for name in self.known)
 
     def as_attrs(self) -> dict[str, str]:
         return {"classes": json.dumps(self)}
@@ -83,9 +86,7 @@ def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | Non
         for name in found.names
     }
     strangers = [name for name in found.names if joined[name] not in known]
-    shares_a_name = {name.casefold() for name in found.known if _number(name) is None} & set(
-        by_case
-    )
+    shares_a_name = any(_number(n) is None and n.casefold() in by_case for n in found.known)
     sides = f"the classes of {detector} are {_some(found.names)}, and the labels' {_some(known)}"
     if len(strangers) < len(joined) or shares_a_name:
         if strangers and labels.chosen is None:

@@ -1,21 +1,21 @@
 """A detector's boxes, on the frames of a stack and in the classes of its labels."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import pandas as pd
 import xarray as xr
 
+from ...core.types import PathLike, StorageOptions
 from ..files import find, redact, suffix
 from ..formats.readers import READERS
 from . import names
-from .boxes import Labels, listed, read_labels
+from .boxes import Boxed, Labels, listed, read_labels
 from .classes import Classes, join
+from .edges import EDGES
 from .formats.table import EXACT
-from .placing import EDGES
-from .reading import LABEL_SUFFIXES, Reading
+from .settings import LABEL_SUFFIXES, Reading
 
 __all__ = ["EDGES", "EXACT", "LABEL_SUFFIXES", "Read", "as_read", "holds_boxes", "read"]
 
@@ -29,13 +29,16 @@ class Read:
 
 
 def as_read(
-    path: str, stack: xr.Dataset, reading: Reading, storage_options: Mapping[str, Any] | None
+    path: str, stack: xr.Dataset, reading: Reading, storage_options: StorageOptions | None
 ) -> Read:
     source = listed(path, LABEL_SUFFIXES, storage_options)
     return Read(redact(path), read_labels(source, stack, reading, detected=True))
 
 
-def read(given: Any, stack: xr.Dataset, name: str, by_class: bool) -> pd.DataFrame:
+Detections: TypeAlias = Boxed | Read | Mapping[str, Boxed]
+
+
+def read(given: Detections, stack: xr.Dataset, name: str, by_class: bool) -> pd.DataFrame:
     """Return the detections of the chosen classes. A class of "" is not to be compared."""
     if isinstance(given, Mapping):
         if set(given) != set(stack.sensor.values):
@@ -60,13 +63,14 @@ def read(given: Any, stack: xr.Dataset, name: str, by_class: bool) -> pd.DataFra
     return boxes if labels.chosen is None else boxes[boxes["class"].isin(["", *labels.chosen])]
 
 
-def holds_boxes(path: str | os.PathLike[str], storage_options: Mapping[str, Any] | None) -> bool:
-    """Tell a folder of boxes from one of masks. A run of Ultralytics or MOT has pictures too."""
-    files = [
-        file.name for file in find(path, {*LABEL_SUFFIXES, *READERS}, "files", storage_options)
-    ]
-    boxes = [names.split(name) for name in files if suffix(name) in LABEL_SUFFIXES]
-    if any(suffix(name) not in READERS and suffix(name) not in LABEL_SUFFIXES for name in files):
-        return False  # a file that was named outright
-    is_run = any(folder.endswith(("/labels", "/det")) for folder, _ in boxes)
-    return is_run or len(boxes) == len(files)
+def holds_boxes(path: PathLike, storage_options: StorageOptions | None) -> bool:
+    """Tell a folder of boxes from one of masks. A run of Ultralytics or MOT has pictures too.
+
+    So has a folder in which each picture lies beside its boxes.
+    """
+    found = find(path, {*LABEL_SUFFIXES, *READERS}, "files", storage_options)
+    pictures = {names.split(file.name) for file in found if suffix(file.name) in READERS}
+    boxes = {names.split(file.name) for file in found if suffix(file.name) in LABEL_SUFFIXES}
+    beside = {names.split(file.name) for file in found if suffix(file.name) in ("txt", "xml")}
+    is_run = any(f.endswith(("/labels", "/det")) or stem == "predictions" for f, stem in boxes)
+    return bool(boxes) and (is_run or not pictures or bool(beside & pictures))

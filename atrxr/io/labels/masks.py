@@ -1,33 +1,30 @@
-"""Targets from masks: lining them up with the frames, and telling their targets apart."""
+"""Lining masks up with the frames of a stack."""
 
-import zlib
 from collections.abc import Mapping
-from functools import cache, partial
-from typing import Any
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...core.types import AnyArray
 from .. import arrays
 from ..files import File, suffix
 from ..formats import images, readers
 from ..index import Index
-from ..lazy import lazy_frames
 from ..ledger import tabulate
-from ..model import Array, Clip, Header, Options, foreground
+from ..model import Array, Clip, Header, Options
 from ..sensors import DEFAULT_SENSOR, Sensor, describe, gather
 from . import names
 from .boxes import Listing
-from .placing import EDGES, FLAGS, frames_of, sources_of
-from .slots import ReadFrames
+from .placing import frames_of, sources_of
 
 SUFFIXES = readers.READERS
 VOID, VOID_COLOUR = 255, [224, 224, 192]  # in the palette of Pascal VOC and DAVIS
 
 
 def align(
-    given: Any, sensors: Mapping[str, Sensor], options: Options
+    given: Listing | pd.DataFrame | AnyArray, sensors: Mapping[str, Sensor], options: Options
 ) -> tuple[dict[str, Sensor], int]:
     """Return each sensor's masks, frame for frame, and how many name no source; none if boxes."""
     if isinstance(given, pd.DataFrame):
@@ -93,69 +90,6 @@ def by_name(predicted: xr.Dataset, stack: xr.Dataset) -> list[tuple[int, Array]]
     return places
 
 
-def label(
-    stack: xr.Dataset, masks: Mapping[str, Sensor], options: Options
-) -> tuple[pd.DataFrame, ReadFrames]:
-    """Read all masks for the table of their targets' boxes, and return what reads them lazily."""
-    nothing = Sensor.of([_blank(1)])
-    sensors = [masks.get(name, nothing) for name in stack.sensor.values]
-    finish = [
-        _numbered if _has_indices(sensor) else partial(targets_of, lossy=sensor.is_lossy())
-        for sensor in sensors
-    ]
-    shape, step = stack.image.shape[1:], stack.image.data.chunksize[1]
-    labels = partial(lazy_frames, sensors, shape)
-    wide, _ = labels(np.dtype("u4"), options.plain(), finish, step)
-    found = wide.map_blocks(_measure, drop_axis=(2, 3), meta=np.empty((0, 0), object)).compute()
-    rows = [
-        (stack.sensor.values[sensor], frame, *target, "")
-        for (sensor, frame), targets in np.ndenumerate(found)
-        for target in targets
-    ]
-    table = pd.DataFrame(rows, columns=["sensor", "frame", *EDGES, "digest", "class"])
-    dtype = np.min_scalar_type(max(map(len, found.ravel())))
-    table = table.astype({"digest": "u8"} | dict.fromkeys(EDGES, int)).eval(
-        """exact_top = top
-        exact_left = left
-        exact_height = bottom - top
-        exact_width = right - left"""
-    )
-    table = table.assign(exact_area=np.nan, track=-1, **dict.fromkeys(FLAGS, False))
-    return table, partial(labels, dtype, options.plain(), finish)
-
-
-def targets_of(mask: Array, lossy: bool) -> Array:
-    """Number a mask's targets from 1.
-
-    In a binary mask, or one drawn in white with soft edges, they are the 8-connected components.
-    Otherwise each value above 0 is a target.
-    """
-    from scipy import ndimage
-
-    inside = foreground(mask, lossy)
-    labels = np.zeros(mask.shape, np.uint32)
-    rows = np.flatnonzero(inside.any(axis=1))
-    if rows.size:
-        values, numbers = np.unique(mask[inside], return_inverse=True)
-        if lossy or len(values) == 1 or values[-1] == 255 or (values % 1).any():
-            band = slice(rows[0], rows[-1] + 1)
-            labels[band] = ndimage.label(inside[band], np.ones((3, 3)))[0]
-        else:
-            labels[inside] = numbers + 1
-    return labels
-
-
-def _numbered(indices: Array) -> Array:
-    """Number a palette mask's objects from 1. The void outline around them is none."""
-    objects = np.setdiff1d(indices, [0, VOID])
-    return np.where(np.isin(indices, objects), np.searchsorted(objects, indices) + 1, 0)
-
-
-def _has_indices(masks: Sensor) -> bool:
-    is_png = any(suffix(name) == "png" for name in masks.files["name"])
-    return is_png and any(header.plane == images.INDICES for header in masks.headers)
-
-
 def _has_voc_palette(file: File) -> bool:
     from PIL import Image
 
@@ -164,21 +98,6 @@ def _has_voc_palette(file: File) -> bool:
     with file.open() as stream:
         palette = Image.open(stream).palette
     return palette is not None and list(palette.palette[3 * VOID :]) == VOID_COLOUR
-
-
-def _measure(block: Array) -> Array:
-    """Return, for each frame, its targets' boxes and a checksum of their pixels."""
-    from scipy import ndimage
-
-    found = np.empty(block.shape[:2], object)
-    for index in np.ndindex(found.shape):
-        labels, targets = block[index], []
-        for number, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
-            box = rows.start, columns.start, rows.stop, columns.stop
-            shape = (labels[rows, columns] == number).tobytes()
-            targets.append((*box, zlib.crc32(repr(box).encode() + shape)))
-        found[index] = targets
-    return found
 
 
 def _clips(files: list[File], options: Options) -> list[Clip]:
@@ -192,14 +111,14 @@ def _clips(files: list[File], options: Options) -> list[Clip]:
 
 
 @cache
-def _blank(length: int) -> Clip:
+def blank(length: int) -> Clip:
     return Clip(None, Header(length, 0, 0, "uint8", 1))
 
 
 def _for_clip(clip: Clip, masks: Mapping[str, Clip]) -> Clip:
     mask = masks.get(clip.source.name) if isinstance(clip.source, File) else None
     if mask is None or clip.header.error:
-        return _blank(clip.header.length)
+        return blank(clip.header.length)
     if mask.header.length != clip.header.length:
         raise ValueError(
             f"{mask.source.name} holds {mask.header.length} masks, "
@@ -221,11 +140,10 @@ def _one_stack(
 
 
 def _by_position(masks: dict[str, Sensor], sensors: Mapping[str, Sensor]) -> dict[str, Sensor]:
+    are_numbered = list(masks) == [str(number) for number in range(len(sensors))]
     if list(masks) == [DEFAULT_SENSOR]:
         masks = dict.fromkeys(sensors, masks[DEFAULT_SENSOR])
-    elif list(masks) == [str(number) for number in range(len(sensors))] and set(masks) != set(
-        sensors
-    ):
+    elif are_numbered and set(masks) != set(sensors):
         masks = dict(zip(sensors, masks.values(), strict=True))
     if unknown := [name for name in masks if name not in sensors]:
         raise ValueError(

@@ -73,9 +73,7 @@ def _match_sensor(labels: list[str], sources: set[str], files: bool) -> list[tup
             by_folder[part].add(source)
 
     claims = []
-    closest: dict[str, int] = defaultdict(
-        int
-    )  # the most that any label has in common with a folder
+    closest: dict[str, int] = defaultdict(int)  # the most that a label shares with each folder
     for label in labels:
         stems = ((i, stem) for i, stem in enumerate(_stems(label, files)) if stem in by_stem)
         cuts, stem = next(stems, (0, None))

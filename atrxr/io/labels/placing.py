@@ -1,6 +1,5 @@
-"""Placing rows of boxes on the frames of a stack, exactly and in whole pixels."""
+"""Placing rows of boxes on the frames of a stack."""
 
-import logging
 import re
 
 import numpy as np
@@ -10,12 +9,8 @@ import xarray as xr
 from ..files import suffix
 from ..formats.readers import READERS
 from . import names
-from .formats.table import EXACT
 
-EDGES = ["top", "left", "bottom", "right"]
-FLAGS = ["ignored", "crowd", "occluded"]
 VIDEOS = {end for end, kind in READERS.items() if kind == "video"} - {"gif", "jp2"}
-SIDES = ("top", "bottom", "height", "h"), ("left", "right", "width", "w")
 
 
 def frames_of(stack: xr.Dataset) -> pd.DataFrame:
@@ -136,63 +131,3 @@ def _check_stated(stated: pd.DataFrame, frames: pd.DataFrame) -> None:
         raise ValueError(
             f"both {first} and {second} label {frames['source'][at]}; give only one of them"
         )
-
-
-def in_pixels(placed: pd.DataFrame, frames: pd.DataFrame) -> pd.DataFrame:
-    """Return the boxes that lie in their frames, with whole and exact edges and all they carry."""
-    placed = placed[placed["top"].notna() & (frames["height"].to_numpy()[placed["at"]] > 0)]
-    at, boxes = placed["at"].to_numpy(), {}
-
-    def column(name: str, missing: object = np.nan, dtype: type = float) -> np.ndarray:
-        return (
-            placed[name].to_numpy(dtype, na_value=missing)
-            if name in placed
-            else np.full(at.size, missing)
-        )
-
-    for low, high, side, size in SIDES:
-        limit = frames[side].to_numpy()[at]
-        scale = np.where(column("relative", False, bool), limit, 1)
-        start, end = column(low) * scale, column(high) * scale
-        boxes[low], boxes[high] = whole = _rounded(start, end, limit)
-        exact = np.array([start, np.where(np.isnan(column(size)), end - start, column(size))])
-        if f"exact_{low}" in placed:  # from `read_boxes`; they hold unless the edges were changed
-            before = column(f"exact_{low}"), column(f"exact_{side}")
-            holds = np.equal(_rounded(before[0], np.add(*before), limit), whole).all(axis=0)
-            exact = np.where(holds, before, exact)
-        boxes[f"exact_{low}"], boxes[f"exact_{side}"] = exact
-    boxes |= {flag: column(flag, False, bool) for flag in FLAGS}
-    boxes |= {"ignored": boxes["ignored"] | boxes["crowd"], "score": column("score")}
-    table = pd.DataFrame({"at": at, **boxes, "exact_area": column("area")})
-    table["class"] = placed["class"].fillna("").astype(str).array if "class" in placed else ""
-    table["track"] = _tracks(placed["track"]) if "track" in placed else -1
-    inside = ((table["top"] < table["bottom"]) & (table["left"] < table["right"])).to_numpy()
-    if not inside.all():
-        message = "Left out %d boxes outside their frames, the first in %s."
-        logging.getLogger("atrxr").warning(
-            message, (~inside).sum(), placed["file"][~inside].iloc[0]
-        )
-    return table[inside].astype(dict.fromkeys(EDGES, int)).reset_index(drop=True)
-
-
-def are_whole(boxes: pd.DataFrame) -> bool:
-    """Say whether the exact edges add nothing to the whole pixels."""
-    top, left, bottom, right = boxes[EDGES].to_numpy().T
-    return np.allclose(boxes[EXACT].T, [top, left, bottom - top, right - left], 0, 1e-9)
-
-
-def _rounded(
-    start: np.ndarray, end: np.ndarray, limit: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Round edges to the nearest pixel, keep each box one pixel wide, and clip it to its frame."""
-    first, last = np.floor(start + 0.5), np.floor(end + 0.5)
-    first = np.where(last > first, first, np.floor((start + end) / 2))
-    return first.clip(0, limit), np.maximum(last, first + 1).clip(0, limit)
-
-
-def _tracks(given: pd.Series) -> np.ndarray:
-    """Return ids as whole numbers, with −1 for none. Ids that are text are numbered in order."""
-    codes, ids = pd.factorize(given.mask(given == ""))
-    numbers = pd.to_numeric(ids, errors="coerce").to_numpy(float, na_value=np.nan)
-    are_whole = (numbers % 1 == 0).all()
-    return np.append(numbers, -1).astype(int)[codes] if are_whole else codes

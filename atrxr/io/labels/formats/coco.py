@@ -2,14 +2,13 @@
 
 import json
 from itertools import chain
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..names import split
-from .rows import Row, around, is_set, stated_size
+from .rows import Row, around, around_runs, is_set, stated_size
 
 
 class Content(NamedTuple):
@@ -47,21 +46,20 @@ def read(text: str) -> Content:
         rows[key] = np.array(column(key), float)
     if "iscrowd" in keys:
         rows["ignored"] = rows["crowd"] = [is_set(flag) for flag in column("iscrowd")]
-    if "track_id" in keys:
-        rows["track"] = texts("track_id")
+    if track_keys := keys & {"track_id", "instance_id"}:
+        rows["track"] = texts(max(track_keys))
     elif "attributes" in keys:  # as CVAT exports a track
-        given = column("attributes")
-        rows["track"] = [each.get("track_id") if isinstance(each, dict) else None for each in given]
+        given = [each if isinstance(each, dict) else {} for each in column("attributes")]
+        rows["track"] = [each.get("track_id") for each in given]
+        rows["occluded"] = [is_set(each.get("occluded")) for each in given]
     if "file_name" in keys:
         rows["name"] = texts("file_name")
     if images:
         rows = _with_images(rows, images)
 
     # Roboflow lists the name of the data set as category 0, above all the others.
-    if named.get("0") in {each.get("supercategory") for each in listed[1:]} - {
-        None,
-        *rows["class"].unique(),
-    }:
+    parents = {each.get("supercategory") for each in listed[1:]} - {None}
+    if named.get("0") in parents - set(rows["class"].unique()):
         del named["0"]
     categories = {int(key): name for key, name in named.items() if key.isdecimal()}
     return Content(rows, categories, bool(notes) and not images and _by_ultralytics(notes[0]))
@@ -108,7 +106,8 @@ def _boxes(notes: list[Row]) -> pd.DataFrame:
 def _derived_box(note: Row) -> tuple[float, float, float, float]:
     """Return the box around an annotation's mask, polygons or keypoints."""
     if isinstance(outline := note.get("segmentation"), dict):
-        return _around_runs(*itemgetter("counts", "size")(outline))
+        runs, (height, _) = outline["counts"], outline["size"]  # they go down the columns
+        return around_runs(_unpacked(runs) if isinstance(runs, str) else runs, height)
     if outline:
         points = list(chain.from_iterable(outline))
         return around(points[::2], points[1::2])
@@ -116,21 +115,6 @@ def _derived_box(note: Row) -> tuple[float, float, float, float]:
         shown = [i for i in range(0, len(points), 3) if points[i + 2]] or range(0, len(points), 3)
         return around([points[i] for i in shown], [points[i + 1] for i in shown])
     raise KeyError("bbox")
-
-
-def _around_runs(counts: str | list[int], size: list[int]) -> tuple[float, float, float, float]:
-    """Runs go down the columns, and are in turn outside and inside the mask."""
-    ends = np.cumsum(_unpacked(counts) if isinstance(counts, str) else counts)
-    starts, stops = ends[:-1:2], ends[1::2]
-    starts, lasts = starts[stops > starts], stops[stops > starts] - 1
-    if not starts.size:
-        return 0, 0, 0, 0
-    (first_column, first_row), (last_column, last_row) = (
-        divmod(i, size[0]) for i in (starts, lasts)
-    )
-    wraps = (first_column < last_column).any()
-    rows = (0, size[0]) if wraps else (first_row.min(), last_row.max() + 1)
-    return around((first_column[0], last_column[-1] + 1), rows)
 
 
 def _unpacked(text: str) -> list[int]:

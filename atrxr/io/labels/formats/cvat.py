@@ -1,6 +1,7 @@
 """CVAT's XML: shapes in each `<image>`, or a `<track>` with a shape for each frame."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -20,7 +21,14 @@ def source(root: Element) -> str:
 
 
 def classes(root: Element) -> list[str]:
-    return [(name.text or "").strip() for name in root.iterfind("meta//labels/label/name")]
+    """A label with a parent is a point of a skeleton."""
+    labels = (each for each in root.iterfind("meta//labels/label") if not each.findtext("parent"))
+    return [label.findtext("name", "").strip() for label in labels]
+
+
+def length(root: Element) -> int:
+    """Return the number of frames in the task or job, or 0 if it is not given."""
+    return int(root.findtext("meta/*/size") or 0)
 
 
 def images(root: Element) -> Iterator[Row]:
@@ -32,18 +40,45 @@ def images(root: Element) -> Iterator[Row]:
 
 
 def tracks(root: Element) -> Iterator[Row]:
-    """An export holds the shapes between keyframes too. Frames count from 0."""
-    if len({track.get("task_id") for track in root.findall("track")}) > 1:
-        raise ValueError("it holds the tracks of several tasks; export each task by itself")
+    """Frames count from 0. An export holds the shapes between keyframes; other files may not."""
+    check_one_task(root, "track")
+    if root.find("track/track") is not None:
+        raise ValueError("its tracks lie within tracks; export it again from a newer CVAT")
     sides = (root.findtext(f"meta//original_size/{side}") for side in ("height", "width"))
     size = stated_size(*sides)
+    step = int((root.findtext("meta//frame_filter") or "").removeprefix("step=") or 1)
     for track in root.findall("track"):
-        for shape in track:
-            if shape.tag in SHAPES:
-                yield size | {"frame": int(shape.attrib["frame"])}
+        shapes = sorted((shape for shape in track if shape.tag in SHAPES), key=_frame)
+        for shape, following in zip_longest(shapes, shapes[1:]):
+            yield size | {"frame": _frame(shape)}
             if _is_shown(shape):
-                place = {"frame": int(shape.attrib["frame"]), "track": track.attrib["id"]}
-                yield _row(shape, track.attrib["label"]) | place
+                row = _row(shape, track.attrib["label"]) | {"track": track.attrib["id"]}
+                yield row | {"frame": _frame(shape)}
+                if following is not None:
+                    yield from (row | moved for moved in _between(shape, following, step))
+
+
+def check_one_task(root: Element, tag: str) -> None:
+    """The frames of a project's videos have the same numbers."""
+    if len({each.get("task_id") for each in root.findall(tag)}) > 1:
+        raise ValueError(f"it holds the {tag}s of several tasks; export each task by itself")
+
+
+def _frame(shape: Element) -> int:
+    return int(shape.attrib["frame"])
+
+
+def _between(first: Element, last: Element, step: int) -> Iterator[Row]:
+    """Yield the frames between two keyframes, with edges that move evenly."""
+    start, stop = _frame(first), _frame(last)
+    are_keyframes = is_set(first.get("keyframe")) and is_set(last.get("keyframe"))
+    if are_keyframes and stop - start > step:
+        origin = np.array(_extent(first))
+        is_gone = last.tag == "skeleton" and not _is_shown(last)
+        change = 0 if is_gone else _extent(last) - origin
+        for frame in range(start + step, stop, step):
+            x, y, width, height = origin + change * (frame - start) / (stop - start)
+            yield {"frame": frame, "left": x, "top": y, "right": x + width, "bottom": y + height}
 
 
 def _is_shown(shape: Element) -> bool:

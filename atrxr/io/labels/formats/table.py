@@ -17,6 +17,7 @@ ALIASES = {
     "frame": "sourceframe frame frameid frameindex framenumber frameno",
     "sensor": "sensor",
     "class": "class classname label category categoryname type name classid categoryid",
+    "class_name": "classname categoryname label category name",
     "score": "score confidence conf",
     "left": "left xmin x1 x0 x bbleft bboxx",
     "top": "top ymin y1 y0 y bbtop bboxy",
@@ -32,6 +33,7 @@ ALIASES = {
     "occluded": "occluded",
 } | {name: name.replace("_", "") for name in (*EXACT, "exact_area")}
 FORMS = ("left", "top", "right", "bottom"), ("left", "top", "w", "h"), ("cx", "cy", "w", "h")
+TEXTS = "name", "sensor", "class", "class_name", "track"
 HEADER_LINES = 100  # how far down the header may stand
 NEEDS = "needs the columns x, y, w, h, or xmin, ymin, xmax, ymax, or cx, cy, w, h"
 
@@ -99,9 +101,9 @@ def from_frame(
     boxed = pd.DataFrame(box).notna().any(axis=1)
     for role in form:
         refuse(boxed & box[role].isna(), role, "but the rest of the box is given")
-    rows = pd.DataFrame(
-        {role: text(role) for role in ("name", "sensor", "class", "track") if role in columns}
-    )
+    rows = pd.DataFrame({role: text(role) for role in TEXTS if role in columns})
+    if "class_name" in rows and not _names_numbers(rows["class"], rows["class_name"]):
+        del rows["class_name"]
     for low, high, size, centre in ("left", "right", "w", "cx"), ("top", "bottom", "h", "cy"):
         rows[low] = (box[low] if low in box else box[centre] - box[size] / 2) - box_origin
         rows[high] = box[high] if high in box else rows[low] + box[size]
@@ -121,6 +123,13 @@ def from_frame(
     if "frame" in columns and "name" not in columns:
         refuse(boxed & rows["frame"].isna(), "frame", "so the box belongs nowhere")
     return rows.reset_index(drop=True)
+
+
+def _names_numbers(classes: pd.Series, names: pd.Series) -> bool:
+    """Say whether a second column gives each class number one name, as YOLO's tables do."""
+    pairs = pd.DataFrame({"number": classes, "name": names}).drop_duplicates()
+    are_numbers = pairs["number"].str.fullmatch(r"(\d+(\.0)?)?").all()
+    return are_numbers and pairs["number"].is_unique and pairs["name"].is_unique
 
 
 def _are_fractions(values: np.ndarray) -> bool:

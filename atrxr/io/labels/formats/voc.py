@@ -21,6 +21,8 @@ def read(root: Element, origin: int) -> Iterator[Row]:
         x, y = x - origin, y - origin
         row = box(x, y, right - x, bottom - y, target.findtext("name") or "")
         row["ignored"] = is_set(target.findtext("difficult"))
-        if track := target.findtext("trackid"):
+        row["occluded"] = is_set(target.findtext("occluded"))
+        from_cvat = target.findtext("attributes/attribute[name='track_id']/value")
+        if track := target.findtext("trackid") or from_cvat:
             row["track"] = track.strip()
         yield row

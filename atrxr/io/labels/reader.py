@@ -4,7 +4,6 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from xml.etree import ElementTree
@@ -13,57 +12,12 @@ import numpy as np
 import pandas as pd
 
 from ..files import File, suffix
-from ..formats.readers import named_error
-from . import names, sequences
-from .formats import coco, cvat, rows, table, tracks, voc, yolo
+from . import frame_numbers, names
+from .class_lists import listed_near
+from .formats import coco, cvat, guessing, mot, rows, table, visdrone, voc, vot, yolo
 from .formats.rows import Line, Row
-from .homes import GENERIC_NAMES, Homes
-
-LABEL_SUFFIXES = {"xml": "xml", "txt": "txt", "json": "json", "csv": "csv", "tsv": "csv"}
-FORMATS = {"voc": "xml", "cvat": "xml", "coco": "json", "csv": "csv"}
-FORMATS |= dict.fromkeys(["yolo", "yolo-segment", "mot", "visdrone", "vot"], "txt")
-
-
-class FixedOrigin(ValueError):
-    """`box_origin` contradicts a format that has only one origin."""
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How label files are to be read. None leaves a choice to each format."""
-
-    format: str | None = None
-    box_origin: int | None = None
-    frame_origin: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.box_origin not in (None, 0, 1) or self.frame_origin not in (None, 0, 1):
-            raise ValueError(
-                "box_origin and frame_origin are 0 or 1; "
-                f"got {self.box_origin}, {self.frame_origin}"
-            )
-        if self.format not in (None, *FORMATS):
-            raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {self.format!r}")
-
-    def first_pixel(self, usual: int) -> int:
-        return usual if self.box_origin is None else self.box_origin
-
-    def first_frame(self, usual: int) -> int:
-        return usual if self.frame_origin is None else self.frame_origin
-
-
-@contextmanager
-def _blaming(file: File) -> Iterator[None]:
-    try:
-        yield
-    except KeyError as error:
-        raise named_error(file, ValueError(f"an entry lacks {error}")) from None
-    except UnicodeError:
-        raise named_error(file, ValueError("it is not UTF-8 text; save it as that")) from None
-    except FixedOrigin:
-        raise
-    except Exception as error:
-        raise named_error(file, error) from None
+from .settings import FORMATS, LABEL_SUFFIXES, FixedOrigin, Reading, blaming
+from .source_lookup import GENERIC_NAMES, SourceLookup
 
 
 def by_kind(files: list[File], format: str | None) -> Iterator[tuple[str, list[File]]]:
@@ -97,8 +51,8 @@ class Reader:
     _lists: dict[str, yolo.Listed] = field(default_factory=dict)
 
     @cached_property
-    def homes(self) -> Homes:
-        return Homes(self.frames, self.reading.first_frame(1))
+    def lookup(self) -> SourceLookup:
+        return SourceLookup(self.frames, self.reading.first_frame(1))
 
     def read(self, kind: str, files: list[File]) -> pd.DataFrame:
         if kind in ("xml", "txt"):
@@ -111,18 +65,16 @@ class Reader:
 
     def _csv(self, file: File) -> pd.DataFrame:
         origins = self.reading.first_pixel(0), self.reading.first_frame(0)
-        with _blaming(file):
+        with blaming(file):
             found = table.from_csv(file.read().decode("utf-8-sig"), *origins).assign(file=file.name)
         if "name" in found:
             return found.assign(shared=True)
-        links = names.match(
-            [file.name], self.homes.sources, files=True
-        )  # a table named after its clip
-        return pd.concat([found.assign(name=source) for _, _, source in links] or [found])
+        namesakes = sorted(self.lookup.of([file])[file.name])  # a table named after its clip
+        return pd.concat([found.assign(name=source) for source in namesakes] or [found])
 
     def _coco(self, file: File) -> pd.DataFrame:
         self._check_origin(file, "COCO")
-        with _blaming(file):
+        with blaming(file):
             found, categories, by_ultralytics = coco.read(file.read().decode("utf-8-sig"))
             self.categories |= categories
             self.first_class = 1 if by_ultralytics else None
@@ -138,9 +90,8 @@ class Reader:
         known = known.assign(code=ids.get_indexer(known["image_id"]))
         if len(known) and ((known["code"] >= 0).any() or ids.str.isdecimal().all()):
             files = known.drop_duplicates(["sensor", "source"])
-            for twice in files[
-                files.duplicated(["sensor", "code"]) & (files["code"] >= 0)
-            ].image_id:
+            is_repeated = files.duplicated(["sensor", "code"]) & (files["code"] >= 0)
+            for twice in files["image_id"][is_repeated]:
                 raise ValueError(f"two frames have the image id {twice}; select one split's frames")
             found = found.assign(code=codes).merge(known[["code", "at"]], "left")
             return found.fillna({"at": -1})
@@ -150,9 +101,9 @@ class Reader:
         return found.assign(name=pd.Index(named).take(codes))
 
     def _xml(self, files: list[File]) -> Iterator[pd.DataFrame]:
-        homes, found = self.homes.of(files), []
+        homes, found = self.lookup.of(files), []
         for file in files:
-            with _blaming(file):
+            with blaming(file):
                 data = file.read()
                 if not (homes[file.name] or b"<annotations" in data or len(files) == 1):
                     self.unmatched += 1
@@ -165,9 +116,8 @@ class Reader:
                     found += _for_each(boxes, file, homes[file.name])
                 else:
                     self.unmatched += 1
-        if self.reading.box_origin is None and any(
-            -1 in (r.get("left"), r.get("top")) for r in found
-        ):
+        starts_at_zero = any(-1 in (row.get("left"), row.get("top")) for row in found)
+        if self.reading.box_origin is None and starts_at_zero:
             logging.getLogger("atrxr").info(
                 "Some VOC boxes start at 0, though VOC counts from 1. If all of them count from 0, "
                 "give box_origin=0 (--box-origin 0)."
@@ -181,38 +131,36 @@ class Reader:
         self.categories |= dict(enumerate(cvat.classes(root)))
         named, numbered = pd.DataFrame(cvat.images(root)), list(cvat.tracks(root))
         stems = [names.split(name)[1] for name in named.get("name", [])]
-        if (
-            all(map(sequences.CVAT_FRAME.fullmatch, stems))
-            and not self.homes.by_name.keys() & stems
-        ):
-            frames = [int(stem.removeprefix("frame_")) for stem in stems]  # of a video
+        are_of_video = all(map(frame_numbers.CVAT_FRAME.fullmatch, stems))
+        if are_of_video and not self.lookup.by_name.keys() & stems:
+            cvat.check_one_task(root, "image")
+            frames = [int(stem.removeprefix("frame_")) for stem in stems]
             numbered += named.assign(frame=frames, name="").to_dict("records")
         else:
             yield named.assign(file=file.name, shared=True)
         video = cvat.source(root)
-        own = self.homes.by_name.get(names.split(video)[1]) or own or self.homes.of_sequence(file)
-        fits_any = is_alone and not (
-            video and self.frames["source"][self.frames.is_clip].nunique() > 1
-        )
+        own = self.lookup.by_name.get(names.split(video)[1]) or own or self.lookup.of_sequence(file)
+        fits_any = is_alone and not (video and len(self.lookup.clips) > 1)
         if numbered and (own or fits_any):
-            yield self._numbered(numbered, file, own, is_cvat=True)
+            yield self._numbered(numbered, file, own, cvat.length(root))
         elif numbered:
             self.unmatched += 1
 
     def _txt(self, files: list[File]) -> Iterator[pd.DataFrame]:
         """Read the formats in which a file's name or folder says what it labels."""
-        homes, format, found = self.homes.of(files), self.reading.format or "", []
+        homes, format, found = self.lookup.of(files), self.reading.format or "", []
         folders: dict[str, list[tuple[File, list[Line]]]] = defaultdict(list)
         for file in files:
-            own = homes[file.name] or self.homes.of_sequence(file)
-            if not (own or self.homes.of_video_frame(file)) and len(files) > 1:
+            own = homes[file.name] or self.lookup.of_sequence(file)
+            if not (own or self.lookup.of_video_frame(file)) and len(files) > 1:
                 self.unmatched += 1
                 continue
-            with _blaming(file):
+            with blaming(file):
                 text, stem = file.read().decode("utf-8-sig"), names.split(file.name)[1]
                 is_table = not format and table.has_header(text)
-                in_pixels = not is_table and (stem in GENERIC_NAMES or tracks.is_in_pixels(text))
-                if format in ("mot", "visdrone", "vot") or (in_pixels and not format):
+                is_unknown = not (format or is_table)
+                in_pixels = is_unknown and (guessing.is_in_pixels(text) or stem in GENERIC_NAMES)
+                if format in ("mot", "visdrone", "vot") or in_pixels:
                     boxes = self._in_pixels(file, text, homes[file.name])
                     if boxes and "frame" in boxes[0]:
                         yield self._numbered(boxes, file, own)
@@ -220,7 +168,7 @@ class Reader:
                         found += _for_each([{}, *boxes], file, own)
                     elif boxes:
                         self.unmatched += 1
-                elif not is_table and (homes[file.name] or self.homes.of_video_frame(file)):
+                elif not is_table and (homes[file.name] or self.lookup.of_video_frame(file)):
                     folders[os.path.dirname(file.name)].append((file, list(rows.lines(text, 5))))
                 elif not is_table:
                     self.unmatched += 1
@@ -233,32 +181,32 @@ class Reader:
     def _in_pixels(self, file: File, text: str, homes: set[str]) -> list[Row]:
         reading, format = self.reading, self.reading.format
         if format == "vot":
-            return list(tracks.vot(text, reading.first_pixel(0)))
+            return list(vot.read(text, reading.first_pixel(0)))
         lines = list(rows.lines(text, 6 if format else 4))
-        names_a_picture = bool(homes) and not homes & self.homes.clips and len(self.frames) > 1
-        if (format or tracks.format_of(file.name, lines, names_a_picture)) == "visdrone":
-            self.categories |= tracks.VISDRONE_CLASSES
-            return list(tracks.visdrone(lines, reading.first_pixel(0), reading.first_frame(1)))
+        names_a_picture = bool(homes) and not homes & self.lookup.clips and len(self.frames) > 1
+        if (format or guessing.format_of(file.name, lines, names_a_picture)) == "visdrone":
+            self.categories |= visdrone.CLASSES
+            return list(visdrone.read(lines, reading.first_pixel(0), reading.first_frame(1)))
         classes = {number + 1: name for number, name in self._listed(file).classes.items()}
         self.categories |= classes
         origins = reading.first_pixel(1), reading.first_frame(1)
-        return list(tracks.mot(lines, file.name, classes, *origins))
+        return list(mot.read(lines, file.name, classes, *origins))
 
     def _yolo(self, group: list[tuple[File, list[Line]]], homes: dict[str, set[str]]) -> list[Row]:
         first, everything = group[0][0], [line for _, lines in group for line in lines]
         if everything:
             self._check_origin(first, "YOLO")
         classes, keypoint_values = self._listed(first)
-        with _blaming(first):
+        with blaming(first):
             layout = yolo.layout(everything, keypoint_values, self.reading.format == "yolo-segment")
         found = []
         for file, lines in group:
-            with _blaming(file):
+            with blaming(file):
                 boxes, own = yolo.read(lines, layout, classes), homes[file.name]
-                if (not own or own & self.homes.clips) and (
-                    video := self.homes.of_video_frame(file)
-                ):
-                    own, boxes = video[0], (row | {"frame": video[1]} for row in boxes)
+                names_a_picture = own and not own & self.lookup.clips
+                if not names_a_picture and (video := self.lookup.of_video_frame(file)):
+                    own, frame = video
+                    boxes = (row | {"frame": frame} for row in boxes)
                 found += _for_each(boxes, file, own)
         used = {int(values[0]) for _, values in everything}
         self.categories |= classes or {number: str(number) for number in {0, *used}}
@@ -266,15 +214,14 @@ class Reader:
         return found
 
     def _numbered(
-        self, boxes: list[Row], file: File, own: set[str], is_cvat: bool = False
+        self, boxes: list[Row], file: File, own: set[str], cvat_length: int | None = None
     ) -> pd.DataFrame:
         """Give rows that have a frame's number the frame's place in the stack, or −1."""
         found, frames = pd.DataFrame(boxes).assign(file=file.name), self.frames
         if own:
-            frames = frames.take(
-                np.sort(np.concatenate([self.homes.frames_of[each] for each in own]))
-            )
-        places = sequences.places(frames, bool(own), found["frame"].max(), is_cvat)
+            members = np.concatenate([self.lookup.frames_of[source] for source in own])
+            frames = frames.take(np.sort(members))
+        places = frame_numbers.places(frames, bool(own), found["frame"].max(), cvat_length)
         self.numbers.append(places[~frames["is_clip"] & (frames["source"] != "")])
         homes = pd.DataFrame({"at": places.index, "frame": places.to_numpy(float)})
         return found.astype({"frame": float}).merge(homes, "left", "frame").fillna({"at": -1})
@@ -294,19 +241,8 @@ class Reader:
             raise FixedOrigin(f"{file.name}: {format}'s boxes start at 0; leave out box_origin")
 
     def _listed(self, file: File) -> yolo.Listed:
-        """Return what is listed beside a label file, or up to two folders above it."""
-        folder = os.path.dirname(file.name)
-        if folder not in self._lists:
-            found = [yolo.Listed()]
-            for near in (file.near(name, up) for up in range(3) for name in yolo.CLASS_LISTS):
-                is_above_bucket = file.fs and "/" not in near.path and "::" not in file.name
-                if near.name != file.name and not is_above_bucket:
-                    with suppress(FileNotFoundError), _blaming(near):
-                        found.append(yolo.listed(near.name, near.read().decode("utf-8-sig")))
-                if found[-1].classes:
-                    break
-            keypoint_values = max(each.keypoint_values for each in found)
-            self._lists[folder] = yolo.Listed(found[-1].classes, keypoint_values)
+        if (folder := os.path.dirname(file.name)) not in self._lists:
+            self._lists[folder] = listed_near(file)
         return self._lists[folder]
 
 

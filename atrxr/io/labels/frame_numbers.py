@@ -12,11 +12,14 @@ NUMBER = re.compile(r"(\d{1,15})\D*$")
 CVAT_FRAME = re.compile(r"frame_\d{6}")
 
 
-def places(frames: pd.DataFrame, are_named: bool, last: float, is_cvat: bool) -> pd.Series:
+def places(
+    frames: pd.DataFrame, are_named: bool, last: float, cvat_length: int | None
+) -> pd.Series:
     """Return each frame's place in its sequence, from 0, for labels that end at the place `last`.
 
     Labels that are named after `frames` are for each clip or folder among them. Others run along
-    the whole stack.
+    the whole stack. CVAT counts the pictures that it was given, whatever their names, so if there
+    are `cvat_length` of them, they go by their order.
     """
     found = []
     for run in _runs(frames, are_named):
@@ -25,8 +28,10 @@ def places(frames: pd.DataFrame, are_named: bool, last: float, is_cvat: bool) ->
             found.append(run["number"])
         elif run["is_clip"].any() or (run["source"] == "").any():
             found.append(run["source_frame"] if are_named else run["frame"])
+        elif len(run) == cvat_length and not _are_from_cvat(run):
+            found.append(counted)
         else:
-            numbered = _by_name(run, last, is_cvat)
+            numbered = _by_name(run, last, cvat_length is not None)
             found.append(counted if numbered is None else numbered)
     return pd.concat(found)
 
@@ -37,6 +42,10 @@ def _runs(frames: pd.DataFrame, are_named: bool) -> Iterator[pd.DataFrame]:
         folders = frames["source"].str.replace(r"[^/\\]*(::.*)?$", "", n=1, regex=True)
         keys.append(frames["source"].where(frames["is_clip"], folders))
     return (run for _, run in frames.groupby(keys, sort=False))
+
+
+def _are_from_cvat(pictures: pd.DataFrame) -> bool:
+    return all(CVAT_FRAME.fullmatch(names.split(source)[1]) for source in pictures["source"])
 
 
 def _by_name(pictures: pd.DataFrame, last: float, is_cvat: bool) -> pd.Series | None:
@@ -56,6 +65,6 @@ def _by_name(pictures: pd.DataFrame, last: float, is_cvat: bool) -> pd.Series | 
     as_mot_names = all(len(stem) == 6 and stem.isdecimal() for stem in stems)
     if not (as_mot_names or ahead <= 1 or numbers.min() <= last + 1):
         return None  # such as times, or a camera's running count
-    from_zero = numbers.min() == 0 or (is_cvat and all(map(CVAT_FRAME.fullmatch, stems)))
+    from_zero = numbers.min() == 0 or (is_cvat and _are_from_cvat(pictures))
     from_zero |= bool((numbers == pictures["frame"]).all())  # a selection without the first
     return pd.Series(numbers - (not from_zero), pictures.index)

@@ -17,7 +17,7 @@ VIDEO_FRAME = re.compile(r"(.*)_(\d+)")
 
 
 @dataclass
-class Homes:
+class SourceLookup:
     frames: pd.DataFrame
     first_frame: int
 

@@ -1,0 +1,20 @@
+"""Finding the list of classes that belongs to a label file."""
+
+from contextlib import suppress
+
+from ..files import File
+from .formats import yolo
+from .settings import blaming
+
+
+def listed_near(file: File) -> yolo.Listed:
+    """Return what is listed beside a label file, or up to two folders above it."""
+    found = [yolo.Listed()]
+    for near in (file.near(name, up) for up in range(3) for name in yolo.CLASS_LISTS):
+        is_above_bucket = file.fs and "/" not in near.path and "::" not in file.name
+        if near.name != file.name and not is_above_bucket:
+            with suppress(FileNotFoundError), blaming(near):
+                found.append(yolo.listed(near.name, near.read().decode("utf-8-sig")))
+        if found[-1].classes:
+            break
+    return yolo.Listed(found[-1].classes, max(each.keypoint_values for each in found))
