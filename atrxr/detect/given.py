@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,18 @@ from numpy.typing import NDArray
 from ..core.dims import FRAME_DIMS, PIXEL_DIMS, frame_sizes
 from ..core.frame import Frame
 from ..core.parameters import look_up
+from ..core.targets import counts_outside
+from ..core.types import Source, StorageOptions
 from ..io.files import redact
 from ..io.labels import detections, masks
 from ..io.stack import as_stack, check_strict
 from .model import Boxes, Detector, without_no_data
 from .reference import DETECTORS
 
+Given: TypeAlias = Source | detections.Detections
 
-def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:
+
+def detector_from(given: Given, ds: xr.Dataset, by_class: bool = True) -> Detector:
     """Line a table or a stack of responses up with the frames of `ds`."""
     name = str(given) if isinstance(given, str | os.PathLike) else None
     if is_table(given):
@@ -38,7 +42,7 @@ def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector
         ) from None
 
 
-def is_table(given: Any, storage_options: Mapping[str, Any] | None = None) -> bool:
+def is_table(given: object, storage_options: StorageOptions | None = None) -> bool:
     """Tell boxes from a stack of responses, and from the name of a reference detector."""
     if isinstance(given, Mapping) and not isinstance(given, xr.Dataset):
         return all(is_table(each, storage_options) for each in given.values())
@@ -50,7 +54,7 @@ def is_table(given: Any, storage_options: Mapping[str, Any] | None = None) -> bo
     return isinstance(given, pd.DataFrame | detections.Read)
 
 
-def _aligned(given: Any, ds: xr.Dataset) -> xr.DataArray:
+def _aligned(given: Source, ds: xr.Dataset) -> xr.DataArray:
     """Match a DataArray to the stack by its labels, files by their names, and all else in order."""
     if isinstance(given, xr.DataArray) and {"frame", *PIXEL_DIMS} <= set(given.indexes):
         return look_up(ds, given, (*FRAME_DIMS, *PIXEL_DIMS), "the response")
@@ -115,7 +119,7 @@ def _rows(data: bytes) -> NDArray[np.float64]:
 
 
 def _boxes(classes: NDArray[np.object_], frame: Frame, k: float) -> Boxes:
-    """The frame's detections whose centre is on a valid pixel, or on a defective one."""
+    """The frame's detections whose centre is on a valid or a defective pixel, and any outside."""
     rows = _rows(frame.inputs["detections"])
     bounds = rows[:, 1:5] - np.tile([frame.y[0], frame.x[0]], 2)
     boxes = Boxes(rows[:, 0], bounds, rows[:, 5:9], classes[rows[:, 9].astype(int)])
@@ -125,4 +129,6 @@ def _boxes(classes: NDArray[np.object_], frame: Frame, k: float) -> Boxes:
     if not searched.all() and frame.defects is not None:
         searched |= np.isin(y[kept] * frame.x.size + x[kept], frame.defects)
     kept[kept] = searched
+    is_outside = (bounds[:, :2] == bounds[:, 2:]).any(axis=1)
+    kept[is_outside] = counts_outside(frame)
     return boxes[kept]

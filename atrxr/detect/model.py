@@ -57,7 +57,7 @@ class Detector:
     def has_classes(self) -> bool:
         return "target_class" in self.inputs
 
-    def isel(self, **indexers: Any) -> "Detector":
+    def isel(self, **indexers: NDArray[np.integer] | slice) -> "Detector":
         """The detector for the same selection of its stack."""
         inputs = {name: a.isel(indexers, missing_dims="ignore") for name, a in self.inputs.items()}
         return replace(self, inputs=inputs)

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core.frame import Frame
 from ..core.parameters import as_json
-from ..core.targets import outlines
+from ..core.targets import counted_slots, outside_inputs
+from ..core.types import Source, Swept
 from ..core.unpacking import Output
-from ..detect.detectors import DEFAULT_K, as_detectors, labelled, map_with_k
+from ..detect.detectors import DEFAULT_K, DetectorLike, as_detectors, labelled, map_with_k
 from ..detect.given import all_scores
 from ..detect.model import Detector, Run
 from .matching import Counts, by_centroid, by_overlap, by_peak
@@ -32,15 +33,15 @@ COUNTS: dict[str, tuple[tuple[str, ...], str, str]] = {
 
 
 def count_detections(
-    ds: Any,
-    detector: Any = "top_hat",
+    ds: Source,
+    detector: DetectorLike = "top_hat",
     *,
     thresholds: int | ArrayLike = 100,
     rule: str = "centroid",
     distance: float = 3,
     iou: float = 0.5,
     by_class: bool = True,
-    k: ArrayLike = DEFAULT_K,
+    k: Swept = DEFAULT_K,
 ) -> xr.Dataset:
     """Count a detector's hits and false alarms in each frame, at every threshold in one pass.
 
@@ -72,6 +73,20 @@ def count_detections(
     xarray.Dataset
         Lazy, over (sensor, frame): `detected` (target, threshold), `false_alarms` and
         `false_pixels` (threshold), `present` (target) and `pixels`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import atrxr
+    >>> labels = pd.DataFrame({"x": [10, 40], "y": 20, "w": 8, "h": 8})
+    >>> ds = atrxr.open_stack(np.zeros((48, 64), "uint8"), targets=labels)
+    >>> found = pd.DataFrame({"x": [11, 25], "y": 20, "w": 8, "h": 8, "score": [0.9, 0.3]})
+    >>> counts = atrxr.detect.count_detections(ds, found, rule="iou", thresholds=[0.1, 0.5])
+    >>> counts.detected.sum("target").values
+    array([[[1, 1]]])
+    >>> counts.false_alarms.values.ravel().tolist()
+    [1, 0]
     """
     ds, inputs = labelled(ds)
     if "target" not in ds.dims:  # one slot was selected
@@ -92,8 +107,11 @@ def count_detections(
         for name, (dims, dtype, about) in COUNTS.items()
     }
     function = partial(_count, chosen.run, rule, {"centroid": distance, "iou": iou}, levels)
-    if (most := max(BLOCK_BYTES // (sizes["target"] * levels.size), 1)) < _longest_chunk(ds):
+    most = max(BLOCK_BYTES // (sizes["target"] * levels.size), 1)
+    if most < _longest_chunk(ds):
         ds = ds.chunk(frame=most)
+    if rule == "iou":
+        inputs |= outside_inputs(ds)
     counts = map_with_k(ds, function, outputs, {**inputs, **chosen.inputs}, k)
     about = {"long_name": "value that a response must exceed", "units": "1"}
     used = {"detector": chosen.name, "rule": rule, "distance": distance, "iou": iou, "k": k}
@@ -117,31 +135,34 @@ def _count(
     }
     counts = rules[rule](frame, run(frame, k), thresholds, limits.get(rule, k))
     present = np.zeros(len(frame.inputs["target_top"]), bool)
-    present[outlines(frame).slots] = True
+    present[counted_slots(frame)] = True
     detected = np.zeros((present.size, thresholds.size), bool)
     detected[present] = counts.detected
     pixels = np.count_nonzero(frame.valid)
     return counts._asdict() | {"detected": detected, "present": present, "pixels": pixels}
 
 
-def _thresholds(given: Any, ds: xr.Dataset, detector: Detector, k: ArrayLike) -> NDArray[Any]:
+def _thresholds(
+    given: int | ArrayLike, ds: xr.Dataset, detector: Detector, k: Swept
+) -> NDArray[Any]:
     """The thresholds in ascending order."""
     values = np.asarray(given)
     choose = values.ndim == 0 and values.dtype.kind in "iu"
     if values.dtype.kind not in "iuf" or values.ndim > 1 or np.isnan(values).any():
         raise ValueError(f"thresholds must be a list of numbers, or how many; got {given!r}")
-    if not 1 <= (given if choose else values.size) <= MAX_THRESHOLDS:
+    if not 1 <= (values.item() if choose else values.size) <= MAX_THRESHOLDS:
         raise ValueError(f"there must be from 1 to {MAX_THRESHOLDS:,} thresholds")
     if not choose:
         return np.unique(values.astype(float))
+    count = values.item()
     if detector.gives_boxes:
-        return np.unique([-np.inf, *spread(np.unique(all_scores(detector)), given - 1)])
+        return np.unique([-np.inf, *spread(np.unique(all_scores(detector)), count - 1)])
     probed = _probe(ds, detector, k)
-    evenly = np.linspace(probed.min(), probed.max(), given - given // 2)
-    return np.unique([*evenly, *spread(np.unique(probed), given // 2)])
+    evenly = np.linspace(probed.min(), probed.max(), count - count // 2)
+    return np.unique([*evenly, *spread(np.unique(probed), count // 2)])
 
 
-def _probe(ds: xr.Dataset, detector: Detector, k: ArrayLike) -> NDArray[Any]:
+def _probe(ds: xr.Dataset, detector: Detector, k: Swept) -> NDArray[Any]:
     """Responses of the top tenth, in some frames spread over the stack."""
     frames = spread(np.flatnonzero((ds.height > 0).any("sensor")), PROBED_FRAMES)
     function, inputs = partial(_top_tenth, detector.run), detector.isel(frame=frames).inputs

@@ -11,7 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.frame import Frame, feature
-from ..core.targets import exact_boxes, ignored, on_ignored, outlines, target_classes
+from ..core.targets import (
+    exact_boxes,
+    has_ignored,
+    ignored,
+    on_ignored,
+    outlines,
+    target_classes,
+    void,
+)
 from ..detect.model import Boxes
 from ..detect.reference import odd
 from ..kernels.detection.blobs import first_of_each, match_blobs
@@ -25,7 +33,7 @@ class Counts(NamedTuple):
     """What one frame gives at each of the ascending thresholds."""
 
     detected: Array
-    """As (target, threshold), in the order of `targets(frame)`."""
+    """As (target, threshold), in the order of `counted_slots(frame)`."""
     false_alarms: Array
     false_pixels: Array
 
@@ -36,10 +44,10 @@ def by_centroid(frame: Frame, found: Array | Boxes, thresholds: Array, distance:
     sums = [np.bincount(target, axis) for axis in np.divmod(pixel, frame.valid.shape[1])]
     centres = np.column_stack(sums) / np.bincount(target)[:, None]
     if not isinstance(found, Boxes):
-        excused = on_ignored(frame, "", distance) if ignored(frame).crowd.size else None
+        excused = on_ignored(frame, "", distance) if has_ignored(frame) else None
         return Counts(*match_blobs(found, thresholds, centres, distance, excused))
     excused = np.zeros(found.score.size, bool)
-    for kind, own in _by_class(found) if ignored(frame).crowd.size else ():
+    for kind, own in _by_class(found) if has_ignored(frame) else ():
         excused[own] = on_ignored(frame, kind, distance)[found[own].pixels]
     gaps = np.linalg.norm(found.centres[:, None] - centres, axis=2)
     return _one_to_one(frame, found, np.where(gaps < distance, gaps, np.inf), excused, thresholds)
@@ -51,6 +59,8 @@ def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Cou
     if (others := ignored(frame)).crowd.size:
         is_on = overlaps(found.exact, others.boxes, others.crowd) >= least
         excused |= (is_on & _agree(found.classes, others.classes)).any(axis=1)
+    if (undecided := void(frame)) is not None:
+        excused |= _shares(undecided, found.bounds) >= least
     overlap = overlaps(found.exact, exact_boxes(frame))
     cost = np.where(overlap >= least, -overlap, np.inf)
     return _one_to_one(frame, found, cost, excused, thresholds, last_of_equals=True)
@@ -67,6 +77,15 @@ def overlaps(found: Array, labels: Array, crowd: Array | bool = False) -> Array:
     own = found[..., 2] * found[..., 3]
     whole = np.where(crowd, own, own + labels[:, 2] * labels[:, 3] - shared)
     return np.divide(shared, whole, out=np.zeros(shared.shape), where=shared > 0)
+
+
+def _shares(plane: NDArray[np.bool_], bounds: Array) -> Array:
+    """The share of each box's pixels that are set."""
+    corners = bounds.clip(0).astype(int)
+    counts = [
+        np.count_nonzero(plane[top:bottom, left:right]) for top, left, bottom, right in corners
+    ]
+    return np.divide(counts, np.maximum(_area(bounds), 1))
 
 
 def by_peak(frame: Frame, found: Array | Boxes, thresholds: Array, k: float) -> Counts:
@@ -126,7 +145,7 @@ def _far(frame: Frame, k: float, kind: str) -> NDArray[np.bool_]:
         plane[np.divmod(target_pixels(frame)[1][_pixels_of(frame, kind)], width)] = False
     else:
         plane[:, :width] = ~on_target(frame)
-    if ignored(frame).crowd.size:
+    if has_ignored(frame):
         plane[:, :width] &= ~on_ignored(frame, kind)
     for _ in range(steps):
         last = far.copy()

@@ -27,6 +27,11 @@ def table(*rows, columns="label x y w h"):
     return pd.DataFrame(rows, columns=columns.split())
 
 
+def is_outside(note):
+    x, y, w, h = note["bbox"]
+    return min(x + w, y + h) < 0.5
+
+
 def by_pycocotools(truth, results, iou, categories=None):
     """The scores at which targets are found, by their id, and those of the false alarms."""
     truth = COCO(truth)
@@ -54,7 +59,9 @@ def test_overlap_rule_as_pycocotools(tmp_path_factory, seed, iou, grid):
 
     def boxes(count):
         sides = random.integers(
-            [0, 0, 2 * grid, 2 * grid], [4 * grid, 3 * grid, 6 * grid, 6 * grid], (count, 4)
+            [-4 * grid, -3 * grid, 2 * grid, 2 * grid],
+            [4 * grid, 3 * grid, 6 * grid, 6 * grid],
+            (count, 4),
         )
         return [
             {"image_id": int(random.choice([9, 4])), "category_id": int(random.choice([1, 2]))}
@@ -75,7 +82,7 @@ def test_overlap_rule_as_pycocotools(tmp_path_factory, seed, iou, grid):
     ids = [
         n["id"]
         for i in (9, 4)
-        for n in content["annotations"]
+        for n in sorted(content["annotations"], key=is_outside)
         if n["image_id"] == i and not n["iscrowd"]
     ]
     scores = np.array([found.get(number, 0) for number in ids])

@@ -41,7 +41,8 @@ def test_box_of_runs_as_pycocotools(seed, density):
     runs = peer.encode(np.asfortranarray(mask, "u1"))
     changes = np.flatnonzero(np.diff(mask.T.ravel(), prepend=False, append=not mask[-1, -1]))
     for counts in runs["counts"].decode(), np.diff(changes, prepend=0).tolist():
-        assert list(coco_format._around_runs(counts, [37, 53])) == peer.toBbox(runs).tolist()
+        note = {"segmentation": {"counts": counts, "size": [37, 53]}}
+        assert list(coco_format._derived_box(note)) == peer.toBbox(runs).tolist()
 
 
 def test_coco_keeps_exact_boxes_areas_and_tracks(tmp_path, one):

@@ -37,7 +37,7 @@ class Labels(NamedTuple):
     """Labelled or detected boxes, whatever their format."""
 
     boxes: pd.DataFrame
-    """`sensor` and `frame`, whole and exact edges, `class`, `score`, `track`, `FLAGS`, `outside`."""
+    """`sensor`, `frame`, whole and exact edges, `class`, `score`, `track`, `FLAGS`, `outside`."""
     frames: pd.DataFrame
     """`sensor` and `frame` of each; whether it is `covered`; its `image_id` and `number`."""
     classes: Classes

@@ -68,7 +68,7 @@ def holds_boxes(path: PathLike, storage_options: StorageOptions | None) -> bool:
 
     So has a folder in which each picture lies beside its boxes.
     """
-    found = find(path, {*LABEL_SUFFIXES, *READERS}, "files", storage_options)
+    found = list(find(path, {*LABEL_SUFFIXES, *READERS}, "files", storage_options))
     pictures = {names.split(file.name) for file in found if suffix(file.name) in READERS}
     boxes = {names.split(file.name) for file in found if suffix(file.name) in LABEL_SUFFIXES}
     beside = {names.split(file.name) for file in found if suffix(file.name) in ("txt", "xml")}

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -13,8 +14,9 @@ AFFIX = re.compile(r"^(mask|label|gt)s?[_-]|[ _.-][a-z]+\d*$")
 
 
 def split(name: str) -> tuple[str, str]:
-    """Return the folder and the name without its extension, in lower case."""
-    folder, _, base = own_path(name).replace("\\", "/").lower().rpartition("/")
+    """Return the folder and the name without its extension, in lower case and composed form."""
+    path = unicodedata.normalize("NFC", own_path(name))
+    folder, _, base = path.replace("\\", "/").lower().rpartition("/")
     return folder, EXTENSION.sub("", base)
 
 

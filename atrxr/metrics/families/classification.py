@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.frame import Frame, Regions, feature
+from ...core.targets import has_ignored, on_ignored
 from ...kernels.runs import centres
 from ...kernels.survey.zones import OWN
 from .. import checks
@@ -24,10 +25,11 @@ AUTHORS = "Burton & Benning"
 
 class Outcome(NamedTuple):
     candidates: int
+    """Those on ignored labels are left out."""
     best: Floats
     """The highest score on each target; NaN if it is missed."""
     clutter: Floats
-    """The scores on no target, from the highest down."""
+    """The scores on no label, from the highest down."""
 
     @property
     def hits(self) -> int:
@@ -63,7 +65,9 @@ def _outcome(regions: Regions, top: int, edge_sigma: float) -> Outcome:
     frame, (y, x, scores) = regions.frame, _candidates(regions, top, edge_sigma)
     np.fmax.at(plane := np.full(frame.image.shape, np.nan), (y, x), scores)
     best = describe(frame, shapes(frame), OWN, plane).peak
-    return Outcome(scores.size, best, np.sort(scores[~on_target(frame)[y, x]])[::-1])
+    hits = on_target(frame)[y, x]
+    false = ~hits & ~on_ignored(frame)[y, x] if has_ignored(frame) else ~hits
+    return Outcome(int(np.count_nonzero(hits | false)), best, np.sort(scores[false])[::-1])
 
 
 @listed("fraction of targets that a candidate hits", "easier", survey(AUTHORS, 21))
@@ -120,6 +124,7 @@ def pixel_distance_error(frame: Frame) -> float:
     used = frame.valid & ~np.isnan(predicted)
     if truth is None:
         predicted, truth = predicted != 0, on_target(frame)
+        used &= truth | ~on_ignored(frame)
     used &= ~np.isnan(truth)
     total, wrong = 0.0, used & (predicted != truth)
     for kind in np.unique(predicted[wrong]):

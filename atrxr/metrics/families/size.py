@@ -13,10 +13,10 @@ from ...core.targets import outlines
 from ...kernels.survey.zones import block_outlines
 from .. import checks
 from ..pixels import Floats, average, ratio
-from ..registry import family, survey
+from ..registry import Details, family, survey
 from ..shapes import shapes
 
-CELL = {"whole": ("cell",), "checks": {"cell": checks.size}}
+CELL: Details = {"whole": ("cell",), "checks": {"cell": checks.size}}
 each = family("size", dims=("target",), **CELL)
 pooled = family("size", needs=("targets",), **CELL)
 

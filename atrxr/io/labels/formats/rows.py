@@ -1,5 +1,6 @@
 """What the formats share: the row that holds a box, and lines of numbers."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,8 @@ import numpy as np
 
 Row = dict[str, Any]
 Line = tuple[int, list[float]]
-SPACED = re.compile(r'[\d"]\s+["\d.-]')
+SPACED = re.compile(r'[\d"][ \t]+["\d.-]')
+THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 
 
 def box(x: float, y: float, width: float, height: float, kind: object) -> Row:
@@ -52,18 +54,22 @@ def is_set(flag: object) -> bool:
 
 def numbers(line: str) -> list[float]:
     """Return a line's fields if all are numbers. Beside another separator, commas are decimal."""
-    line = line.replace('"', "").strip().rstrip(",;")
+    line = line.strip().rstrip(",;")
     fields = line.split(",")
     if ";" in line or SPACED.search(line):
-        fields = re.split(r"\s*;\s*|\s+", line.replace(",", "."))
+        fields = re.split(r"\s*;\s*|[ \t]+", line.replace(",", "."))
+    elif '"' in line:
+        fields = next(csv.reader([line], skipinitialspace=True))
     try:
-        return [float(field) for field in fields]
+        return [float(field.strip('"')) for field in fields]
     except ValueError:
         return []
 
 
 def lines(text: str, least: int) -> Iterator[Line]:
     """Yield the number and the values of each line that holds any."""
+    if ";" in text and "," in text and (unclear := re.search(rf"\b{THOUSANDS}\b", text)):
+        raise ValueError(f"it has decimal commas, but also {unclear[0]}; save it without thousands")
     for number, line in enumerate(text.splitlines(), 1):
         if not re.search(r"\d", line) or line.startswith("# "):  # blank, a title or a comment
             continue

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from .rows import is_set
+from .rows import THOUSANDS, is_set
 
 EXACT = ["exact_top", "exact_left", "exact_height", "exact_width"]
 ALIASES = {
@@ -98,6 +98,10 @@ def from_frame(
         return values
 
     box = {role: numbers(role) for role in form}
+    if decimal_comma and any(text(role).str.contains(",").any() for role in form):
+        for role in form:
+            fault = "beside decimal commas; save it without marks for thousands"
+            refuse(text(role).str.fullmatch(THOUSANDS), role, fault)
     boxed = pd.DataFrame(box).notna().any(axis=1)
     for role in form:
         refuse(boxed & box[role].isna(), role, "but the rest of the box is given")
