@@ -144,8 +144,8 @@ def unequal_variances(
 ) -> xr.Dataset:
     """The ROC of the matched filter when the feature's noise `sigma1` is not the background's.
 
-    P_D = Q((sigma0·η − √n·|contrast|)/sigma1), with n for √n below one pixel. Each argument can be
-    swept. The result holds `p_d`, `log_p_miss`, `auc` and `deflection`.
+    ``P_D = Q((sigma0·η − √n·|contrast|)/sigma1)``, with n for √n below one pixel. Each argument
+    can be swept. The result holds `p_d`, `log_p_miss`, `auc` and `deflection`.
 
     Examples
     --------

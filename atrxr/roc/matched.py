@@ -67,9 +67,9 @@ def required_l(p_d: Numbers, p_f: Numbers) -> Numbers:
 
 @elementwise("l")
 def l_from_n(n: Numbers, contrast: Numbers, sigma: Numbers) -> Numbers:
-    """l = √n·|contrast|/σ, for `n` independent pixels of equal contrast and noise.
+    """``l = √n·|contrast|/σ``, for `n` independent pixels of equal contrast and noise.
 
-    Below n = 1 the feature is diluted in one pixel, and l = n·|contrast|/σ.
+    Below n = 1 the feature is diluted in one pixel, and ``l = n·|contrast|/σ``.
 
     Examples
     --------

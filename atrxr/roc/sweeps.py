@@ -31,7 +31,7 @@ def sweep(
     Parameters
     ----------
     l
-        Detectability: √n·|contrast|/sigma, or n·|contrast|/sigma below one pixel.
+        Detectability: ``√n·|contrast|/sigma``, or ``n·|contrast|/sigma`` below one pixel.
     n, r, k
         Pixels on the feature, range, and pixels at unit range: n = k/r².
     sigma, contrast

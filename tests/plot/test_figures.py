@@ -72,3 +72,10 @@ def test_distribution_and_scale(ax):
     assert plot.against_scale(values, ax=ax).lines[0].get_xydata().tolist() == [[3, 15], [5, 2]]
     steps = plot.distribution(values, ax=ax.figure.add_subplot()).patches
     assert [step.get_data().values.sum() for step in steps] == [3, 2]
+
+
+def test_a_sensors_name_is_not_typeset_in_a_roc(tmp_path):
+    grid = atrxr.roc.sweep(l={"$a_$": 3, "b": 4}, p_f=[0.01, 0.1])
+    ax = plot.roc_curves(grid, ax=Figure().subplots())
+    ax.figure.savefig(tmp_path / "roc.png")
+    assert ax.get_legend_handles_labels()[1] == [r"\$a_\$", "b"]
