@@ -7,8 +7,8 @@ from operator import getitem
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.array.overlap import ensure_minimum_chunksize
 
+from ..private.dask import ensure_minimum_chunksize
 from .dims import PIXEL_DIMS, place_dims
 from .unpacking import FrameFunction, Layout, Output, map_block
 

@@ -23,6 +23,7 @@ from .index import Index
 from .lazy import lazy_frames
 from .model import MAX_PIXELS, Array, Options, invert
 from .pattern import parse_names
+from .selective import selective
 from .sensors import Sensor, gather, per_sensor
 
 Ignored: TypeAlias = Frames | Sequence[float] | Sequence[Sequence[float]]
@@ -206,7 +207,7 @@ def open_stack(
         for name, column in parse_names(pattern, coords["source"], taken).items():
             about = {"long_name": f"{name}, from the file's name", "units": "1"}
             stack.coords[name] = FRAME_DIMS, column, about
-    return anchored(stack)
+    return anchored(selective(stack))
 
 
 def as_stack(source: Source) -> xr.Dataset:
