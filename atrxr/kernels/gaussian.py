@@ -1,10 +1,11 @@
 """The taps of a sampled Gaussian, which edges and the Laplacian detector share."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from .forms import Float64s
 
 
-def gaussian_taps(sigma: float, fewest: int = 1) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def gaussian_taps(sigma: float, fewest: int = 1) -> tuple[Float64s, Float64s]:
     """Its taps and those of its second derivative, from the middle outwards.
 
     They are cut at 4σ, and zeros make up the `fewest`.

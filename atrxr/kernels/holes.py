@@ -1,17 +1,15 @@
 """The nearest valid pixel to each one without data, in linear time for holes of any shape."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from .forms import Bytes, Indices, Int32s, Int64s, Mask
 from .jit import inlined, kernel
 from .simd import pointer
 
 FAR = 2**30
 
 
-def nearest_valid(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[np.intp]:
+def nearest_valid(valid: Mask, holes: Indices) -> Indices:
     """For the flat indices of all invalid pixels, that of the leftmost, then top, nearest valid."""
     if (beside := _beside(valid, holes)) is not None:
         return beside
@@ -21,7 +19,7 @@ def nearest_valid(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[
     return sources
 
 
-def _beside(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[np.intp] | None:
+def _beside(valid: Mask, holes: Indices) -> Indices | None:
     """The same, if the holes are few and each has a valid 4-neighbour, as defects do."""
     if holes.size > valid.size // 100:
         return None
@@ -33,7 +31,7 @@ def _beside(valid: NDArray[np.bool_], holes: NDArray[np.intp]) -> NDArray[np.int
 
 
 @kernel
-def _down_columns(invalid: Any, offsets: Any) -> None:
+def _down_columns(invalid: Bytes, offsets: Int32s) -> None:
     """How many rows below each pixel the nearest valid one of its column is; −FAR for none."""
     height, width = invalid.shape
     for x in range(width):
@@ -50,7 +48,7 @@ def _down_columns(invalid: Any, offsets: Any) -> None:
 
 
 @kernel
-def _along_rows(holes: Any, offsets: Any, envelope: Any, sources: Any) -> None:
+def _along_rows(holes: Indices, offsets: Int32s, envelope: Int64s, sources: Indices) -> None:
     """For each run of holes, the lower envelope of its columns' squared distances."""
     (columns, starts), width, i = envelope, offsets.shape[1], 0
     while i < len(holes):
@@ -72,7 +70,7 @@ def _along_rows(holes: Any, offsets: Any, envelope: Any, sources: Any) -> None:
 
 
 @inlined
-def _takeover(offsets: Any, y: int, old: int, new: int) -> Any:
+def _takeover(offsets: Int32s, y: int, old: int, new: int) -> np.int64:
     """The first position in row `y` that column `new`'s valid pixel is nearer to than `old`'s."""
     up, down = np.int64(offsets[y, old]), np.int64(offsets[y, new])
     return (down * down - up * up + new * new - old * old) // (2 * (new - old)) + 1

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .forms import Bitmap, Float64s, Int32s, Memory, Plane, Pointer
 from .jit import helper, kernel
 from .planes import blank, padded
 from .simd import LANES, bits_from, convert, count_bits, load8, pointer, store, take
 
-BITS = np.arange(256)[:, None] >> np.arange(8) & 1  # of each byte; then how many come before each,
-BEFORE = (BITS.cumsum(1) - BITS).astype(np.uint8)  # and where they are in each byte of a word
+BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+"""The bits of each byte."""
+BEFORE = (BITS.cumsum(1) - BITS).astype(np.uint8)
+"""How many bits of each byte are set before each of its eight."""
 PLACES = np.array([np.argsort(1 - BITS, kind="stable") + i for i in range(0, LANES, 8)], np.uint8)
+"""Where the set bits of each byte are, if it is the first, second, third or fourth of a word."""
 MAX_SIZE = 2**30  # positions, padding included, that int32 tables can tell apart
 
 
@@ -21,20 +23,20 @@ MAX_SIZE = 2**30  # positions, padding included, that int32 tables can tell apar
 class Runs:
     """Runs in raster order, which cover the frame and end at the end of each row."""
 
-    starts: NDArray[np.int32]
+    starts: Int32s
     """Each run's first position in the flattened frame, and then the frame's size."""
-    begins: NDArray[np.int32]
+    begins: Bitmap
     """The same as a bitmap. This and `labels` have room for a vector after their end."""
-    labels: NDArray[np.int32]
+    labels: Int32s
     """Each run's region, from 1 to `regions`, or 0 for none."""
     regions: int
     height: int
     width: int
-    parts: "tuple[Runs, NDArray[np.int32]] | None" = None
+    parts: "tuple[Runs, Int32s] | None" = None
     """What these were `merged` from."""
 
 
-def as_runs(labels: NDArray[Any], count: int) -> Runs:
+def as_runs(labels: Plane, count: int) -> Runs:
     """Encode a plane of labels, or a mask."""
     begins = np.ones((labels.size // LANES + 4) * LANES, bool)
     frame = begins[: labels.size].reshape(labels.shape)
@@ -51,21 +53,21 @@ def as_one(height: int, width: int) -> Runs:
     return as_runs(np.ones((height, width), bool), 1)
 
 
-def merged(runs: Runs, group: NDArray[np.int32]) -> Runs:
+def merged(runs: Runs, group: Int32s) -> Runs:
     """The same runs with coarser regions: `group` has the new label for each old one."""
     labels = blank(runs.labels.shape, np.int32)
     _look_up(group, runs.labels, labels)
     return replace(runs, labels=labels, regions=int(group.max()), parts=(runs, group))
 
 
-def as_plane(runs: Runs) -> NDArray[np.int32]:
+def as_plane(runs: Runs) -> Int32s:
     """The label of each pixel."""
     plane = blank((runs.height, runs.width), np.int32)
     _as_plane(runs.begins, runs.labels, plane)
     return plane
 
 
-def centres(runs: Runs) -> NDArray[np.float64]:
+def centres(runs: Runs) -> Float64s:
     """The mean row and the mean column of each region."""
     sums = np.zeros((runs.regions + 1, 3))
     _moments(runs.starts, runs.labels, runs.width, sums)
@@ -73,18 +75,18 @@ def centres(runs: Runs) -> NDArray[np.float64]:
 
 
 @kernel
-def _look_up(table: Any, labels: Any, out: Any) -> None:
+def _look_up(table: Int32s, labels: Int32s, out: Int32s) -> None:
     for run in range(len(labels)):
         out[run] = pointer(table, 0)[labels[run]]
 
 
 @kernel
-def _as_plane(begins: Any, labels: Any, plane: Any) -> None:
+def _as_plane(begins: Bitmap, labels: Int32s, plane: Int32s) -> None:
     paint(pointer(begins, 0), 0, plane.size, pointer(labels, 0), pointer(plane, 0))
 
 
 @kernel
-def _moments(starts: Any, labels: Any, width: int, sums: Any) -> None:
+def _moments(starts: Int32s, labels: Int32s, width: int, sums: Float64s) -> None:
     y = 0
     for run in range(len(labels)):
         y += starts[run] == (y + 1) * width
@@ -95,7 +97,7 @@ def _moments(starts: Any, labels: Any, width: int, sums: Any) -> None:
 
 
 @helper
-def paint(begins: Any, start: int, size: int, values: Any, out: Any) -> int:
+def paint(begins: Pointer, start: int, size: int, values: Pointer, out: Pointer) -> int:
     """Spread one value per run over `size` pixels from `start`, and return how many runs end."""
     run = 0
     for x in range(0, size, 8):
@@ -106,7 +108,7 @@ def paint(begins: Any, start: int, size: int, values: Any, out: Any) -> int:
 
 
 @helper
-def append_bits(positions: Any, count: int, word: int, base: int, lanes: int = LANES) -> int:
+def append_bits(positions: Memory, count: int, word: int, base: int, lanes: int = LANES) -> int:
     """Append `base` plus the position of each bit that is set; scribble on up to 8 more."""
     for shift in range(0, lanes, 8):
         byte = (word >> shift) & 255

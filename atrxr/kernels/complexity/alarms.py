@@ -1,10 +1,8 @@
 """What marks a peak as a target, and the false alarms that it would take to find it."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bytes, Float32s, Float64s, Int32s, Pointer
 from ..jit import helper, inlined, kernel
 from ..simd import absolute, choose, convert, first, full_like, load, pointer, total, where
 from .responses import DETECTORS, FLOOR, MARGIN, Responses
@@ -16,17 +14,17 @@ NEAR, FAR = (0, 2), (2, 10)
 CUES = 9
 
 
-def candidates(found: Responses, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+def candidates(found: Responses, count: int) -> tuple[Int32s, Float64s]:
     """The places of the `count` highest peaks, and for each a row of positive `_cues`."""
     return _candidates(*found, count)
 
 
 def log_alarms(
     found: Responses,
-    places: NDArray[np.int32],
-    thresholds: NDArray[np.float32],
-    shares: NDArray[np.float64],
-) -> NDArray[np.float64]:
+    places: Int32s,
+    thresholds: Float32s,
+    shares: Float64s,
+) -> Float64s:
     """For each place, the mean log of how many peaks reach `thresholds` times its response.
 
     Detectors weigh by `shares`.
@@ -36,8 +34,14 @@ def log_alarms(
 
 @kernel
 def _candidates(
-    shape: Any, gray: Any, real: Any, planes: Any, places: Any, heights: Any, count: int
-) -> Any:
+    shape: tuple[int, ...],
+    gray: Float32s,
+    real: Bytes,
+    planes: Float32s,
+    places: Int32s,
+    heights: Float32s,
+    count: int,
+) -> tuple[Int32s, Float64s]:
     chosen, cues, n = np.empty(len(places), np.int32), np.empty((len(places), CUES)), 0
     cut = heights[0, max(heights.shape[1] - count, 0)]
     for i in places:
@@ -50,7 +54,9 @@ def _candidates(
 
 
 @kernel
-def _log_alarms(planes: Any, heights: Any, places: Any, thresholds: Any, shares: Any) -> Any:
+def _log_alarms(
+    planes: Float32s, heights: Float32s, places: Int32s, thresholds: Float32s, shares: Float64s
+) -> Float64s:
     _, rows, stride = planes.shape
     alarms = np.zeros(len(places))
     for n, i in enumerate(places):
@@ -63,7 +69,7 @@ def _log_alarms(planes: Any, heights: Any, places: Any, thresholds: Any, shares:
 
 
 @helper
-def _count_from(ascending: Any, level: float) -> int:
+def _count_from(ascending: Float32s, level: float) -> int:
     """How many values reach `level`: a binary search with no branch to mispredict."""
     below, span, values = 0, len(ascending), pointer(ascending, 0)
     while span > 1:
@@ -73,7 +79,9 @@ def _count_from(ascending: Any, level: float) -> int:
 
 
 @helper
-def _cues(i: int, shape: Any, gray: Any, real: Any, planes: Any) -> tuple[float, ...]:
+def _cues(
+    i: int, shape: tuple[int, ...], gray: Float32s, real: Bytes, planes: Float32s
+) -> tuple[float, ...]:
     stride, here, known = gray.shape[1], pointer(gray, i), pointer(real, i)
     y, x = divmod(i, stride)
     near, _ = _line_contrasts(planes[DETECTORS], shape, y, x, *NEAR)
@@ -95,7 +103,7 @@ def _cues(i: int, shape: Any, gray: Any, real: Any, planes: Any) -> tuple[float,
 
 @inlined
 def _line_contrasts(
-    plane: Any, shape: Any, y: int, x: int, start: int, stop: int
+    plane: Float32s, shape: tuple[int, ...], y: int, x: int, start: int, stop: int
 ) -> tuple[float, float]:
     """The least and greatest of a place's contrasts with its row, column and two diagonals."""
     bottom, right = shape[0] + MARGIN - 1, shape[1] + MARGIN - 1
@@ -112,7 +120,7 @@ def _line_contrasts(
 
 
 @helper
-def _highest(middle: Any, stride: int) -> float:
+def _highest(middle: Pointer, stride: int) -> float:
     value = middle[0]
     for row in -stride, 0, stride:
         for i in range(row - 1, row + 2):
@@ -121,7 +129,7 @@ def _highest(middle: Any, stride: int) -> float:
 
 
 @helper
-def _magnitude(middle: Any, stride: int, reach: int) -> float:
+def _magnitude(middle: Pointer, stride: int, reach: int) -> float:
     """The sum of the absolute values in a square."""
     sums = full_like(convert(load(middle, 0), np.float32), 0)
     for row in range(-reach, reach + 1):

@@ -4,10 +4,12 @@ The state lies flat, `stride` to a row, with zeros between and around the rows. 
 short runs that no branch predictor can learn, so the loops here count instead of branching.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..forest import find_root
+from ..forms import Int32s, Pointer
 from ..jit import helper
 from ..runs import append_bits
 from ..simd import (
@@ -27,20 +29,20 @@ WINDOW = 56  # bits that one look at a bitmap is sure to see
 class Tables(NamedTuple):
     """Pointers to int32 scratch, of which little is touched."""
 
-    first: Any  # of each run: its first position,
-    length: Any  # its length,
-    tree: Any  # and its tree of runs, each of which hangs from one in the row above
-    piece: Any  # of each tree: its parent in a union-find, and in the end its piece
-    later: Any  # the runs that are long or touch several above
-    vectors: Any  # the positions of the vectors to look at
-    begins: Any  # bitmaps: where a run begins,
-    ends: Any  # where one ends,
-    links: Any  # and where one first touches each of the runs above it
-    before: Any  # for each word of `begins`, the last run before it
+    first: Pointer  # of each run: its first position,
+    length: Pointer  # its length,
+    tree: Pointer  # and its tree of runs, each of which hangs from one in the row above
+    piece: Pointer  # of each tree: its parent in a union-find, and in the end its piece
+    later: Pointer  # the runs that are long or touch several above
+    vectors: Pointer  # the positions of the vectors to look at
+    begins: Pointer  # bitmaps: where a run begins,
+    ends: Pointer  # where one ends,
+    links: Pointer  # and where one first touches each of the runs above it
+    before: Pointer  # for each word of `begins`, the last run before it
 
 
 @helper
-def carve(scratch: Any, n: int) -> Tables:
+def carve(scratch: Int32s, n: int) -> Tables:
     """Five tables with an entry for each of `n` positions, and five with one for each vector."""
     rest, m = pointer(scratch, 5 * n), n // 5
     return Tables(
@@ -51,7 +53,7 @@ def carve(scratch: Any, n: int) -> Tables:
 
 
 @helper
-def find_runs(state: Any, vectors: int, stride: int, work: Tables) -> int:
+def find_runs(state: Pointer, vectors: int, stride: int, work: Tables) -> int:
     """Fill in the bitmaps and each run's first position, and return the number of runs."""
     runs = 0
     for k in range(vectors):
@@ -99,9 +101,8 @@ def _join_all(work: Tables, run: int, stride: int) -> None:
         ends = bits_from(work.ends, start) & ((1 << WINDOW) - 1)
         links = bits_from(work.links, start) & ((1 << WINDOW) - 1) & (ends ^ (ends - 1))
         while links:
-            other = find_root(
-                work.piece, work.tree[_run_at(work, start + lowest_bit(links) - stride)]
-            )
+            above = _run_at(work, start + lowest_bit(links) - stride)
+            other = find_root(work.piece, work.tree[above])
             work.piece[max(own, other)] = own = min(own, other)
             links &= links - 1
         work.length[run] = start + lowest_bit(ends) + 1 - work.first[run]
@@ -112,12 +113,3 @@ def _join_all(work: Tables, run: int, stride: int) -> None:
 def _run_at(work: Tables, position: int) -> int:
     word = position >> 5
     return work.before[word] + count_bits(work.begins[word] << (63 - (position & 31)))
-
-
-@helper
-def find_root(parent: Any, tree: int) -> int:
-    """The root in a union-find, halving the path to it."""
-    while parent[tree] != tree:
-        parent[tree] = parent[parent[tree]]
-        tree = parent[tree]
-    return tree

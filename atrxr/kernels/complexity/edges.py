@@ -5,11 +5,10 @@ their offset, although a truncated Laplacian of Gaussian does not sum to zero.
 """
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bytes, Float32s, Mask, Plane, Pointer, Ring, Vector
 from ..gaussian import gaussian_taps
 from ..jit import helper, inlined, kernel
 from ..planes import blank, padded, rescaled, ring, turn
@@ -28,9 +27,7 @@ from ..simd import (
 NONE = -1.0  # the strength of a pixel that is no edge
 
 
-def edge_strength(
-    gray: NDArray[Any], valid: NDArray[np.bool_] | None, sigma: float
-) -> NDArray[Any]:
+def edge_strength(gray: Plane, valid: Mask | None, sigma: float) -> Float32s:
     """Strength of the nearest edge within two pixels, or 0. A step of one gray level gives 1.
 
     Pixels that are not `valid` are filtered as they are, but are no edges.
@@ -42,12 +39,13 @@ def edge_strength(
         unit = 2.0 ** np.frexp(gray.max() / 2 - gray.min() / 2)[1].item()
     plane = rescaled(gray, reach, sample[sample.size // 2], 1 / unit)
     real = np.empty((0, 0), np.uint8) if valid is None else padded(valid, np.uint8)
-    _edge_strength(plane, real, taps, unit, strength := blank(gray.shape, np.float32))
+    strength = blank(gray.shape, np.float32)
+    _edge_strength(plane, real, taps, unit, strength)
     return strength
 
 
 @lru_cache
-def _taps(sigma: float) -> NDArray[np.float32]:
+def _taps(sigma: float) -> Float32s:
     """Columns of the Gaussian and of its first and second derivative, from the middle outwards."""
     smooth, curve = gaussian_taps(sigma, fewest=4)
     slope = np.arange(smooth.size) * smooth
@@ -56,7 +54,9 @@ def _taps(sigma: float) -> NDArray[np.float32]:
 
 
 @kernel
-def _edge_strength(plane: Any, valid: Any, taps: Any, unit: float, strength: Any) -> None:
+def _edge_strength(
+    plane: Float32s, valid: Bytes, taps: Float32s, unit: float, strength: Float32s
+) -> None:
     """Each step follows a few rows behind the last, while those are in the nearest cache.
 
     `valid` has no rows if all pixels are.
@@ -89,14 +89,14 @@ def _edge_strength(plane: Any, valid: Any, taps: Any, unit: float, strength: Any
 
 @inlined
 def _filter_row(
-    gray: Any,
+    gray: Pointer,
     stride: int,
     width: int,
-    weights: Any,
+    weights: Pointer,
     reach: int,
-    lines: Any,
-    log: Any,
-    slope: Any,
+    lines: Ring,
+    log: Pointer,
+    slope: Pointer,
 ) -> None:
     """The Laplacian and the gradient's length along one row: first down, then across."""
     smooth, dy, dyy = turn(lines, 0), turn(lines, 1), turn(lines, 2)
@@ -128,7 +128,7 @@ def _filter_row(
 
 
 @helper
-def _crosses(logs: Any, x: int) -> Any:
+def _crosses(logs: tuple[Pointer, Pointer, Pointer], x: int) -> Vector:
     """Whether a 4-neighbour differs in sign and is no nearer to zero; one at 0 never is."""
     here, left, right = load8(logs[1], x), load8(logs[1], x - 1), load8(logs[1], x + 1)
     up, down = load8(logs[0], x), load8(logs[2], x)
@@ -139,7 +139,7 @@ def _crosses(logs: Any, x: int) -> Any:
 
 
 @helper
-def _nearest(edges: Any, y: int, width: int, unit: float, out: Any) -> None:
+def _nearest(edges: Ring, y: int, width: int, unit: float, out: Pointer) -> None:
     """Along a row, the strongest edge at the least distance that has one: 0, 1, √2, then 2."""
     above, row, below = turn(edges, y - 1), turn(edges, y), turn(edges, y + 1)
     higher, lower = turn(edges, y - 2), turn(edges, y + 2)
@@ -153,5 +153,5 @@ def _nearest(edges: Any, y: int, width: int, unit: float, out: Any) -> None:
 
 
 @helper
-def _across(row: Any, x: int, distance: int) -> Any:
+def _across(row: Pointer, x: int, distance: int) -> Vector:
     return max(load8(row, x - distance), load8(row, x + distance))

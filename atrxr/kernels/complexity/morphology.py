@@ -1,18 +1,17 @@
 """Gray-level morphology with a disk, looking only at the pixels of one region."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Int64s, Pointer, Vector
 from ..jit import helper, inlined
 from ..simd import LANES, behind, invert, load, lowest, masked, pointer, store
 from .painting import Box
 
 
 @lru_cache
-def disk_columns(scales: tuple[int, ...]) -> NDArray[np.int64]:
+def disk_columns(scales: tuple[int, ...]) -> Int64s:
     """For each scale, half the height of each column of its disk, from the middle one outwards."""
     offsets = np.arange(max(scales) // 2 + 1)
     squares = 4 * (offsets[:, None] ** 2 + offsets**2)
@@ -20,7 +19,7 @@ def disk_columns(scales: tuple[int, ...]) -> NDArray[np.int64]:
 
 
 @helper
-def close_open(box: Box, disk: Any, radius: int) -> None:
+def close_open(box: Box, disk: Pointer, radius: int) -> None:
     """Dilate, erode, erode and dilate `box.gray`. An erosion dilates the inverted values."""
     gray, out = box.gray, box.other
     for turn in range(4):
@@ -37,7 +36,7 @@ def close_open(box: Box, disk: Any, radius: int) -> None:
 
 
 @helper
-def _dilate(box: Box, gray: Any, out: Any, disk: Any, radius: int, flip: bool) -> None:
+def _dilate(box: Box, gray: Pointer, out: Pointer, disk: Pointer, radius: int, flip: bool) -> None:
     """Dilate by any disk, from its outer column inwards.
 
     `column` grows to the maximum over that column's height, and `spread` takes it in and carries
@@ -64,7 +63,7 @@ def _dilate(box: Box, gray: Any, out: Any, disk: Any, radius: int, flip: bool) -
 
 
 @inlined
-def _dilate_small(box: Box, gray: Any, out: Any, radius: int, flip: bool) -> None:
+def _dilate_small(box: Box, gray: Pointer, out: Pointer, radius: int, flip: bool) -> None:
     """Dilate by the disk of a default scale in one pass, with its radius as a constant.
 
     Each vector holds the disk's last column, so the result lies a radius behind it.
@@ -90,7 +89,7 @@ def _dilate_small(box: Box, gray: Any, out: Any, radius: int, flip: bool) -> Non
 
 
 @inlined
-def _columns(gray: Any, i: int, stride: int, radius: int) -> Any:
+def _columns(gray: Pointer, i: int, stride: int, radius: int) -> tuple[Vector, Vector, Vector]:
     """The maxima over `radius` rows up and down, over one row less, and over two rows less."""
     short = middle = load(gray, i)
     if radius == 4:
@@ -101,10 +100,10 @@ def _columns(gray: Any, i: int, stride: int, radius: int) -> Any:
 
 
 @inlined
-def _with_rows(value: Any, gray: Any, i: int, step: int) -> Any:
+def _with_rows(value: Vector, gray: Pointer, i: int, step: int) -> Vector:
     return max(value, max(load(pointer(gray, -step), i), load(pointer(gray, step), i)))
 
 
 @inlined
-def _keep(box: Box, out: Any, i: int, value: Any, flip: bool) -> None:
+def _keep(box: Box, out: Pointer, i: int, value: Vector, flip: bool) -> None:
     store(out, i, masked(invert(value) if flip else value, load(box.inside, i)))

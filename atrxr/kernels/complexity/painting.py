@@ -1,9 +1,10 @@
 """One region, copied out of the frame into planes of its own."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..forms import Pointer
 from ..jit import helper
 from ..simd import LANES, load, load8, lowest, masked, pointer, store
 from .pieces import HEAD, LEFT, NEXT, RIGHT, TOP, extent
@@ -20,19 +21,25 @@ class Box(NamedTuple):
     vectors are still treated as neighbours: that spoils only pixels that are outside the region.
     """
 
-    gray: Any
-    other: Any  # a second plane like `gray`
-    column: Any  # scratch
-    spread: Any  # scratch
-    inside: Any  # uint8: 255 on the region, else 0
+    gray: Pointer
+    other: Pointer  # a second plane like `gray`
+    column: Pointer  # scratch
+    spread: Pointer  # scratch
+    inside: Pointer  # uint8: 255 on the region, else 0
     stride: int  # the box's width, and the disk's radius of padding
-    vectors: Any  # positions of the vectors within a radius of the region, and one spare entry
+    vectors: Pointer  # positions of the vectors within a radius of the region, and one spare entry
     n_vectors: int
 
 
 @helper
 def paint_region(
-    region: Any, pool: Any, image: Any, width: int, gray: Any, inside: Any, stride: int
+    region: Pointer,
+    pool: Pointer,
+    image: Pointer,
+    width: int,
+    gray: Pointer,
+    inside: Pointer,
+    stride: int,
 ) -> int:
     """Copy a region into its blank box, and return its area."""
     area, at, corner = 0, region[HEAD], region[TOP] * stride + region[LEFT]
@@ -53,7 +60,7 @@ def paint_region(
 
 
 @helper
-def list_vectors(region: Any, pool: Any, stride: int, radius: int, vectors: Any) -> int:
+def list_vectors(region: Pointer, pool: Pointer, stride: int, radius: int, vectors: Pointer) -> int:
     """List the vectors within a radius of the region's runs, or all those of a narrow box."""
     if stride <= 2 * LANES:
         listed = _list_span(vectors, 0, 0, stride * extent(region)[0])
@@ -70,7 +77,7 @@ def list_vectors(region: Any, pool: Any, stride: int, radius: int, vectors: Any)
 
 
 @helper
-def _list_span(vectors: Any, listed: int, start: int, stop: int) -> int:
+def _list_span(vectors: Pointer, listed: int, start: int, stop: int) -> int:
     end = listed + ((stop - start + LANES - 1) >> 5)
     while True:
         store(vectors, listed, load8(STEPS, 0) + start)

@@ -4,10 +4,9 @@ Every piece marks the start of each of its runs in the frame, later pieces over 
 that in the end the marks are the runs of the final regions.
 """
 
-from typing import Any
-
 import numpy as np
 
+from ..forms import Bitmap, Int32s, Int64s, Pointer
 from ..jit import helper
 from ..runs import MAX_SIZE, append_bits
 from ..simd import LANES, bits, choose, convert, interleave, load, load4, load8, pointer, store
@@ -21,16 +20,18 @@ NEXT = BOTTOM
 PIECE, RUN = 8, 4  # their sizes
 NO_RUNS = np.array([MAX_SIZE, MAX_SIZE, 0, 0, -1, 0, 0, 0], np.int32)
 
+Collected = tuple[Int32s, Bitmap, Int32s, int, Int32s]
+
 
 @helper
-def extent(piece: Any) -> tuple[int, int]:
+def extent(piece: Pointer) -> tuple[int, int]:
     """The height and width of a piece's box."""
     return 1 - piece[BOTTOM] - piece[TOP], -piece[RIGHT] - piece[LEFT]
 
 
 @helper
 def record_runs(
-    work: Tables, runs: int, stride: int, top: int, left: int, width: int, pool: Any
+    work: Tables, runs: int, stride: int, top: int, left: int, width: int, pool: Pointer
 ) -> None:
     """Move runs from a box to the frame: write their records, and change their `first`."""
     per_row = 1 / stride
@@ -45,7 +46,14 @@ def record_runs(
 
 @helper
 def file_runs(
-    work: Tables, runs: int, pieces: Any, count: int, pool: Any, used: int, marks: Any, marked: int
+    work: Tables,
+    runs: int,
+    pieces: Pointer,
+    count: int,
+    pool: Pointer,
+    used: int,
+    marks: Pointer,
+    marked: int,
 ) -> None:
     """Add each run to its piece's list and box, from the last so that lists are in raster order."""
     for i in range(count):
@@ -60,7 +68,13 @@ def file_runs(
 
 @helper
 def keep_large(
-    pieces: Any, count: int, pitch: int, used: int, marked: int, parents: Any, parent: Any
+    pieces: Pointer,
+    count: int,
+    pitch: int,
+    used: int,
+    marked: int,
+    parents: Pointer,
+    parent: tuple[int, int],
 ) -> int:
     """Move the pieces that are larger than a target to the front, and return how many they are.
 
@@ -78,7 +92,7 @@ def keep_large(
 
 
 @helper
-def collect(marks: Any, size: int, parents: Any, pitches: Any, work: Tables) -> Any:
+def collect(marks: Pointer, size: int, parents: Int32s, pitches: Int64s, work: Tables) -> Collected:
     """The runs' starts, bitmap and labels, and what those labels are at each larger pitch."""
     runs, begins = 0, np.empty(size // LANES + LANES, np.int32)
     for i in range(0, size, LANES):
@@ -87,7 +101,8 @@ def collect(marks: Any, size: int, parents: Any, pitches: Any, work: Tables) -> 
     starts, labels = np.empty(runs + 1, np.int32), np.empty(runs + LANES, np.int32)
     for run in range(runs):
         starts[run], labels[run] = work.first[run], marks[work.first[run]]
-    starts[runs], owner, number = size, work.first, work.tree  # these may fill two tables each
+    starts[runs] = size
+    owner, number = work.first, work.tree  # these may fill two tables each
     count = _renumber(labels[:runs], number, len(parents))
     groups, final = np.empty((len(pitches), count + 1), np.int32), pointer(work.later, 1)
     for mark in range(1, len(parents) * (len(pitches) > 0)):
@@ -103,7 +118,7 @@ def collect(marks: Any, size: int, parents: Any, pitches: Any, work: Tables) -> 
 
 
 @helper
-def _renumber(marks: Any, number: Any, marked: int) -> int:
+def _renumber(marks: Int32s, number: Pointer, marked: int) -> int:
     """Turn marks into labels in order of first appearance, and count them. Mark 1 is no region."""
     for mark in range(marked):
         number[mark] = -1

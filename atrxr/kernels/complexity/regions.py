@@ -1,10 +1,10 @@
 """Size, contrast and edge strength of all regions of a frame, in two passes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bitmap, Float32s, Float64s, Int32s, Plane, Pointer, Vector
 from ..jit import helper, kernel
 from ..planes import ring, turn
 from ..runs import Runs, append_bits, paint
@@ -28,24 +28,24 @@ from ..simd import (
 class Measures(NamedTuple):
     """One value per region, for labels 1 to N. All but the area are in gray levels."""
 
-    area: NDArray[np.float64]
-    contrast: NDArray[np.float64]
-    edge: NDArray[np.float64]
-    similarity: NDArray[np.float64]
+    area: Float64s
+    contrast: Float64s
+    edge: Float64s
+    similarity: Float64s
 
 
-def add_up(gray: NDArray[Any], runs: Runs) -> NDArray[np.float64]:
+def add_up(gray: Plane, runs: Runs) -> Float64s:
     """A row for each label from 0: its area, and its sum in a `padded` frame."""
     return _add_up(gray, runs.starts, runs.labels, runs.regions)
 
 
-def measure(runs: Runs, sums: NDArray[np.float64], strength: NDArray[Any]) -> Measures:
+def measure(runs: Runs, sums: Float64s, strength: Float32s) -> Measures:
     """Measure regions, with `sums` from `add_up` and `strength` from `edge_strength`."""
     return Measures(*_measure(runs.begins, runs.labels, sums, strength))
 
 
 @kernel
-def _add_up(gray: Any, starts: Any, labels: Any, count: int) -> Any:
+def _add_up(gray: Plane, starts: Int32s, labels: Int32s, count: int) -> Float64s:
     sums = np.zeros((count + 1, 2))
     for run in range(len(labels)):
         start, stop = pointer(starts, run)[0], pointer(starts, run)[1]
@@ -59,7 +59,7 @@ def _add_up(gray: Any, starts: Any, labels: Any, count: int) -> Any:
 
 
 @kernel
-def add_groups(sums: Any, group: Any, count: int) -> Any:
+def add_groups(sums: Float64s, group: Int32s, count: int) -> Float64s:
     """What `add_up` would give for the `count` regions that are `merged` by `group`."""
     merged = np.zeros((count + 1, 2))
     for label in range(len(group)):
@@ -69,7 +69,7 @@ def add_groups(sums: Any, group: Any, count: int) -> Any:
 
 
 @kernel
-def _measure(begins: Any, labels: Any, bodies: Any, strength: Any) -> Any:
+def _measure(begins: Bitmap, labels: Int32s, bodies: Float64s, strength: Float32s) -> Float64s:
     count = len(bodies) - 1
     result, means = np.empty((4, count)), np.zeros(count + 1, np.float32)
     centre = bodies[1, 1] / bodies[1, 0] if count else 0  # single precision needs one
@@ -89,7 +89,9 @@ def _measure(begins: Any, labels: Any, bodies: Any, strength: Any) -> Any:
 
 
 @helper
-def _borders(begins: Any, labels: Any, means: Any, count: int, strength: Any) -> Any:
+def _borders(
+    begins: Bitmap, labels: Int32s, means: Float32s, count: int, strength: Float32s
+) -> Float64s:
     """Each region's `_shares`: sum down the columns, and hand in a sum where its region ends.
 
     Only the rows around the current one are painted, with their runs' `labels` and `means`.
@@ -123,7 +125,9 @@ def _borders(begins: Any, labels: Any, means: Any, count: int, strength: Any) ->
 
 
 @helper
-def _shares(near: Any, level: Any, edge: Any, x: int) -> Any:
+def _shares(
+    near: tuple[Pointer, ...], level: tuple[Pointer, ...], edge: Pointer, x: int
+) -> tuple[Vector, ...]:
     """What 8 pixels add to their regions' contrast, outer boundary, edge and inner boundary.
 
     A pixel of the outer boundary counts once: for the first of its left, right, upper and lower
@@ -151,10 +155,10 @@ def _shares(near: Any, level: Any, edge: Any, x: int) -> Any:
 
 
 @helper
-def _foreign(row: Any, x: int, own: Any) -> Any:
+def _foreign(row: Pointer, x: int, own: Vector) -> Vector:
     return (load8(row, x) != own) & (load8(row, x) != 0)
 
 
 @helper
-def _step(counts: Any, mean: Any, others: Any, x: int) -> Any:
+def _step(counts: Vector, mean: Vector, others: Pointer, x: int) -> Vector:
     return where(counts, absolute(mean - load8(others, x)), 0)

@@ -5,11 +5,11 @@ with a square of 5 (top-hat), a mean of 3 less that of the ring between squares 
 (contrast box), and the blurred frame less the ring's mean, over the ring's deviation (CFAR).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bytes, Float32s, Float64s, Int32s, Mask, Plane, Pointer, Ring, Vector
 from ..jit import helper, inlined, kernel
 from ..planes import rescaled, ring, scratch, turn
 from ..runs import append_bits
@@ -25,23 +25,23 @@ class Responses(NamedTuple):
     """Planes have a margin of `MARGIN` around the frame's `shape`."""
 
     shape: tuple[int, ...]
-    gray: NDArray[np.float32]
-    real: NDArray[np.uint8]
-    planes: NDArray[np.float32]
+    gray: Float32s
+    real: Bytes
+    planes: Float32s
     """Each detector's response, 0 where `real` is, and then the blurred frame. In `scratch`."""
-    places: NDArray[np.int32]
+    places: Int32s
     """Flat indices of the first detector's peaks."""
-    heights: NDArray[np.float32]
+    heights: Float32s
     """A row for each detector: the heights of its peaks in ascending order, padded with -inf."""
 
 
-def cell_sums(image: NDArray[Any], size: int) -> NDArray[np.float64]:
+def cell_sums(image: Plane, size: int) -> Float64s:
     """The sum of each whole square of `size`."""
     line = np.empty(image.shape[1], float if image.dtype.kind == "f" else np.int32)
     return _cell_sums(np.ascontiguousarray(image), size, line)
 
 
-def respond(cells: NDArray[np.float64], known: Any, low: float, high: float) -> Responses:
+def respond(cells: Float64s, known: Mask | bool, low: float, high: float) -> Responses:
     """Run the detectors where `known`, on values from `low` to `high` taken as 0 to 1."""
     gray = rescaled(cells, MARGIN, low, 1 / (high - low))
     real = np.zeros(gray.shape, np.uint8)
@@ -53,7 +53,7 @@ def respond(cells: NDArray[np.float64], known: Any, low: float, high: float) -> 
 
 
 @kernel
-def _cell_sums(image: Any, size: int, line: Any) -> Any:
+def _cell_sums(image: Plane, size: int, line: Plane) -> Float64s:
     height, width = image.shape[0] // size, image.shape[1] // size
     sums = np.empty((height, width))
     for y in range(height):
@@ -72,7 +72,7 @@ def _cell_sums(image: Any, size: int, line: Any) -> Any:
 
 
 @inlined
-def _sum_groups(line: Any, size: int, count: int, sums: Any) -> None:
+def _sum_groups(line: Plane, size: int, count: int, sums: Pointer) -> None:
     values = pointer(line, 0)
     for x in range(count):
         group = 0.0
@@ -82,7 +82,7 @@ def _sum_groups(line: Any, size: int, count: int, sums: Any) -> None:
 
 
 @kernel
-def _respond(gray: Any, real: Any, height: int, planes: Any) -> Any:
+def _respond(gray: Float32s, real: Bytes, height: int, planes: Float32s) -> tuple[Int32s, Float32s]:
     stride, size = gray.shape[1], gray.size
     lines, eroded = ring(7, stride, np.float32(0)), ring(5, stride, np.float32(0))
     smooth, top_hat = pointer(planes, DETECTORS * size), pointer(planes, size)
@@ -101,9 +101,8 @@ def _respond(gray: Any, real: Any, height: int, planes: Any) -> Any:
             store(line, x, _lowest(turn(eroded, 2), x, eroded.shape[1]))
         for x in range(0, stride, 16):
             i = (y - 2) * stride + x
-            store(
-                top_hat, i, where(load16(real, i) != 0, load16(smooth, i) + _lowest(line, x, 1), 0)
-            )
+            excess = load16(smooth, i) + _lowest(line, x, 1)
+            store(top_hat, i, where(load16(real, i) != 0, excess, 0))
 
     places, counts = np.empty((DETECTORS, size // 9 + 8), np.int32), np.empty(DETECTORS, np.int64)
     for k in range(DETECTORS):
@@ -116,7 +115,7 @@ def _respond(gray: Any, real: Any, height: int, planes: Any) -> Any:
 
 
 @helper
-def _sum_down(gray: Any, stride: int, lines: Any) -> None:
+def _sum_down(gray: Pointer, stride: int, lines: Ring) -> None:
     """Sums over one row's columns, a line for each filter of `_sum_across`."""
     line, n = turn(lines, 0), lines.shape[1]
     for x in range(0, stride, 16):
@@ -137,13 +136,15 @@ def _sum_down(gray: Any, stride: int, lines: Any) -> None:
 
 
 @helper
-def _with_rows(sums: Any, squares: Any, gray: Any, x: int, step: int) -> Any:
+def _with_rows(
+    sums: Vector, squares: Vector, gray: Pointer, x: int, step: int
+) -> tuple[Vector, Vector]:
     up, down = load16(gray, x - step), load16(gray, x + step)
     return sums + (up + down), multiply_add(up, up, multiply_add(down, down, squares))
 
 
 @helper
-def _sum_across(lines: Any, real: Any, stride: int, planes: Any, size: int) -> None:
+def _sum_across(lines: Ring, real: Pointer, stride: int, planes: Pointer, size: int) -> None:
     """One row of each plane but the top-hat."""
     line, n = turn(lines, 0), lines.shape[1]
     for x in range(0, stride, 16):
@@ -160,7 +161,7 @@ def _sum_across(lines: Any, real: Any, stride: int, planes: Any, size: int) -> N
 
 
 @helper
-def _span(line: Any, i: int, reach: int) -> Any:
+def _span(line: Pointer, i: int, reach: int) -> Vector:
     value = load16(line, i)
     for k in range(1, reach + 1):
         value = value + (load16(line, i - k) + load16(line, i + k))
@@ -168,13 +169,13 @@ def _span(line: Any, i: int, reach: int) -> Any:
 
 
 @helper
-def _ring_mean(line: Any, i: int, n: int) -> Any:
+def _ring_mean(line: Pointer, i: int, n: int) -> Vector:
     """Seven columns less their middles, and from the next line three whole ones on each side."""
     return (_span(line, i, 3) + _span(line, n + i - 5, 1) + _span(line, n + i + 5, 1)) * (1 / 120)
 
 
 @helper
-def _lowest(plane: Any, i: int, step: int) -> Any:
+def _lowest(plane: Pointer, i: int, step: int) -> Vector:
     value = load16(plane, i)
     for k in step, 2 * step:
         value = min(value, min(load16(plane, i - k), load16(plane, i + k)))
@@ -182,7 +183,7 @@ def _lowest(plane: Any, i: int, step: int) -> Any:
 
 
 @helper
-def _peaks(plane: Any, height: int, stride: int, tops: Any, found: Any) -> int:
+def _peaks(plane: Pointer, height: int, stride: int, tops: Ring, found: Int32s) -> int:
     """List the positive values that top their 5×5 square; of equal ones, the first."""
     count = 0
     tops[:] = 0  # the highest of each five in a row
@@ -202,5 +203,5 @@ def _peaks(plane: Any, height: int, stride: int, tops: Any, found: Any) -> int:
 
 
 @helper
-def _pair(plane: Any, i: int) -> Any:
+def _pair(plane: Pointer, i: int) -> Vector:
     return max(load8(plane, i), load8(plane, i + 1))

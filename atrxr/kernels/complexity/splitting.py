@@ -5,11 +5,9 @@ box, filtered, and cut into pieces. Nested scales are one recursion, in which a 
 disk of the largest scale that it is too large for.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bytes, Int32s, Int64s, Mask, Plane, Pointer
 from ..jit import helper, kernel
 from ..planes import scratch
 from ..runs import MAX_SIZE, Runs, as_one, as_runs, merged
@@ -41,6 +39,7 @@ from .pieces import (
     RUN,
     TOP,
     USED,
+    Collected,
     collect,
     extent,
     file_runs,
@@ -51,9 +50,7 @@ from .pieces import (
 FIRST_ROOM = RUN  # for runs, per pixel; too little only for very deep, very noisy splits
 
 
-def split(
-    gray: NDArray[Any], valid: NDArray[np.bool_] | None, scales: tuple[int, ...]
-) -> list[Runs]:
+def split(gray: Plane, valid: Mask | None, scales: tuple[int, ...]) -> list[Runs]:
     """Segment a `padded` frame at nested scales, largest first. Labels are in raster order."""
     height, width = gray.shape
     radius = scales[0] // 2
@@ -67,7 +64,8 @@ def split(
     found, room = None, FIRST_ROOM
     while found is None:
         planes = scratch(5 * (size + 2 * margin), gray.dtype).reshape(5, -1)
-        planes[:2], planes[4] = -np.inf if gray.dtype.kind == "f" else 0, 0
+        planes[:2] = -np.inf if gray.dtype.kind == "f" else 0
+        planes[4] = 0
         tables = scratch((TABLES + 1 + PIECE + room) * size, np.int32).reshape(-1, size)
         found = _split(
             gray, seeds.starts, seeds.labels, valid is None, np.array(scales), disk_columns(scales),
@@ -81,22 +79,23 @@ def split(
 
 @kernel
 def _split(
-    image: Any,
-    starts: Any,
-    valid: Any,
+    image: Plane,
+    starts: Int32s,
+    valid: Int32s,
     connected: bool,
-    scales: Any,
-    disks: Any,
-    planes: Any,
-    state: Any,
+    scales: Int64s,
+    disks: Int64s,
+    planes: Plane,
+    state: Bytes,
     margin: int,
-    tables: Any,
-) -> Any:
+    tables: Int32s,
+) -> Collected | None:
     """Start from runs that are `valid` or not. Returns None if the runs outgrow their room.
 
     Unless the valid ones are known to be `connected`, the first cut only finds their pieces.
     """
-    n, tables[TABLES] = tables.shape[1], 0
+    n = tables.shape[1]
+    tables[TABLES] = 0  # the marks
     work, marks = carve(tables, n), pointer(tables, TABLES * n)
     waiting, pool = pointer(marks, n), pointer(marks, (1 + PIECE) * n)
     room = min(tables.size - (TABLES + 1 + PIECE) * n, 2**31 - 1) - 4 * RUN
@@ -162,7 +161,7 @@ def _threshold(box: Box, area: int) -> bool:
 
 
 @helper
-def _chequer(region: Any, pool: Any, box: Box, pitch: int) -> None:
+def _chequer(region: Pointer, pool: Pointer, box: Box, pitch: int) -> None:
     """Set `inside` to 1 and 2 like a chessboard, whose pieces are those of the frame's grid."""
     at, corner = region[HEAD], region[TOP] * box.stride + region[LEFT]
     while at >= 0:

@@ -1,10 +1,10 @@
 """How far the spot detector's response is from that of a sensor's noise."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bytes, Float32s, Int32s, Vector
 from ..jit import helper, kernel
 from ..simd import absolute, convert, full_like, load16, store, total, where
 from .responses import MARGIN, Responses
@@ -15,13 +15,13 @@ REACH = 3  # of the spot detector, in cells
 
 
 class Structure(NamedTuple):
-    tops: NDArray[np.float32]
+    tops: Float32s
     """Each peak's height. At a border it counts half, as the mirror there can double its noise."""
     spread: float
     """The deviation of the response."""
     white: float
     """What white noise alone would make that."""
-    heights: NDArray[np.float32]
+    heights: Float32s
     """Those of the peaks that are clear of borders, with stripes left in."""
 
 
@@ -37,7 +37,7 @@ def grain(found: Responses) -> float:
 
 
 @kernel
-def _grain(height: int, real: Any, spot: Any) -> float:
+def _grain(height: int, real: Bytes, spot: Float32s) -> float:
     stride = real.shape[1]
     twists = count = 0.0
     for i in range(MARGIN * stride, (MARGIN + height) * stride, 16):
@@ -51,7 +51,9 @@ def _grain(height: int, real: Any, spot: Any) -> float:
 
 
 @kernel
-def _structure(height: int, gray: Any, real: Any, spot: Any, places: Any) -> Any:
+def _structure(
+    height: int, gray: Float32s, real: Bytes, spot: Float32s, places: Int32s
+) -> tuple[Float32s, float, float, Float32s]:
     stride = gray.shape[1]
     rows, columns, count = _stripes(height, real, spot)
     spread = twist = 0.0
@@ -74,7 +76,7 @@ def _structure(height: int, gray: Any, real: Any, spot: Any, places: Any) -> Any
 
 
 @helper
-def _stripes(height: int, real: Any, spot: Any) -> Any:
+def _stripes(height: int, real: Bytes, spot: Float32s) -> tuple[Float32s, Float32s, float]:
     """The mean of each row, that of each column once those are out, and the number of cells."""
     stride = real.shape[1]
     rows = np.zeros(len(real), np.float32)
@@ -95,7 +97,7 @@ def _stripes(height: int, real: Any, spot: Any) -> Any:
 
 
 @helper
-def _twist(plane: Any, i: int, across: int, down: int) -> Any:
+def _twist(plane: Float32s, i: int, across: int, down: int) -> Vector:
     """One diagonal of a square less the other: blind to stripes, slopes and soft shapes."""
     above = load16(plane, i) - load16(plane, i + across)
     return above - (load16(plane, i + down) - load16(plane, i + down + across))

@@ -3,17 +3,15 @@
 docs/defects.md gives the rules and their limits.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Indices, Mask, Plane
 from .clusters import REACH, take_clusters
 from .lines import take_lines
 from .yardsticks import yardsticks
 
 
-def find_defects(image: NDArray[Any], mask: NDArray[np.bool_] | None) -> NDArray[np.intp]:
+def find_defects(image: Plane, mask: Mask | None) -> Indices:
     """The flat indices, in order, of the defective pixels among those of `mask`, or among all."""
     none = np.empty(0, np.intp)
     if min(image.shape) <= 2 * REACH:

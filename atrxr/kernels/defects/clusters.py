@@ -1,9 +1,8 @@
 """Single pixels and small clusters that lack the skirt which optics give to a point."""
 
-from typing import Any
-
 import numpy as np
 
+from ..forms import Bytes, Float64s, Int64s, Mask, Plane
 from ..jit import helper, inlined, kernel
 from ..simd import pointer
 
@@ -21,7 +20,7 @@ SURE = 3.0  # standard errors
 
 
 @kernel
-def take_clusters(image: Any, valid: Any, masked: bool, noise: float, jump: float) -> int:
+def take_clusters(image: Plane, valid: Mask, masked: bool, noise: float, jump: float) -> int:
     """Mark as invalid the defective pixels and clusters, in raster order, and count the latter."""
     height, width = image.shape
     flags, found = np.zeros(width // 8 * 8 + 8, np.uint8), 0
@@ -42,7 +41,7 @@ def take_clusters(image: Any, valid: Any, masked: bool, noise: float, jump: floa
 
 
 @helper
-def _screen(image: Any, valid: Any, masked: bool, y: int, least: float, flags: Any) -> None:
+def _screen(image: Plane, valid: Bytes, masked: bool, y: int, least: float, flags: Bytes) -> None:
     """Flag the pixels of a row that `_is_peak` may hold for, a vector at a time."""
     (height, width), kind = image.shape, image.dtype.type
     out, row, jump = pointer(flags, 0), pointer(image, y * width), kind(least)
@@ -50,9 +49,8 @@ def _screen(image: Any, valid: Any, masked: bool, y: int, least: float, flags: A
     for x in range(1, width - 1):
         out[x] = _jumps(kind, row[x], row[x - 1], row[x + 1], row[x + up], row[x + down], jump)
     for x, inner in (0, 1), (width - 1, width - 2):
-        out[x] = masked | _jumps(
-            kind, row[x], row[inner], row[inner], row[x + up], row[x + down], jump
-        )
+        beside = row[inner]
+        out[x] = masked | _jumps(kind, row[x], beside, beside, row[x + up], row[x + down], jump)
     if masked:
         known = pointer(valid, y * width)
         for x in range(1, width - 1):
@@ -61,7 +59,9 @@ def _screen(image: Any, valid: Any, masked: bool, y: int, least: float, flags: A
 
 
 @inlined
-def _jumps(kind: Any, c: Any, left: Any, right: Any, up: Any, down: Any, jump: Any) -> bool:
+def _jumps(
+    kind: type, c: float, left: float, right: float, up: float, down: float, jump: float
+) -> bool:
     """`_is_peak` among four valid neighbours, in the pixels' own type."""
     low, high = max(min(left, right), min(up, down)), min(max(left, right), max(up, down))
     hot = (c >= max(left, right, up, down)) & (kind(c - low) > jump)
@@ -69,14 +69,14 @@ def _jumps(kind: Any, c: Any, left: Any, right: Any, up: Any, down: Any, jump: A
 
 
 @inlined
-def _at(image: Any, valid: Any, y: int, x: int) -> float:
+def _at(image: Plane, valid: Mask, y: int, x: int) -> float:
     """A pixel's value, or NaN if it has none or is outside the frame."""
     inside = 0 <= y < image.shape[0] and 0 <= x < image.shape[1]
     return np.float64(image[y, x]) if inside and valid[y, x] else np.nan
 
 
 @inlined
-def _is_peak(image: Any, valid: Any, y: int, x: int, jump: float) -> bool:
+def _is_peak(image: Plane, valid: Mask, y: int, x: int, jump: float) -> bool:
     """Whether no 4-neighbour is further out, and on each axis with data one is well behind."""
     c = np.float64(image[y, x])
     left, right = c - _at(image, valid, y, x - 1), c - _at(image, valid, y, x + 1)
@@ -91,7 +91,14 @@ def _is_peak(image: Any, valid: Any, y: int, x: int, jump: float) -> bool:
 
 @helper
 def _defect_at(
-    image: Any, valid: Any, y: int, x: int, noise: float, jump: float, around: Any, members: Any
+    image: Plane,
+    valid: Mask,
+    y: int,
+    x: int,
+    noise: float,
+    jump: float,
+    around: Float64s,
+    members: Int64s,
 ) -> int:
     """How many `members` the defect with this peak has; 0 if it is none."""
     count = 0
@@ -122,7 +129,7 @@ def _defect_at(
 
 
 @helper
-def _median(values: Any, count: int) -> float:
+def _median(values: Float64s, count: int) -> float:
     """The lower median of the first few values, by ranking each without a branch."""
     value, best = pointer(values, 0), np.inf
     for i in range(count, AROUND):
@@ -136,7 +143,7 @@ def _median(values: Any, count: int) -> float:
 
 
 @inlined
-def _is_member(members: Any, size: int, y: int, x: int) -> bool:
+def _is_member(members: Int64s, size: int, y: int, x: int) -> bool:
     found = False
     for i in range(size):
         found |= (members[i, 0] == y) & (members[i, 1] == x)
@@ -144,7 +151,7 @@ def _is_member(members: Any, size: int, y: int, x: int) -> bool:
 
 
 @helper
-def _grow(image: Any, valid: Any, level: float, peak: float, out: float, members: Any) -> int:
+def _grow(image: Plane, valid: Mask, level: float, peak: float, out: float, members: Int64s) -> int:
     """Add the 8-connected pixels that share the peak, or are `out` the other way; count all."""
     size, done = 1, 0
     while done < size:
@@ -163,7 +170,9 @@ def _grow(image: Any, valid: Any, level: float, peak: float, out: float, members
 
 
 @helper
-def _skirt(image: Any, valid: Any, level: float, members: Any, size: int, block: bool) -> Any:
+def _skirt(
+    image: Plane, valid: Mask, level: float, members: Int64s, size: int, block: bool
+) -> tuple[float, float, float]:
     """The mean contrast of members and of the pixels beside them, and how many those are.
 
     A point between two pixels lights both and little beyond, so an axis counts only where the
@@ -177,9 +186,7 @@ def _skirt(image: Any, valid: Any, level: float, members: Any, size: int, block:
             beside = _at(image, valid, y + dy, x + dx) - level
             thick = not block and _is_member(members, size, y - dy, x - dx)
             if not (np.isnan(beside) or thick or _is_member(members, size, y + dy, x + dx)):
-                contrast, skirt, sides = (
-                    contrast + abs(own),
-                    skirt + np.sign(own) * beside,
-                    sides + 1,
-                )
+                contrast += abs(own)
+                skirt += np.sign(own) * beside
+                sides += 1
     return contrast / sides, skirt / sides, sides

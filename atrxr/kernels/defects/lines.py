@@ -1,17 +1,15 @@
 """Rows and columns that are stuck at one value."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float64s, Mask, Plane, Pointer
 from ..jit import inlined, kernel
 from ..simd import pointer
 
 SHORTEST, WIDEST = 10, 2
 
 
-def take_lines(image: NDArray[Any], valid: NDArray[np.bool_], jump: float) -> bool:
+def take_lines(image: Plane, valid: Mask, jump: float) -> bool:
     """Mark stuck lines as invalid, and say if there were any. One can hide another that it cuts."""
     found = False
     while True:
@@ -21,9 +19,7 @@ def take_lines(image: NDArray[Any], valid: NDArray[np.bool_], jump: float) -> bo
         found = True
 
 
-def _take_rows(
-    image: NDArray[Any], valid: NDArray[np.bool_], levels: NDArray[np.float64], jump: float
-) -> bool:
+def _take_rows(image: Plane, valid: Mask, levels: Float64s, jump: float) -> bool:
     """Take each narrow band of one level that is a `jump` from both sides, most of the way."""
     if np.isnan(levels).all():
         return False
@@ -42,7 +38,7 @@ def _take_rows(
 
 
 @kernel
-def _levels(image: Any, valid: Any) -> Any:
+def _levels(image: Plane, valid: Mask) -> tuple[Float64s, Float64s]:
     """The one value of each row and of each column; NaN if it has several, or few pixels."""
     height, width = image.shape
     rows, columns, flags = np.empty(height), np.empty(width), valid.view(np.uint8)
@@ -54,7 +50,7 @@ def _levels(image: Any, valid: Any) -> Any:
 
 
 @inlined
-def _level(line: Any, known: Any, stride: int, length: int) -> float:
+def _level(line: Pointer, known: Pointer, stride: int, length: int) -> float:
     value, count = line[0], 0
     for i in range(length):
         if known[i * stride]:

@@ -1,10 +1,8 @@
 """What a frame's defects are measured against: its noise and its span. Both follow its gain."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float64s, Mask, Plane
 from ..jit import kernel
 from ..simd import pointer
 
@@ -14,7 +12,7 @@ FEWEST_STEPS, MOST_STEPS = 10, 32
 ROUNDING = 12**-0.5  # the noise of rounding, in steps
 
 
-def yardsticks(image: NDArray[Any], valid: NDArray[np.bool_], highest: Any) -> tuple[float, float]:
+def yardsticks(image: Plane, valid: Mask, highest: float | np.floating) -> tuple[float, float]:
     """The frame's noise, and the least jump from its neighbours that a defect makes.
 
     The median step between neighbours is near the standard deviation of white noise. Where it is 0,
@@ -25,7 +23,8 @@ def yardsticks(image: NDArray[Any], valid: NDArray[np.bool_], highest: Any) -> t
         return np.inf, np.inf
     noise = step = float(np.sort(abs(left - right))[left.size // 2])
     if not step:
-        _smallest_steps(image, valid, smallest := np.full(image.shape[1], highest, image.dtype))
+        smallest = np.full(image.shape[1], highest, image.dtype)
+        _smallest_steps(image, valid, smallest)
         step = float(smallest.min())
         noise = ROUNDING * step
     low, high = np.sort(left)[[left.size // 50, -1 - left.size // 50]].tolist()
@@ -33,7 +32,7 @@ def yardsticks(image: NDArray[Any], valid: NDArray[np.bool_], highest: Any) -> t
 
 
 @kernel
-def _sample_pairs(image: Any, valid: Any) -> Any:
+def _sample_pairs(image: Plane, valid: Mask) -> tuple[Float64s, Float64s]:
     """Pixels and their right neighbours, where both are valid."""
     height, width = image.shape
     left, right, count = np.empty(SAMPLES), np.empty(SAMPLES), 0
@@ -46,7 +45,7 @@ def _sample_pairs(image: Any, valid: Any) -> Any:
 
 
 @kernel
-def _smallest_steps(image: Any, valid: Any, smallest: Any) -> None:
+def _smallest_steps(image: Plane, valid: Mask, smallest: Plane) -> None:
     """Lower `smallest` to each column's least step, other than 0, to the right or down."""
     (height, width), kind, least = image.shape, image.dtype.type, pointer(smallest, 0)
     flags = valid.view(np.uint8)

@@ -4,12 +4,10 @@ Pixels join a union-find forest from the highest threshold down, so each is visi
 many thresholds there are.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ..complexity.components import find_root
+from ..forest import find_root, join
+from ..forms import Float64s, Indices, Int32s, Int64s, Mask, Plane
 from ..jit import helper, kernel
 
 AREA, ROWS, COLUMNS = range(3)
@@ -17,12 +15,12 @@ CELL = 8.0  # pixels, at least
 
 
 def match_blobs(
-    response: NDArray[Any],
-    thresholds: NDArray[np.float64],
-    centres: NDArray[np.float64],
+    response: Plane,
+    thresholds: Float64s,
+    centres: Float64s,
     distance: float,
-    excused: NDArray[np.bool_] | None = None,
-) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]:
+    excused: Mask | None = None,
+) -> tuple[Mask, Int64s, Int64s]:
     """Count the 8-connected blobs of `response > threshold`, for ascending thresholds.
 
     Each of the (row, column) `centres` in turn takes the first blob in raster order that is still
@@ -42,9 +40,10 @@ def match_blobs(
 
 
 @kernel
-def first_of_each(positions: Any, width: int) -> Any:
+def first_of_each(positions: Indices, width: int) -> Indices:
     """Of ascending flat positions in rows of `width`, the first of each 8-connected group."""
-    (firsts, starts, stops), count, row = np.empty((3, len(positions)), np.int64), 0, 0
+    firsts, starts, stops = np.empty((3, len(positions)), np.int64)
+    count = row = 0
     for position in positions:  # as runs, in rows that are one longer so that none wraps
         while position >= (row + 1) * width:
             row += 1
@@ -57,19 +56,13 @@ def first_of_each(positions: Any, width: int) -> Any:
             above += 1
         other = above
         while other < i and starts[other] <= stops[i] - width - 1:
-            _join(parent, i, other)
+            join(parent, i, other)
             other += 1
     return firsts[:count][parent == np.arange(count)]
 
 
-@helper
-def _join(parent: Any, a: int, b: int) -> None:
-    a, b = find_root(parent, a), find_root(parent, b)
-    parent[max(a, b)] = min(a, b)
-
-
 @kernel
-def _by_level(response: Any, thresholds: Any) -> tuple[Any, Any]:
+def _by_level(response: Plane, thresholds: Float64s) -> tuple[Int32s, Int64s]:
     """Positions in a plane with a border of 1, highest level first, and each level's end."""
     (height, width), count = response.shape, len(thresholds)
     depth, ends = np.zeros((height, width), np.int32), np.zeros(count + 2, np.int64)
@@ -98,22 +91,23 @@ def _by_level(response: Any, thresholds: Any) -> tuple[Any, Any]:
 
 @kernel
 def _match(
-    order: Any,
-    ends: Any,
-    parent: Any,
+    order: Int32s,
+    ends: Int64s,
+    parent: Int32s,
     width: int,
-    centres: Any,
+    centres: Float64s,
     distance: float,
-    excused: Any,
-    found: Any,
-    blobs: Any,
-    pixels: Any,
+    excused: Mask,
+    found: Mask,
+    blobs: Int64s,
+    pixels: Int64s,
 ) -> None:
     """`parent` is 0 where a pixel is off. A blob's root is its first pixel in raster order.
 
     At each level the blobs are listed by the square cell that holds their centroid.
     """
-    stride, side, start, count = width + 2, max(2 * distance, CELL), 0, 0
+    stride, side = width + 2, max(2 * distance, CELL)
+    start = count = 0
     sums, roots = np.empty((parent.size, 3), np.int64), np.empty(order.size, np.int32)
     heads = np.empty((int(parent.size // stride / side) + 2, int(width / side) + 2), np.int32)
     following, centroids = np.empty(order.size, np.int32), np.empty((order.size, 2))
@@ -153,7 +147,7 @@ def _match(
 
 
 @helper
-def _add(i: int, stride: int, parent: Any, sums: Any) -> int:
+def _add(i: int, stride: int, parent: Int32s, sums: Int64s) -> int:
     """Turn a pixel on, join it to its neighbours, and return its root."""
     row, column = divmod(np.uint32(i), np.uint32(stride))
     parent[i], sums[i, AREA], sums[i, ROWS], sums[i, COLUMNS] = i, 1, row - 1, column - 1

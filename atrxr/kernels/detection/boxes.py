@@ -6,11 +6,10 @@ ground gives equal values and one wild pixel spoils only the windows that hold i
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float64s, Int64s, Plane, Pointer, Vector
 from ..jit import inlined, kernel
 from ..planes import blank
 from ..simd import LANES, convert, full_like, load, load8, pointer, running_total, sqrt, store
@@ -20,9 +19,7 @@ Box = tuple[int, int]
 """A square's side, and its weight."""
 
 
-def box_sums(
-    image: NDArray[Any], margin: int, gain: int, power: int = 1
-) -> Callable[..., NDArray[Any]]:
+def box_sums(image: Plane, margin: int, gain: int, power: int = 1) -> Callable[..., Plane]:
     """Return `sums(reach, *boxes, scale=None)`: the weighted total of some squares' sums.
 
     It covers the image to a `power` of 1 or 2, reflected `margin` pixels past each side, less
@@ -39,20 +36,22 @@ def box_sums(
     return partial(_from_table, table)
 
 
-def _afresh(plane: NDArray[Any], reach: int, *boxes: Box, scale: Any = None) -> NDArray[Any]:
+def _afresh(plane: Plane, reach: int, *boxes: Box, scale: np.floating | None = None) -> Plane:
     out, columns = inside(plane, reach), np.empty((len(boxes), plane.shape[1] + LANES))
     _add_up(plane, reach, np.array(sorted(boxes)), float(scale or 1), columns, out)
     return out
 
 
-def _from_table(table: NDArray[Any], reach: int, *boxes: Box, scale: Any = None) -> NDArray[Any]:
+def _from_table(table: Plane, reach: int, *boxes: Box, scale: np.floating | None = None) -> Plane:
     out = inside(table[1:, 1:], reach, None if scale is None else scale.dtype)
     _look_up(table, reach, np.array(boxes), 1.0 if scale is None else float(scale), out)
     return out
 
 
 @kernel
-def _add_up(plane: Any, reach: int, boxes: Any, scale: float, columns: Any, out: Any) -> None:
+def _add_up(
+    plane: Float64s, reach: int, boxes: Int64s, scale: float, columns: Float64s, out: Float64s
+) -> None:
     """Sum down the columns, where each box goes on from the smaller one before it; then across."""
     (height, width), stride = out.shape, plane.shape[1]
     for y in range(height):
@@ -71,14 +70,14 @@ def _add_up(plane: Any, reach: int, boxes: Any, scale: float, columns: Any, out:
 
 
 @inlined
-def _widened(total: Any, middle: Any, step: int, size: int, wider: int) -> Any:
+def _widened(total: Vector, middle: Pointer, step: int, size: int, wider: int) -> Vector:
     for k in range(size // 2 + 1, wider // 2 + 1):
         total = total + load(middle, -k * step) + load(middle, k * step)
     return total
 
 
 @kernel
-def _integrate(plane: Any, power: int, table: Any) -> None:
+def _integrate(plane: Plane, power: int, table: Plane) -> None:
     """The sum of all pixels above and to the left of each corner. What wraps cancels later."""
     (height, width), stride = plane.shape, table.shape[1]
     for x in range(0, stride, LANES):
@@ -93,7 +92,7 @@ def _integrate(plane: Any, power: int, table: Any) -> None:
 
 
 @kernel
-def _look_up(table: Any, reach: int, boxes: Any, scale: float, out: Any) -> None:
+def _look_up(table: Plane, reach: int, boxes: Int64s, scale: float, out: Plane) -> None:
     (height, width), stride = out.shape, table.shape[1]
     for y in range(height):
         for x in range(0, width, LANES):
@@ -105,13 +104,15 @@ def _look_up(table: Any, reach: int, boxes: Any, scale: float, out: Any) -> None
 
 
 @inlined
-def _square(middle: Any, stride: int, size: int) -> Any:
+def _square(middle: Pointer, stride: int, size: int) -> Vector:
     top = pointer(middle, -(size >> 1) * (stride + 1))
     bottom = pointer(top, size * stride)
     return (load(bottom, size) - load(bottom, 0)) - (load(top, size) - load(top, 0))
 
 
-def standardised(box: Any, ring: Any, squares: Any, area: int, count: int, floor: Any) -> Any:
+def standardised(
+    box: Plane, ring: Plane, squares: Plane, area: int, count: int, floor: np.floating
+) -> Plane:
     """(A box's mean − a ring's) / (the ring's deviation + `floor`), in `floor`'s type.
 
     The planes are sums over `area` and `count` pixels. Differences come first, and so are exact.
@@ -123,7 +124,13 @@ def standardised(box: Any, ring: Any, squares: Any, area: int, count: int, floor
 
 @kernel
 def _standardise(
-    box: Any, ring: Any, squares: Any, area: float, count: float, floor: Any, out: Any
+    box: Plane,
+    ring: Plane,
+    squares: Plane,
+    area: float,
+    count: float,
+    floor: np.floating,
+    out: Plane,
 ) -> None:
     real = type(floor)
     for i in range(0, box.size, 8):

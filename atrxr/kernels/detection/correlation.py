@@ -1,16 +1,14 @@
 """Correlation of a frame with a template, and the targets that its peaks find."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float64s, Int32s, Int64s, Mask
 from ..jit import helper, kernel
 from ..planes import padded
 from .taps import weighted_sums
 
 
-def correlate(image: NDArray[np.float64], template: NDArray[np.float64]) -> NDArray[np.float64]:
+def correlate(image: Float64s, template: Float64s) -> Float64s:
     """The weighted sum of the window centred on each pixel; NaN if it holds a NaN or an edge.
 
     It is summed directly, so that whole numbers stay exact.
@@ -24,7 +22,14 @@ def correlate(image: NDArray[np.float64], template: NDArray[np.float64]) -> NDAr
 
 
 @kernel
-def assign(ranks: Any, window: Any, slots: Any, boxes: Any, masks: Any, found: Any) -> int:
+def assign(
+    ranks: Int32s,
+    window: tuple[int, int],
+    slots: Int64s,
+    boxes: Int64s,
+    masks: Mask,
+    found: Float64s,
+) -> int:
     """Give each target the first free peak whose window overlaps it; count those with any peak.
 
     `ranks` holds each peak's number, and −1 elsewhere. Such a peak's entry of `found` changes from
@@ -33,7 +38,8 @@ def assign(ranks: Any, window: Any, slots: Any, boxes: Any, masks: Any, found: A
     (rows, columns), count, end = window, 0, 0
     for i, slot in enumerate(slots):
         top, left, height, width = boxes[i]
-        start, end, near, first = end, end + height * width, False, found.size
+        start, end = end, end + height * width
+        near, first = False, found.size
         mask = masks[start:end].reshape(height, width)
         for y in _reaching(top, height, rows, len(ranks)):
             for x in _reaching(left, width, columns, ranks.shape[1]):

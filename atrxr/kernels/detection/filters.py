@@ -3,11 +3,10 @@
 Each takes a plane from `blank` or `mirrored`, and returns the positions that its window fits in.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from ..forms import Float32s, Plane, Pointer, Vector
 from ..jit import helper, inlined, kernel
 from ..planes import blank, padded, reflect, scratch
 from ..simd import LANES, convert, load, multiply_add, pointer, prefetch, store
@@ -15,12 +14,12 @@ from ..simd import LANES, convert, load, multiply_add, pointer, prefetch, store
 AHEAD = 6  # rows to fetch early, since the processor does not foresee steps that long
 
 
-def inside(plane: NDArray[Any], reach: int, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def inside(plane: Plane, reach: int, dtype: DTypeLike | None = None) -> Plane:
     """An empty plane that is `reach` pixels smaller on each side."""
     return blank((plane.shape[0] - 2 * reach, plane.shape[1] - 2 * reach), dtype or plane.dtype)
 
 
-def mirrored(image: NDArray[Any], reach: int, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def mirrored(image: Plane, reach: int, dtype: DTypeLike | None = None) -> Plane:
     """A plane that holds the image, reflected `reach` pixels past each side."""
     plane = inside(image, -reach, dtype)
     plane[reach : reach + image.shape[0], reach : reach + image.shape[1]] = image
@@ -28,7 +27,7 @@ def mirrored(image: NDArray[Any], reach: int, dtype: DTypeLike | None = None) ->
     return plane
 
 
-def laplacian(plane: NDArray[Any], smooth: NDArray[Any], curve: NDArray[Any]) -> NDArray[Any]:
+def laplacian(plane: Plane, smooth: Plane, curve: Plane) -> Plane:
     """Filter floats with `curve` across and `smooth` down, and add the same the other way round.
 
     Both are symmetric, with their taps from the middle outwards.
@@ -38,13 +37,13 @@ def laplacian(plane: NDArray[Any], smooth: NDArray[Any], curve: NDArray[Any]) ->
     return out
 
 
-def highest(plane: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
+def highest(plane: Plane, rows: int, columns: int) -> Plane:
     """The highest value in each window that fits, as a part of the plane, which is overwritten."""
     _extreme(plane, rows, columns, True)
     return plane[: len(plane) - rows + 1, : plane.shape[1] - columns + 1]
 
 
-def top_hat(plane: NDArray[Any], size: int) -> NDArray[np.float32]:
+def top_hat(plane: Plane, size: int) -> Float32s:
     """The 3×3 mean of a plane less its opening with a square, `size` pixels inside it."""
     opened, out = padded(plane), inside(plane, size, np.float32)
     _extreme(opened, size, size, False)
@@ -53,21 +52,21 @@ def top_hat(plane: NDArray[Any], size: int) -> NDArray[np.float32]:
     return out
 
 
-def highest_median(plane: NDArray[Any], size: int) -> NDArray[Any]:
+def highest_median(plane: Plane, size: int) -> Plane:
     """The highest of the medians along the row, the column and the two diagonals."""
     out = inside(plane, size // 2)
     _highest_median(plane, size // 2, np.empty((size // 2 + 1) * LANES, plane.dtype), out)
     return out
 
 
-def patch_contrast(means: NDArray[Any], step: int) -> NDArray[Any]:
+def patch_contrast(means: Plane, step: int) -> Plane:
     """The lowest product of the differences to two opposite neighbours, `step` pixels away."""
     out = inside(means, step)
     _patch_contrast(means, step, out)
     return out
 
 
-def highest_neighbour(means: NDArray[Any], step: int) -> NDArray[Any]:
+def highest_neighbour(means: Plane, step: int) -> Plane:
     """The highest of the eight neighbours `step` pixels away."""
     out = inside(means, step)
     _highest_neighbour(means, step, out)
@@ -75,12 +74,12 @@ def highest_neighbour(means: NDArray[Any], step: int) -> NDArray[Any]:
 
 
 @kernel
-def _reflect(plane: Any, reach: int) -> None:
+def _reflect(plane: Plane, reach: int) -> None:
     reflect(plane, reach, len(plane) - 2 * reach, plane.shape[1] - 2 * reach)
 
 
 @kernel
-def _laplacian(plane: Any, taps: Any, strips: Any, out: Any) -> None:
+def _laplacian(plane: Plane, taps: Plane, strips: Plane, out: Plane) -> None:
     """A strip of columns at a time, which stays in the cache between the two passes.
 
     Strips go from right to left, so that what spills past a row's end is overwritten.
@@ -105,7 +104,9 @@ def _laplacian(plane: Any, taps: Any, strips: Any, out: Any) -> None:
 
 
 @inlined
-def _weighted(middle: Any, step: int, taps: Any, others: Any, radius: int) -> Any:
+def _weighted(
+    middle: Pointer, step: int, taps: Pointer, others: Pointer, radius: int
+) -> tuple[Vector, Vector]:
     """Two filters at once, since the loads cost more than the arithmetic."""
     first, second = load(middle, 0) * taps[0], load(middle, 0) * others[0]
     for k in range(1, radius + 1):
@@ -115,7 +116,7 @@ def _weighted(middle: Any, step: int, taps: Any, others: Any, radius: int) -> An
 
 
 @kernel
-def _extreme(plane: Any, rows: int, columns: int, high: bool) -> None:
+def _extreme(plane: Plane, rows: int, columns: int, high: bool) -> None:
     """Each pass triples the span that is covered: first across, then down."""
     memory, end = pointer(plane, 0), plane.size
     for unit, size in (1, columns), (plane.shape[1], rows):
@@ -129,7 +130,7 @@ def _extreme(plane: Any, rows: int, columns: int, high: bool) -> None:
 
 
 @kernel
-def _mean_difference(plane: Any, opened: Any, size: int, line: Any, out: Any) -> None:
+def _mean_difference(plane: Plane, opened: Plane, size: int, line: Float32s, out: Float32s) -> None:
     (height, width), stride = out.shape, plane.shape[1]
     whole = pointer(plane, (size - 1) * (stride + 1))
     for y in range(height):
@@ -145,7 +146,7 @@ def _mean_difference(plane: Any, opened: Any, size: int, line: Any, out: Any) ->
 
 
 @kernel
-def _highest_median(plane: Any, radius: int, lowest: Any, out: Any) -> None:
+def _highest_median(plane: Plane, radius: int, lowest: Plane, out: Plane) -> None:
     (height, width), stride = out.shape, plane.shape[1]
     for y in range(height):
         for x in range(0, width, LANES):
@@ -157,7 +158,7 @@ def _highest_median(plane: Any, radius: int, lowest: Any, out: Any) -> None:
 
 
 @helper
-def _median(middle: Any, step: int, radius: int, lowest: Any) -> Any:
+def _median(middle: Pointer, step: int, radius: int, lowest: Plane) -> Vector:
     """Insert each value among the `radius` + 1 lowest so far; the last of those is the median.
 
     Places that too few values remain to move that far are left as they are.
@@ -175,7 +176,7 @@ def _median(middle: Any, step: int, radius: int, lowest: Any) -> Any:
 
 
 @kernel
-def _patch_contrast(means: Any, step: int, out: Any) -> None:
+def _patch_contrast(means: Plane, step: int, out: Plane) -> None:
     (height, width), stride = out.shape, means.shape[1]
     for y in range(height):
         for x in range(0, width, LANES):
@@ -187,12 +188,12 @@ def _patch_contrast(means: Any, step: int, out: Any) -> None:
 
 
 @helper
-def _product(middle: Any, offset: int) -> Any:
+def _product(middle: Pointer, offset: int) -> Vector:
     return (load(middle, 0) - load(middle, -offset)) * (load(middle, 0) - load(middle, offset))
 
 
 @kernel
-def _highest_neighbour(means: Any, step: int, out: Any) -> None:
+def _highest_neighbour(means: Plane, step: int, out: Plane) -> None:
     (height, width), stride = out.shape, means.shape[1]
     for y in range(height):
         for x in range(0, width, LANES):

@@ -1,16 +1,12 @@
 """Spearman's correlation of samples that are repeated, as a bootstrap repeats them."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float64s, Indices, Int32s
 from ..jit import helper, kernel
 
 
-def spearman(
-    a: NDArray[Any], b: NDArray[Any], clip: NDArray[np.intp], repeats: NDArray[np.int32]
-) -> NDArray[np.float64]:
+def spearman(a: Float64s, b: Float64s, clip: Indices, repeats: Int32s) -> Float64s:
     """The rank correlation for each row of `repeats`, which says how often each clip is taken.
 
     Ties share their mean rank. The result is NaN where `a` or `b` has only one value.
@@ -20,7 +16,7 @@ def spearman(
 
 
 @kernel
-def _spearman(a: Any, b: Any, clip: Any, repeats: Any) -> Any:
+def _spearman(a: Indices, b: Indices, clip: Indices, repeats: Int32s) -> Float64s:
     result = np.empty(len(repeats))
     for draw in range(len(repeats)):
         weight = repeats[draw][clip]
@@ -34,7 +30,7 @@ def _spearman(a: Any, b: Any, clip: Any, repeats: Any) -> Any:
 
 
 @helper
-def _centred_ranks(places: Any, weight: Any) -> Any:
+def _centred_ranks(places: Indices, weight: Int32s) -> Float64s:
     """The rank of each distinct value, less the mean rank."""
     ranks = np.zeros(len(places))
     for i in range(len(places)):

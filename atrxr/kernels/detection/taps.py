@@ -1,18 +1,19 @@
 """Windows whose values lie a step apart: their weighted sums, and their covariance."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from ..forms import Float64s, Indices, Vector
 from ..jit import inlined, kernel
 from ..planes import blank, scratch
 from ..simd import LANES, full_like, load, load4, multiply_add, pointer, store, total
 
 BATCH = 5 * LANES  # windows that are multiplied together while they are in the cache
 
+Three = tuple[Vector, Vector, Vector]
 
-def weighted_sums(plane: NDArray[Any], weights: NDArray[Any], step: int = 1) -> NDArray[np.float64]:
+
+def weighted_sums(plane: Float64s, weights: NDArray[np.floating], step: int = 1) -> Float64s:
     """Correlate with `weights` that lie `step` pixels apart, wherever all of them fit.
 
     `plane` is float64 and comes from `blank`, as the result does.
@@ -23,9 +24,7 @@ def weighted_sums(plane: NDArray[Any], weights: NDArray[Any], step: int = 1) -> 
     return out
 
 
-def window_covariance(
-    plane: NDArray[np.float64], corners: NDArray[np.intp], size: int, step: int
-) -> NDArray[np.float64]:
+def window_covariance(plane: Float64s, corners: Indices, size: int, step: int) -> Float64s:
     """Between the values of the square windows that start at the flat indices `corners`.
 
     `size` is a multiple of 3. A matrix product would start BLAS's own threads, which spin against
@@ -40,7 +39,14 @@ def window_covariance(
 
 
 @kernel
-def _moments(plane: Any, corners: Any, offsets: Any, batch: Any, sums: Any, products: Any) -> None:
+def _moments(
+    plane: Float64s,
+    corners: Indices,
+    offsets: Indices,
+    batch: Float64s,
+    sums: Float64s,
+    products: Float64s,
+) -> None:
     """Sums and lower products of the windows less one pixel's value, which spares precision."""
     origin = plane[corners[0]]
     for start in range(0, len(corners), BATCH):
@@ -67,7 +73,7 @@ def _moments(plane: Any, corners: Any, offsets: Any, batch: Any, sums: Any, prod
 
 
 @inlined
-def _add_products(sums: Any, value: Any, three: Any) -> Any:
+def _add_products(sums: Three, value: Vector, three: Three) -> Three:
     return (
         multiply_add(value, three[0], sums[0]),
         multiply_add(value, three[1], sums[1]),
@@ -76,7 +82,7 @@ def _add_products(sums: Any, value: Any, three: Any) -> Any:
 
 
 @kernel
-def _weighted_sums(plane: Any, offsets: Any, weights: Any, out: Any) -> None:
+def _weighted_sums(plane: Float64s, offsets: Indices, weights: Float64s, out: Float64s) -> None:
     height, width = out.shape
     for y in range(height):
         for x in range(0, width, LANES):

@@ -1,10 +1,11 @@
 """Which regions touch, and along how much. Labels run from 1; 0 is outside every region."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forest import join
+from ..forms import Float64s, Int32s, Int64s, Pointer
 from ..jit import helper, kernel
 from ..planes import bordered
 from ..runs import append_bits
@@ -14,18 +15,16 @@ from ..simd import LANES, bits, choose, load, pointer
 class Borders(NamedTuple):
     """One entry for each pair of 4-adjacent regions, which count from 0 here."""
 
-    low: NDArray[np.int32]
-    high: NDArray[np.int32]
-    length: NDArray[np.int32]
+    low: Int32s
+    high: Int32s
+    length: Int32s
     """Pairs of 4-neighbours across the border."""
-    around_low: NDArray[np.int32]
+    around_low: Int32s
     """Distinct pixels of `high` that touch `low`; `around_high` is the reverse."""
-    around_high: NDArray[np.int32]
+    around_high: Int32s
 
 
-def region_moments(
-    values: NDArray[np.float64], labels: NDArray[np.int32], count: int
-) -> tuple[NDArray[np.float64], ...]:
+def region_moments(values: Float64s, labels: Int32s, count: int) -> tuple[Float64s, ...]:
     """The area, mean and variance of each region."""
     sums = np.zeros((count + 1, 4))
     _region_sums(values, np.ascontiguousarray(labels), sums)
@@ -34,7 +33,7 @@ def region_moments(
 
 
 @kernel
-def _region_sums(values: Any, labels: Any, sums: Any) -> None:
+def _region_sums(values: Float64s, labels: Int32s, sums: Float64s) -> None:
     """Sum each region's differences from one of its own pixels, so that a flat one gives 0."""
     value, label = pointer(values, 0), pointer(labels, 0)
     for i in range(values.size):
@@ -47,7 +46,7 @@ def _region_sums(values: Any, labels: Any, sums: Any) -> None:
         region[2] += difference * difference
 
 
-def borders(labels: NDArray[np.int32], count: int) -> Borders:
+def borders(labels: Int32s, count: int) -> Borders:
     plane, starts = bordered(labels, 2, dtype=np.int32), np.zeros(count + 2, np.int64)
     room = 2 * labels.size  # of which only what is used is touched
     crossings, row = np.empty((room, 2), np.int32), np.empty(plane.shape[1] + 2 * LANES, np.int32)
@@ -59,7 +58,9 @@ def borders(labels: NDArray[np.int32], count: int) -> Borders:
 
 
 @kernel
-def _list_crossings(labels: Any, height: int, positions: Any, crossings: Any, starts: Any) -> int:
+def _list_crossings(
+    labels: Int32s, height: int, positions: Int32s, crossings: Int32s, starts: Int64s
+) -> int:
     """List each pair of neighbours in different regions, and count them by their lower label.
 
     A pixel is counted on another region's outer boundary for the first of its left, right, upper
@@ -83,7 +84,7 @@ def _list_crossings(labels: Any, height: int, positions: Any, crossings: Any, st
 
 
 @helper
-def _differing(row: Any, width: int, step: int, positions: Any) -> int:
+def _differing(row: Pointer, width: int, step: int, positions: Pointer) -> int:
     count = 0
     for x in range(0, width, LANES):
         here, there = load(row, x), load(row, x + step)
@@ -93,14 +94,16 @@ def _differing(row: Any, width: int, step: int, positions: Any) -> int:
 
 
 @helper
-def _add(crossings: Any, i: int, starts: Any, a: int, b: int, at_a: bool, at_b: bool) -> None:
+def _add(crossings: Int32s, i: int, starts: Int64s, a: int, b: int, at_a: bool, at_b: bool) -> None:
     entry, swap = pointer(crossings, 2 * i), a > b
     entry[0], entry[1] = min(a, b), 4 * max(a, b) + (at_a << swap) + (at_b << (1 - swap))
     pointer(starts, 1)[min(a, b)] += 1
 
 
 @kernel
-def _merge_crossings(crossings: Any, starts: Any, ordered: Any, seen: Any, table: Any) -> int:
+def _merge_crossings(
+    crossings: Int32s, starts: Int64s, ordered: Int32s, seen: Int64s, table: Int32s
+) -> int:
     """Sort crossings by their lower label, and add up those of each pair in `table`, from 1 on."""
     place, last, pairs = pointer(starts, 0), pointer(seen, 0), 0
     for i in range(len(ordered)):
@@ -126,20 +129,7 @@ def _merge_crossings(crossings: Any, starts: Any, ordered: Any, seen: Any, table
     return pairs
 
 
-@helper
-def join(parent: Any, a: int, b: int) -> bool:
-    """Unite two sets under the lower root, and say whether they were apart."""
-    while parent[a] != a:
-        parent[a] = parent[parent[a]]
-        a = parent[a]
-    while parent[b] != b:
-        parent[b] = parent[parent[b]]
-        b = parent[b]
-    parent[max(a, b)] = min(a, b)
-    return a != b
-
-
-def related_sets(pairs: Borders, bins: NDArray[np.int64]) -> NDArray[np.int64]:
+def related_sets(pairs: Borders, bins: Int64s) -> Int64s:
     """The regions, links and distinct bins of each set that is linked by bins at most 1 apart."""
     sets, links = np.zeros((bins.size, 4), np.int64), np.empty(pairs.low.size + 1, np.int64)
     _related_sets(pairs.low, pairs.high, bins, np.arange(bins.size), links, sets)
@@ -148,7 +138,9 @@ def related_sets(pairs: Borders, bins: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 @kernel
-def _related_sets(low: Any, high: Any, bins: Any, parent: Any, links: Any, sets: Any) -> None:
+def _related_sets(
+    low: Int32s, high: Int32s, bins: Int64s, parent: Int64s, links: Int64s, sets: Int64s
+) -> None:
     count = 0
     for i in range(low.size):
         links[count] = i
@@ -164,7 +156,7 @@ def _related_sets(low: Any, high: Any, bins: Any, parent: Any, links: Any, sets:
         sets[parent[low[i]], 1] += 1
 
 
-def boundary_means(pairs: Borders, values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+def boundary_means(pairs: Borders, values: Float64s, count: int) -> Float64s:
     """The mean of a value of each pair over each region's outer boundary; NaN if it has none."""
     sums = np.zeros((count, 2))
     _boundary_sums(pairs.low, pairs.around_low, values, sums)
@@ -173,7 +165,7 @@ def boundary_means(pairs: Borders, values: NDArray[np.float64], count: int) -> N
 
 
 @kernel
-def _boundary_sums(regions: Any, pixels: Any, values: Any, sums: Any) -> None:
+def _boundary_sums(regions: Int32s, pixels: Int32s, values: Float64s, sums: Float64s) -> None:
     for i in range(regions.size):
         region = pointer(sums, 2 * regions[i])
         region[0] += pixels[i] * values[i]

@@ -1,14 +1,13 @@
 """Thin edges, and the contours that they form."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forest import join
+from ..forms import Bytes, Float64s, Indices, Int64s, Mask
 from ..jit import kernel
 from ..simd import pointer
-from .adjacency import join
 from .neighbourhoods import sobel
 from .zones import HALO, OWN, Shapes, extent, flags
 
@@ -16,7 +15,7 @@ EARLIER = ((0, -1), (-1, -1), (-1, 0), (-1, 1))  # the neighbours that come firs
 ON = 1 << len(EARLIER)
 
 
-def thin(edges: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def thin(edges: Mask) -> Mask:
     """Guo and Hall's thinning: the result of `skimage.morphology.thin`."""
     plane = np.pad(edges, 1).astype(np.uint8, order="C")
     w = plane.shape[1]
@@ -27,7 +26,7 @@ def thin(edges: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 @cache
-def _removable() -> NDArray[np.bool_]:
+def _removable() -> Mask:
     """For each of the two passes, by the bits of a pixel's neighbours anticlockwise from east."""
     bit = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)
     side, corner, following = bit[::2], bit[1::2], np.roll(bit[::2], -1, axis=0)
@@ -38,7 +37,7 @@ def _removable() -> NDArray[np.bool_]:
 
 
 @kernel
-def _thin(plane: Any, pixels: Any, around: Any, removable: Any, doomed: Any) -> None:
+def _thin(plane: Bytes, pixels: Indices, around: Indices, removable: Mask, doomed: Indices) -> None:
     count, idle, turn = pixels.size, 0, 0
     while idle < 2:
         kept = removed = 0
@@ -53,7 +52,7 @@ def _thin(plane: Any, pixels: Any, around: Any, removable: Any, doomed: Any) -> 
         count, idle, turn = kept, 0 if removed else idle + 1, 1 - turn
 
 
-def link(edges: NDArray[np.bool_], padded: NDArray[np.float64], degrees: float) -> NDArray[Any]:
+def link(edges: Mask, padded: Float64s, degrees: float) -> Bytes:
     """`ON` at each edge, and a bit for each `EARLIER` edge whose gradient is within `degrees`."""
     links = np.zeros(edges.shape, np.uint8)
     _link(np.ascontiguousarray(edges), padded, np.cos(np.radians(degrees)), links)
@@ -61,7 +60,7 @@ def link(edges: NDArray[np.bool_], padded: NDArray[np.float64], degrees: float) 
 
 
 @kernel
-def _link(edges: Any, padded: Any, cosine: float, links: Any) -> None:
+def _link(edges: Mask, padded: Float64s, cosine: float, links: Bytes) -> None:
     height, width = edges.shape
     for y in range(height):
         for x in range(width):
@@ -75,7 +74,7 @@ def _link(edges: Any, padded: Any, cosine: float, links: Any) -> None:
                         links[y, x] |= alike << k
 
 
-def count_contours(links: NDArray[np.uint8], shapes: Shapes) -> NDArray[np.int64]:
+def count_contours(links: Bytes, shapes: Shapes) -> Int64s:
     """The edge pixels, and the contours that they form, in each shape grown by a pixel."""
     out = np.zeros((2, len(shapes.boxes)), np.int64)
     parent = np.empty(shapes.zones.size, np.int64)
@@ -84,7 +83,7 @@ def count_contours(links: NDArray[np.uint8], shapes: Shapes) -> NDArray[np.int64
 
 
 @kernel
-def _count_contours(links: Any, boxes: Any, zones: Any, parent: Any, out: Any) -> None:
+def _count_contours(links: Bytes, boxes: Int64s, zones: Bytes, parent: Int64s, out: Int64s) -> None:
     for i in range(len(boxes)):
         box = pointer(boxes, 5 * i)
         top, left, bottom, right = extent(box, HALO, links.shape)

@@ -1,17 +1,15 @@
 """Sums and counts over a whole frame."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Bytes, Float64s, Int64s, Mask, Plane
 from ..jit import kernel
 from ..simd import LANES, bits, count_bits, load, pointer, total
 
 BAND = 16  # rows that are paired at every offset while they are in the cache
 
 
-def tally(codes: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.int64]:
+def tally(codes: Plane, weights: Mask | Bytes) -> Int64s:
     """`np.bincount` of unsigned codes, with weights of one byte."""
     counts = np.zeros((4, int(codes.max(initial=0)) + 1), np.int64)
     flat = (np.require(a, requirements=("C", "W")).ravel() for a in (codes, weights.view(np.uint8)))
@@ -20,12 +18,12 @@ def tally(codes: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.int64]:
 
 
 @kernel
-def _tally(codes: Any, weights: Any, counts: Any) -> None:
+def _tally(codes: Plane, weights: Bytes, counts: Int64s) -> None:
     for i in range(codes.size):
         counts[i & 3, codes[i]] += weights[i]  # four tables, so equal neighbours do not wait
 
 
-def power_sums(plane: NDArray[np.float64], pivot: float = 0.0) -> NDArray[np.float64]:
+def power_sums(plane: Float64s, pivot: float = 0.0) -> Float64s:
     """The count, sum and sum of squares of a plane less `pivot`, leaving NaN out."""
     columns = np.zeros((3, plane.shape[1]))
     _power_sums(plane, pivot, columns)
@@ -33,7 +31,7 @@ def power_sums(plane: NDArray[np.float64], pivot: float = 0.0) -> NDArray[np.flo
 
 
 @kernel
-def _power_sums(plane: Any, pivot: float, columns: Any) -> None:
+def _power_sums(plane: Float64s, pivot: float, columns: Float64s) -> None:
     for y in range(plane.shape[0]):
         for x in range(plane.shape[1]):
             known = plane[y, x] == plane[y, x]
@@ -43,7 +41,7 @@ def _power_sums(plane: Any, pivot: float, columns: Any) -> None:
             columns[2, x] += value * value
 
 
-def cell_variances(plane: NDArray[np.float64], side: int) -> NDArray[np.float64]:
+def cell_variances(plane: Float64s, side: int) -> Float64s:
     """The variance in each whole square of a grid; NaN unless most of its values are not."""
     out = np.empty((plane.shape[0] // side, plane.shape[1] // side))
     _cell_variances(plane, side, out)
@@ -51,7 +49,7 @@ def cell_variances(plane: NDArray[np.float64], side: int) -> NDArray[np.float64]
 
 
 @kernel
-def _cell_variances(plane: Any, side: int, out: Any) -> None:
+def _cell_variances(plane: Float64s, side: int, out: Float64s) -> None:
     for row, column in np.ndindex(out.shape):
         corner = pointer(plane, (row * plane.shape[1] + column) * side)
         pivot, count, amount, squares = 0.0, 0, 0.0, 0.0
@@ -66,9 +64,7 @@ def _cell_variances(plane: Any, side: int, out: Any) -> None:
         out[row, column] = (squares - amount**2 / count) / count if 2 * count > side**2 else np.nan
 
 
-def pair_differences(
-    levels: NDArray[np.uint8], used: NDArray[np.bool_], offsets: NDArray[np.int64]
-) -> NDArray[np.int64]:
+def pair_differences(levels: Bytes, used: Mask, offsets: Int64s) -> Int64s:
     """The sum of |a − b| and the count, over pairs of `used` pixels at each offset (dy, dx ≥ 0)."""
     height, width = levels.shape
     planes = np.zeros((2, height, width + LANES), np.uint8)
@@ -79,7 +75,7 @@ def pair_differences(
 
 
 @kernel
-def _pair_differences(planes: Any, offsets: Any, sums: Any) -> None:
+def _pair_differences(planes: Bytes, offsets: Int64s, sums: Int64s) -> None:
     _, height, stride = planes.shape
     levels, used = pointer(planes, 0), pointer(planes, height * stride)
     for band, k in np.ndindex(height // BAND + 1, len(offsets)):

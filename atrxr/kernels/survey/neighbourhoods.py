@@ -4,11 +4,10 @@ A `padded` frame has `BORDER` copies of its outermost pixels on each side.
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float64s, Int64s, Pointer
 from ..jit import helper, kernel
 from ..simd import pointer
 
@@ -17,7 +16,7 @@ ROUNDING = 1e-13  # a variance below this share of the squares that it came from
 
 
 @helper
-def _rows(padded: Any, y: int) -> tuple[Any, Any, Any]:
+def _rows(padded: Float64s, y: int) -> tuple[Pointer, Pointer, Pointer]:
     """The rows above, at and below `y`, from one pixel left of the frame."""
     stride = padded.shape[1]
     start = (y + BORDER) * stride + BORDER - 1
@@ -25,7 +24,7 @@ def _rows(padded: Any, y: int) -> tuple[Any, Any, Any]:
 
 
 @helper
-def sobel(padded: Any, y: int, x: int) -> tuple[float, float]:
+def sobel(padded: Float64s, y: int, x: int) -> tuple[float, float]:
     """The Sobel gradient down and across."""
     up, row, down = _rows(padded, y)
     dy = (down[x] - up[x]) + 2 * (down[x + 1] - up[x + 1]) + (down[x + 2] - up[x + 2])
@@ -34,7 +33,7 @@ def sobel(padded: Any, y: int, x: int) -> tuple[float, float]:
 
 
 @kernel
-def gradient_length(padded: Any, out: Any) -> None:
+def gradient_length(padded: Float64s, out: Float64s) -> None:
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
             dy, dx = sobel(padded, y, x)
@@ -42,7 +41,7 @@ def gradient_length(padded: Any, out: Any) -> None:
 
 
 @kernel
-def squared_residue(padded: Any, out: Any) -> None:
+def squared_residue(padded: Float64s, out: Float64s) -> None:
     """The square of each pixel less its 3×3 mean."""
     for y in range(out.shape[0]):
         up, row, down = _rows(padded, y)
@@ -53,20 +52,20 @@ def squared_residue(padded: Any, out: Any) -> None:
             out[y, x] = total * total * (1 / 81)
 
 
-def rms_information(padded: NDArray[Any], out: NDArray[Any]) -> None:
+def rms_information(padded: Float64s, out: Float64s) -> None:
     """N ln N, for N the RMS difference between a pixel and its 8 neighbours."""
     _rms_information(padded, _information_table(), out)
 
 
 @cache
-def _information_table() -> NDArray[np.float64]:
+def _information_table() -> Float64s:
     """Answers for the small whole sums of squares that most pixels of an integer frame have."""
     rms = np.sqrt(np.arange(1, 1 << 15) / 8)
     return np.append(0, rms * np.log(rms))
 
 
 @kernel
-def _rms_information(padded: Any, table: Any, out: Any) -> None:
+def _rms_information(padded: Float64s, table: Float64s, out: Float64s) -> None:
     for y in range(out.shape[0]):
         up, row, down = _rows(padded, y)
         for x in range(out.shape[1]):
@@ -84,7 +83,9 @@ def _rms_information(padded: Any, table: Any, out: Any) -> None:
 
 
 @kernel
-def square_over_variance(padded: Any, pivot: float, above: Any, sums: Any, out: Any) -> None:
+def square_over_variance(
+    padded: Float64s, pivot: float, above: Float64s, sums: Float64s, out: Float64s
+) -> None:
     """`above` squared, over the variance of the window that reaches `BORDER` each way."""
     stride, side = padded.shape[1], 2 * BORDER + 1
     first, second = pointer(sums, 0), pointer(sums, stride)
@@ -106,8 +107,8 @@ def square_over_variance(padded: Any, pivot: float, above: Any, sums: Any, out: 
 
 
 def standard_scores(
-    values: NDArray[Any], pivot: float, span: float, window: tuple[int, ...], hole: tuple[int, ...]
-) -> NDArray[np.float64]:
+    values: Float64s, pivot: float, span: float, window: tuple[int, ...], hole: tuple[int, ...]
+) -> Float64s:
     """|f − μ|/σ, from the data in a centred window less a hole. `span` is the frame's range."""
     height, width = values.shape
     reach = np.minimum(np.array([window, hole]) // 2, (height, width))
@@ -119,7 +120,13 @@ def standard_scores(
 
 @kernel
 def _standard_scores(
-    values: Any, pivot: float, floor: float, reach: Any, columns: Any, sums: Any, out: Any
+    values: Float64s,
+    pivot: float,
+    floor: float,
+    reach: Int64s,
+    columns: Float64s,
+    sums: Float64s,
+    out: Float64s,
 ) -> None:
     """Slide the count, sum and sum of squares of window and hole down, then across.
 
@@ -151,7 +158,9 @@ def _standard_scores(
 
 
 @helper
-def _move_down(values: Any, y: int, reach: int, pivot: float, sums: Any, stride: int) -> None:
+def _move_down(
+    values: Float64s, y: int, reach: int, pivot: float, sums: Pointer, stride: int
+) -> None:
     height, width = values.shape
     for row, sign in (y + reach, 1.0), (y - reach - 1, -1.0):
         if 0 <= row < height:

@@ -1,23 +1,19 @@
 """Measurements of the windows of one size that cover a frame."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from ..forms import Float32s, Float64s, Indices, Int64s
 from ..jit import kernel
 from ..planes import scratch
 from ..simd import LANES, convert, full_like, load, multiply_add, pointer, store, total, where
 
-Floats = NDArray[np.float64]
 
-
-def starts(length: int, side: int) -> NDArray[np.int64]:
+def starts(length: int, side: int) -> Int64s:
     """Where the windows begin along one axis: half a side apart."""
     return np.arange(0, length - side + 1, (side + 1) // 2)
 
 
-def window_sums(plane: Floats, size: tuple[int, int], margin: int = 0) -> Floats:
+def window_sums(plane: Float64s, size: tuple[int, int], margin: int = 0) -> Float64s:
     """The sum and the count of the values other than NaN in each window, grown by `margin`."""
     tops, lefts = map(starts, plane.shape, size)
     out, lines = np.empty((2, tops.size, lefts.size)), np.zeros((2, plane.shape[1] + 2 * margin))
@@ -27,7 +23,14 @@ def window_sums(plane: Floats, size: tuple[int, int], margin: int = 0) -> Floats
 
 @kernel
 def _window_sums(
-    plane: Any, tops: Any, lefts: Any, height: int, width: int, margin: int, lines: Any, out: Any
+    plane: Float64s,
+    tops: Int64s,
+    lefts: Int64s,
+    height: int,
+    width: int,
+    margin: int,
+    lines: Float64s,
+    out: Float64s,
 ) -> None:
     sums, counts = pointer(lines, margin), pointer(lines, lines.shape[1] + margin)
     for i, top in enumerate(tops):
@@ -47,8 +50,8 @@ def _window_sums(
 
 
 def squared_similarities(
-    plane: Floats, owns: NDArray[Any], corners: NDArray[Any], offsets: NDArray[Any], span: float
-) -> Floats:
+    plane: Float64s, owns: Indices, corners: Indices, offsets: Indices, span: float
+) -> Float64s:
     """For each of the windows at `owns`, the sum of its squared SSIM with those at `corners`.
 
     A window is the pixels at `offsets` from its flat index. `span` is the range R of the values.
@@ -64,15 +67,15 @@ def squared_similarities(
 
 @kernel
 def _compare(
-    plane: Any,
-    corners: Any,
-    offsets: Any,
+    plane: Float64s,
+    corners: Indices,
+    offsets: Indices,
     scale: float,
-    patterns: Any,
-    means: Any,
-    variances: Any,
-    batch: Any,
-    out: Any,
+    patterns: Float32s,
+    means: Float32s,
+    variances: Float32s,
+    batch: Float64s,
+    out: Float64s,
 ) -> None:
     """Each lane is one window: gathered and centred once, then compared with every pattern."""
     centred = np.empty(len(batch), np.float32)

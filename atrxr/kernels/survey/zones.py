@@ -4,11 +4,12 @@ A shape is a row (top, left, height, width, start) of `boxes`. From `start` on, 
 box and a margin of half its size, with flags that say which zones each pixel is in.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..forms import Bytes, Float64s, Int64s, Mask, Pointer
 from ..jit import helper, kernel
 from ..simd import pointer
 
@@ -17,24 +18,24 @@ OWN, BOX, HALO, RING = 1, 2, 4, 8
 
 
 class Shapes(NamedTuple):
-    boxes: NDArray[np.int64]
-    zones: NDArray[np.uint8]
+    boxes: Int64s
+    zones: Bytes
 
     @property
-    def sizes(self) -> NDArray[np.int64]:
+    def sizes(self) -> Int64s:
         return self.boxes[:, 2:4]
 
 
 class Moments(NamedTuple):
     """One value per shape. All but `n` are NaN for an empty zone."""
 
-    n: NDArray[np.float64]
-    mean: NDArray[np.float64]
-    std: NDArray[np.float64]
-    peak: NDArray[np.float64]
+    n: Float64s
+    mean: Float64s
+    std: Float64s
+    peak: Float64s
 
 
-def draw(boxes: ArrayLike, masks: NDArray[np.bool_] | None = None) -> Shapes:
+def draw(boxes: ArrayLike, masks: Mask | None = None) -> Shapes:
     """Shapes from rows of (top, left, height, width), and their flat masks unless they are full."""
     sizes = np.asarray(boxes)[:, 2:]
     masks = np.ones(sizes[:, 0] @ sizes[:, 1], bool) if masks is None else masks
@@ -54,14 +55,14 @@ def rectangles(tops: ArrayLike, lefts: ArrayLike, size: tuple[int, ...]) -> Shap
 
 
 @helper
-def flags(box: Any, zones: Any, y: int) -> Any:
+def flags(box: Pointer, zones: Bytes, y: int) -> Pointer:
     """A shape's flags in row `y`, to be indexed by the frame's columns."""
     dy, dx = (box[2] + 1) // 2, (box[3] + 1) // 2
     return pointer(zones, box[4] + (y - box[0] + dy) * (box[3] + 2 * dx) + dx - box[1])
 
 
 @helper
-def extent(box: Any, zone: int, shape: tuple[int, int]) -> tuple[int, int, int, int]:
+def extent(box: Pointer, zone: int, shape: tuple[int, int]) -> tuple[int, int, int, int]:
     """The top, left, bottom and right of a zone within the frame."""
     dy = dx = 1 if zone & HALO else 0
     if zone & RING:
@@ -71,7 +72,7 @@ def extent(box: Any, zone: int, shape: tuple[int, int]) -> tuple[int, int, int, 
 
 
 @kernel
-def _draw(boxes: Any, zones: Any, masks: Any) -> None:
+def _draw(boxes: Int64s, zones: Bytes, masks: Bytes) -> None:
     pixel = 0
     for i in range(len(boxes)):
         box = pointer(boxes, 5 * i)
@@ -92,9 +93,7 @@ def _draw(boxes: Any, zones: Any, masks: Any) -> None:
                 pixel += 1
 
 
-def moments(
-    values: NDArray[np.float64], used: NDArray[np.bool_], shapes: Shapes, zone: int
-) -> Moments:
+def moments(values: Float64s, used: Mask, shapes: Shapes, zone: int) -> Moments:
     """Describe the `used` values other than NaN in one zone of each shape, or in several ORed."""
     out = np.empty((4, len(shapes.boxes)))
     _moments(values, np.ascontiguousarray(used).view(np.uint8), *shapes, zone, out)
@@ -102,7 +101,9 @@ def moments(
 
 
 @kernel
-def _moments(values: Any, used: Any, boxes: Any, zones: Any, zone: int, out: Any) -> None:
+def _moments(
+    values: Float64s, used: Bytes, boxes: Int64s, zones: Bytes, zone: int, out: Float64s
+) -> None:
     width = values.shape[1]
     for i in range(len(boxes)):
         box = pointer(boxes, 5 * i)
@@ -122,7 +123,7 @@ def _moments(values: Any, used: Any, boxes: Any, zones: Any, zone: int, out: Any
         out[2, i] = np.sqrt((squares - total * total / count) / count)
 
 
-def longest_runs(shapes: Shapes, dy: int, dx: int) -> NDArray[np.int64]:
+def longest_runs(shapes: Shapes, dy: int, dx: int) -> Int64s:
     """The most pixels of each mask that follow each other in steps of (dy, dx)."""
     out = np.zeros(len(shapes.boxes), np.int64)
     _longest_runs(*shapes, dy, dx, out)
@@ -130,7 +131,7 @@ def longest_runs(shapes: Shapes, dy: int, dx: int) -> NDArray[np.int64]:
 
 
 @kernel
-def _longest_runs(boxes: Any, zones: Any, dy: int, dx: int, out: Any) -> None:
+def _longest_runs(boxes: Int64s, zones: Bytes, dy: int, dx: int, out: Int64s) -> None:
     for i in range(len(boxes)):
         box = pointer(boxes, 5 * i)
         for y in range(box[0], box[0] + box[2]):
@@ -143,7 +144,7 @@ def _longest_runs(boxes: Any, zones: Any, dy: int, dx: int, out: Any) -> None:
                     out[i] = max(out[i], run)
 
 
-def block_outlines(shapes: Shapes, height: int, width: int) -> NDArray[np.int64]:
+def block_outlines(shapes: Shapes, height: int, width: int) -> Int64s:
     """How many blocks of the frame's grid each mask half fills, and how many of those are outer."""
     out = np.zeros((2, len(shapes.boxes)), np.int64)
     blocks = np.empty((shapes.sizes + 2).prod(axis=1).max(initial=0), np.int64)
@@ -152,7 +153,9 @@ def block_outlines(shapes: Shapes, height: int, width: int) -> NDArray[np.int64]
 
 
 @kernel
-def _block_outlines(boxes: Any, zones: Any, height: int, width: int, blocks: Any, out: Any) -> None:
+def _block_outlines(
+    boxes: Int64s, zones: Bytes, height: int, width: int, blocks: Int64s, out: Int64s
+) -> None:
     half = (height * width + 1) // 2
     for i in range(len(boxes)):
         box = pointer(boxes, 5 * i)
