@@ -93,6 +93,16 @@ def test_p_d_rises_as_a_target_nears_in_white_noise(blur):
     assert (found.p_d.diff("r") > -0.02).all() and (found.p_d[-1] > 0.99).all()
 
 
+def test_sharp_edges_hardly_beat_against_the_grid_in_smooth_clutter():
+    random, shape = np.random.default_rng(0), (200, 240)
+    cloud = 60 * ndimage.gaussian_filter(random.normal(size=shape), 2.5)
+    specks = ndimage.gaussian_filter(600.0 * (random.random(shape) < 0.002), 1.25)
+    case = {"r": 1 / np.linspace(4, 12, 33), "k": 1, "contrast": np.geomspace(2, 60, 12)}
+    p_d = one(predict(cloud + specks, p_f=1e-3, goal=None, **case)).p_d.values
+    assert ((p_d > 0.2) & (p_d < 0.8)).mean() > 0.1
+    assert (np.maximum.accumulate(p_d) - p_d).max(0).mean() < 0.03
+
+
 def test_p_d_stays_high_as_a_target_nears_in_a_real_frame(data):
     labels = {"targets": data / "drone-ir/boxes.csv", "box_origin": 1}
     ds = atrxr.open_stack(data / "drone-ir/videos/IR_DRONE_001.mp4", **labels).isel(frame=[40])

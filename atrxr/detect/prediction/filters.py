@@ -17,9 +17,7 @@ from .clutter import FEWEST_CELLS, WINDOW, Array
 FEWEST_ALARMS = 5  # positions that a threshold must let through for a frame to support its P_F
 SPAN = 5  # cells that a target spans at most, where the clutter is described by cells
 PHASES = 50  # sub-pixel positions along each axis
-RIDGE = 0.2
-"""Real frames hold so little fine detail that the exact Σ⁻¹ leans on a target's finest, which is
-what its sub-pixel position changes. This much white noise in Σ keeps the filter from that."""
+BLURRED_RIDGE, SHARP_RIDGE = 0.2, 1.0
 
 
 class Square(NamedTuple):
@@ -38,6 +36,16 @@ class Square(NamedTuple):
     def window(self) -> int:
         """The side of its filter."""
         return 2 * (self.reach + WINDOW - 1) + 1
+
+    @property
+    def ridge(self) -> float:
+        """White noise to add to Σ, in units of the semivariance of neighbours.
+
+        Real frames hold so little fine detail that the exact Σ⁻¹ leans on a target's finest. That
+        is what its place on the pixel grid changes, so P_D would beat against the grid as it grows.
+        """
+        aliased = math.exp(-((math.pi * self.blur) ** 2))  # of its power at half a cycle a pixel
+        return BLURRED_RIDGE + (SHARP_RIDGE - BLURRED_RIDGE) * aliased if self.jitter else 0
 
     @property
     def fewest_positions(self) -> float:
@@ -77,7 +85,7 @@ def matched_filter(frame: Frame, target: Square, sigma: float) -> Filter | None:
     """With white noise of `sigma` in Σ; None if the frame cannot give one."""
     if count_positions(frame, target) < target.fewest_positions:
         return None
-    if (whitener := whitener_for(frame, sigma, target.jitter)) is None:
+    if (whitener := clutter.whitener(frame, sigma, target.ridge)) is None:
         return None
     taps = target.profiles(evenly(PHASES), target.reach).sum(0)
     taps /= taps.sum()
@@ -85,23 +93,21 @@ def matched_filter(frame: Frame, target: Square, sigma: float) -> Filter | None:
     return Filter(target, taps, weights)
 
 
-def whitener_for(frame: Frame, sigma: float, jitter: bool) -> Array | None:
-    return clutter.whitener(frame, sigma, RIDGE if jitter else 0)
-
-
 def responses(frame: Frame, found: Filter, whitened: Array) -> Array:
     """The filter's response at each of the frame's positions, from a whitened copy of it."""
     clear = clutter.positions(frame, found.target.window)
-    return clutter.separable_sums(whitened, found.taps)[clear]
+    plane = clutter.separable_sums(whitened, found.taps)
+    return plane.ravel() if count_positions(frame, found.target) == plane.size else plane[clear]
 
 
 @feature
-def whitened(frame: Frame, sigma: float, jitter: bool) -> Array:
-    whitener = whitener_for(frame, sigma, jitter)
+def whitened(frame: Frame, sigma: float, ridge: float) -> Array:
+    whitener = clutter.whitener(frame, sigma, ridge)
     assert whitener is not None
     return weighted_sums(clutter.counts(frame), whitener)
 
 
+@feature
 def count_positions(frame: Frame, target: Square) -> int:
     return int(np.count_nonzero(clutter.positions(frame, target.window)))
 

@@ -13,7 +13,7 @@ from ...io.stack import as_stack
 from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
 from ..swept import arguments
-from .clutter import Array, counts
+from .clutter import Array, counts, whitener
 from .filters import (
     Square,
     count_positions,
@@ -21,7 +21,6 @@ from .filters import (
     measures,
     rates_about,
     responses,
-    whitener_for,
 )
 from .formulas import Formula, over_grid
 from .limits import check_target
@@ -144,15 +143,15 @@ def _responses(
     fewest = max(fewest, AREAS * (target.side + 2 * target.blur) ** 2, 1)
     count = min(math.ceil(fewest / count_positions(frame, target)), MOST_COPIES)
     copies = range(first, first + count) if sigma else [0]
-    planes = (_whitened(frame, sigma, target.jitter, seed, copy) for copy in copies)
+    planes = (_whitened(frame, sigma, target.ridge, seed, copy) for copy in copies)
     return np.sort(np.concatenate([responses(frame, matched, plane) for plane in planes]))
 
 
 @feature
-def _whitened(frame: Frame, sigma: float, jitter: bool, seed: int, copy: int) -> Array:
-    whitener = whitener_for(_training(frame, sigma, seed), 0, jitter)
-    assert whitener is not None
-    return weighted_sums(_noisy(frame, sigma, seed, copy), whitener)
+def _whitened(frame: Frame, sigma: float, ridge: float, seed: int, copy: int) -> Array:
+    weights = whitener(_training(frame, sigma, seed), 0, ridge)
+    assert weights is not None
+    return weighted_sums(_noisy(frame, sigma, seed, copy), weights)
 
 
 @feature

@@ -113,7 +113,7 @@ def response(frame: Frame, target: Square, sigma: float, tails: bool) -> Respons
     phases = evenly(PHASES if target.jitter else 1)
     gains = np.sort(matched.gains(phases, phases)).reshape(phases.size, -1).mean(1)
     noise = sigma * float(np.linalg.norm(matched.weights))
-    found = responses(frame, matched, whitened(frame, sigma, target.jitter))
+    found = responses(frame, matched, whitened(frame, sigma, target.ridge))
     found -= found.mean()
     spread = math.hypot(math.sqrt(np.einsum("i,i", found, found) / found.size), noise)
     spread = spread or 1e-9 * np.ptp(counts(frame))  # a filter can cancel a clean gradient
