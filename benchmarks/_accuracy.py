@@ -1,9 +1,8 @@
 """Print how well `difficulty` and `predict` do: ``python -m benchmarks._accuracy``.
 
 Correlations are Spearman's, of `difficulty` at scale 3 with `measured_difficulty`, and intervals
-hold 95% of resamples of clips. The metric's constants were fitted on these sets, though on other
-frames of the drone clips and other draws of the synthetic set. That set is drone-ir's sky, without
-its own targets, with Gaussian spots of 3 to 9 pixels and noise added.
+hold 95% of resamples of frames. The synthetic set is drone-ir's sky, without its own targets, with
+Gaussian spots of 3 to 9 pixels and noise added.
 
 P_D is of squares of 1, 9 and 49 pixels, with 1 or 4 counts of noise, at P_F = 0.01 and 0.001, in 8
 frames of each set. For each case the contrast is the one at which the frame's covariance predicts
@@ -31,13 +30,27 @@ IMPLANTS = {  # blur, jitter, and the mean error allowed
 }
 
 
-def people() -> xr.Dataset:
-    """The frames of HIT-UAV that hold one to three people and nothing else."""
+def aerial() -> xr.Dataset:
     folder = data_folder() / "hit-uav"
-    ds = atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations", scales=3)
-    present = (ds.target_bottom > ds.target_top)[0]
-    others = (present & (ds.target_class[0] != "Person")).any("target")
-    return ds.isel(frame=(present.sum("target").isin([1, 2, 3]) & ~others).values).load()
+    return atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations", scales=3)
+
+
+def crowded() -> xr.Dataset:
+    """Further frames of HIT-UAV, which nothing was fitted on."""
+    folder = data_folder() / "detections/hit-uav"
+    return atrxr.open_stack(folder / "images", targets=folder / "truth.json", scales=3)
+
+
+def holds_few_people(ds: xr.Dataset) -> np.ndarray:
+    """Whether each frame of HIT-UAV holds one to three people and nothing else."""
+    classes = ds.target_class[0]
+    people, everything = (classes == "Person").sum("target"), (classes != "").sum("target")
+    return ((people == everything) & people.isin([1, 2, 3])).values
+
+
+def people() -> xr.Dataset:
+    ds = aerial()
+    return ds.isel(frame=holds_few_people(ds)).load()
 
 
 def drones() -> xr.Dataset:
@@ -70,7 +83,7 @@ def sky(drone: xr.Dataset, seed: int = 7) -> xr.Dataset:
 
 
 def correlation(name: str, ds: xr.Dataset, target: float | None, **options: Any) -> Row:
-    table = detect.validate(ds, ["difficulty", "m2"], **options).squeeze()
+    table = detect.validate(ds, ["difficulty", "m2"], clip="frame", **options).squeeze()
     ours = table.sel(metric="difficulty")
     measured = (
         f"{ours.low:.2f} to {ours.high:.2f} on {ours.frames:d} frames; "
@@ -97,16 +110,33 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
             )
 
 
+def dips(name: str, ds: xr.Dataset) -> Iterator[Row]:
+    """How far P_D falls below its best so far, as a target grows from 3 to 16 pixels a side."""
+    grid = {"r": 1 / np.geomspace(3.125, 15.625, 40), "contrast": np.geomspace(10, 150, 12)}
+    grid |= {"k": 1, "blur": [0, 0.5, 1], "p_f": [1e-3, 1e-4]}
+    p_d = detect.predict(ds.isel(y=slice(256), x=slice(320)), goal=None, **grid).p_d.compute()
+    deepest = (p_d.cumulative("r").max() - p_d).max("r")
+    for (blur, p_f), case in deepest.to_series().dropna().groupby(["blur", "p_f"]):
+        what = f"Approaches with a dip over 0.1 on {name}, blur {blur:g}, p_f {p_f:g}"
+        note = f"{(case > 0.3).mean():.1%} over 0.3, deepest {case.max():.2f}, of {case.size}"
+        yield Row(what, 100 * (case > 0.1).mean(), "%", note)
+
+
 def run() -> Iterator[Row]:
-    aerial, drone = people(), drones()
+    hit_uav, few, drone = aerial(), people(), drones()
     area = (drone.target_bottom - drone.target_top) * (drone.target_right - drone.target_left)
     small = drone.isel(frame=(area.sum("target") <= 170).values[0])
-    yield correlation("drone-ir, k = 1.5", drone, 0.7, k=1.5)
-    yield correlation("hit-uav, k = 1.5", aerial, 0.78, k=1.5)
+    yield correlation("drone-ir", drone, 0.7)
+    yield correlation("hit-uav, one to three people", few, 0.78)
+    yield correlation("hit-uav, the rest", hit_uav.isel(frame=~holds_few_people(hit_uav)), None)
+    yield correlation("hit-uav, all", hit_uav, None)
+    yield correlation("further frames of HIT-UAV", crowded(), None)
     yield correlation("drone-ir's boxes of up to 170 pixels, k = 1", small, None, k=1)
     yield correlation("synthetic small targets, k = 1", sky(drone), 0.8, k=1)
     yield from implants("drone-ir", drone)
-    yield from implants("hit-uav", aerial)
+    yield from implants("hit-uav", few)
+    yield from dips("drone-ir", drone.isel(frame=slice(3, None, 14)))
+    yield from dips("hit-uav", hit_uav.isel(frame=slice(2, None, 16)))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import xarray as xr
 import atrxr
 from atrxr.detect import validate
 
+from ._accuracy import people
 from .harness import data_folder
 
 PAGE = Path(__file__).parents[1] / "docs/validation.md"
@@ -20,12 +21,7 @@ def drone_ir() -> xr.Dataset:
 
 
 def hit_uav() -> xr.Dataset:
-    folder = data_folder() / "hit-uav"
-    ds = atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations", scales=3)
-    classes = ds.target_class[0]
-    people, everything = (classes == "Person").sum("target"), (classes != "").sum("target")
-    few_people = (people == everything) & people.isin([1, 2, 3])
-    return validate(ds.isel(frame=few_people.values), clip="frame")
+    return validate(people(), clip="frame")
 
 
 def cells(row: xr.Dataset) -> list[str]:
