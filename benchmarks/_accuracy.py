@@ -95,7 +95,13 @@ def correlation(name: str, ds: xr.Dataset, target: float | None, **options: Any)
 def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
     ds = ds.isel(frame=np.linspace(0, ds.sizes["frame"] - 1, 8).astype(int))
     for case, (blur, jitter, most) in IMPLANTS.items():
-        grid = {"r": [1, 7 / 3, 7], "k": 49, "sigma": [1, 4], "p_f": [1e-2, 1e-3], "blur": blur}
+        grid: dict[str, Any] = {
+            "r": [1, 7 / 3, 7],
+            "k": 49,
+            "sigma": [1, 4],
+            "p_f": [1e-2, 1e-3],
+            "blur": blur,
+        }
         grid["jitter"] = jitter
         unit = detect.predict(ds, contrast=1, goal=None, **grid).l.reset_coords(drop=True)
         grid["contrast"] = (xr.DataArray([2, 3, 4.5], dims="strength") / unit).compute()
@@ -112,7 +118,10 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
 
 def dips(name: str, ds: xr.Dataset) -> Iterator[Row]:
     """How far P_D falls below its best so far, as a target grows from 3 to 16 pixels a side."""
-    grid = {"r": 1 / np.geomspace(3.125, 15.625, 40), "contrast": np.geomspace(10, 150, 12)}
+    grid: dict[str, Any] = {
+        "r": 1 / np.geomspace(3.125, 15.625, 40),
+        "contrast": np.geomspace(10, 150, 12),
+    }
     grid |= {"k": 1, "blur": [0, 0.5, 1], "p_f": [1e-3, 1e-4]}
     p_d = detect.predict(ds.isel(y=slice(256), x=slice(320)), goal=None, **grid).p_d.compute()
     deepest = (p_d.cumulative("r").max() - p_d).max("r")

@@ -11,7 +11,7 @@ from ..core.dims import FRAME_DIMS, frame_sizes
 from ..core.engine import Call, sweep
 from ..core.frame import Frame, feature
 from ..core.parameters import as_dimension, as_json, for_stack
-from ..core.targets import ignored, label_inputs, on_ignored, outlines
+from ..core.targets import has_ignored, label_inputs, on_ignored, outlines
 from ..core.types import Quantity, Source
 from ..core.unpacking import Output
 from ..io.stack import as_stack
@@ -186,7 +186,7 @@ def _search(closing: int, top: int, frame: Frame, **settings: float) -> dict[str
     ranks, slots = np.full(response.shape, -1, np.int32), np.full(rows.size, -1.0)
     ranks[rows, columns] = np.arange(rows.size)
     found = assign(ranks, frame.inputs["template"].shape, *targets, slots)
-    if ignored(frame).crowd.size:
+    if has_ignored(frame):
         slots[(slots == -1) & on_ignored(frame)[rows, columns]] = np.nan
     centres = targets.boxes[:, :2] + targets.boxes[:, 2:] // 2
     own = response[*centres.T]
