@@ -96,7 +96,7 @@ def validate(
     tables = []
     for sensor in np.flatnonzero(has_target.any("frame")):
         frames = spread(np.flatnonzero(has_target[sensor]), max_frames)
-        at = {"sensor": [sensor], "frame": frames}
+        at = {"sensor": np.array([sensor]), "frame": frames}
         own_clip = None if clip is None else clip.isel(sensor=sensor)
         clips = clips_of(ds.isel(sensor=sensor), frames, own_clip)
         panel = [each.isel(**at) for each in detectors]

@@ -53,7 +53,7 @@ class Distribution(NamedTuple):
     def above(self, levels: Array) -> Array:
         return ndtr(-np.interp(levels, self.levels, self.scores))
 
-    def level(self, above: float | Array) -> Array:
+    def level(self, above: float | Array) -> Array | np.float64:
         """The inverse of `above`."""
         return np.interp(normal.q_inverse(above), self.scores, self.levels)
 
