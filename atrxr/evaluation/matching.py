@@ -49,8 +49,10 @@ def by_centroid(frame: Frame, found: Array | Boxes, thresholds: Array, distance:
     excused = np.zeros(found.score.size, bool)
     for kind, own in _by_class(found) if has_ignored(frame) else ():
         excused[own] = on_ignored(frame, kind, distance)[found[own].pixels]
-    gaps = np.linalg.norm(found.centres[:, None] - centres, axis=2)
-    return _one_to_one(frame, found, np.where(gaps < distance, gaps, np.inf), excused, thresholds)
+    gaps = np.subtract.outer(found.centres[:, 0], centres[:, 0]) ** 2
+    gaps += np.subtract.outer(found.centres[:, 1], centres[:, 1]) ** 2
+    gaps[np.sqrt(gaps, out=gaps) >= distance] = np.inf
+    return _one_to_one(frame, found, gaps, excused, thresholds)
 
 
 def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Counts:
@@ -61,8 +63,8 @@ def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Cou
         excused |= (is_on & _agree(found.classes, others.classes)).any(axis=1)
     if (undecided := void(frame)) is not None:
         excused |= _shares(undecided, found.bounds) >= least
-    overlap = overlaps(found.exact, exact_boxes(frame))
-    cost = np.where(overlap >= least, -overlap, np.inf)
+    cost = -overlaps(found.exact, exact_boxes(frame))
+    cost[cost > -least] = np.inf
     return _one_to_one(frame, found, cost, excused, thresholds, last_of_equals=True)
 
 
@@ -71,12 +73,20 @@ def overlaps(found: Array, labels: Array, crowd: Array | bool = False) -> Array:
 
     With a `crowd`, it is over the detection's own area.
     """
-    found = found[:, None]
-    ends = np.minimum(found[..., :2] + found[..., 2:], labels[:, :2] + labels[:, 2:])
-    shared = (ends - np.maximum(found[..., :2], labels[:, :2])).clip(0).prod(axis=-1)
-    own = found[..., 2] * found[..., 3]
-    whole = np.where(crowd, own, own + labels[:, 2] * labels[:, 3] - shared)
-    return np.divide(shared, whole, out=np.zeros(shared.shape), where=shared > 0)
+    shared = _shared_length(found[:, ::2], labels[:, ::2])
+    shared *= _shared_length(found[:, 1::2], labels[:, 1::2])
+    own = found[:, 2:3] * found[:, 3:4]
+    whole = own + labels[:, 2] * labels[:, 3]
+    whole -= shared
+    np.copyto(whole, own, where=crowd)
+    return np.divide(shared, whole, out=shared, where=shared > 0)
+
+
+def _shared_length(found: Array, labels: Array) -> Array:
+    """Of each pair of spans, given as (start, length). A crowded frame has very many pairs."""
+    length = np.minimum.outer(found.sum(axis=1), labels.sum(axis=1))
+    length -= np.maximum.outer(found[:, 0], labels[:, 0])
+    return length.clip(0, out=length)
 
 
 def _shares(plane: NDArray[np.bool_], bounds: Array) -> Array:
@@ -176,9 +186,13 @@ def _one_to_one(
     thresholds: Array,
     last_of_equals: bool = False,
 ) -> Counts:
-    """From the best score down, each box takes the cheapest free target of finite cost."""
+    """From the best score down, each box takes the cheapest free target of finite `cost`.
+
+    `cost` is used up.
+    """
     order = slice(None, None, -1 if last_of_equals else 1)
-    cost = np.where(_agree(found.classes, target_classes(frame)), cost, np.inf)[:, order]
+    cost[~_agree(found.classes, target_classes(frame))] = np.inf
+    cost = cost[:, order]
     scores, false = np.full(cost.shape[1], -np.inf), ~excused
     for box in np.flatnonzero(np.isfinite(cost).any(axis=1)):
         target = cost[box].argmin()

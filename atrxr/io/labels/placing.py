@@ -87,8 +87,9 @@ def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, in
             unnamed.merge(frames[["frame", "at"]]),
         ]
     )
-    wanted = rows["sensor"].loc[pairs["row"]].array
-    pairs = pairs[(wanted == "") | (wanted == frames["sensor"].array.take(pairs["at"].to_numpy()))]
+    if (rows["sensor"] != "").any():
+        wanted = rows["sensor"].loc[pairs["row"]].to_numpy()
+        pairs = pairs[(wanted == "") | (wanted == frames["sensor"].to_numpy()[pairs["at"]])]
     boxed = pd.concat([named, unnamed]).query("boxed")["row"]
     return pairs, missed, boxed[~boxed.isin(pairs["row"])].nunique()
 
