@@ -111,11 +111,17 @@ def seconds(function: Callable[[xr.Dataset], Any], ds: xr.Dataset, runs: int = R
     return min(times)
 
 
+def repeated(ds: xr.Dataset, least: int) -> xr.Dataset:
+    """The frames over and over, until there are at `least` so many."""
+    frames = np.arange(max(least, ds.frame.size))
+    return ds.isel(frame=frames % ds.frame.size).assign_coords(frame=frames)
+
+
 def sweep(name: str, stacks: dict[str, xr.Dataset]) -> tuple[float, dict[str, float]]:
     """A function's fixed seconds, and its nanoseconds per pixel on each input."""
     function = FUNCTIONS[name]
     if name == "validate":  # it needs five frames
-        stacks = {k: xr.concat([ds] * -(-5 // ds.frame.size), "frame") for k, ds in stacks.items()}
+        stacks = {k: repeated(ds, 5) for k, ds in stacks.items()}
     noise = np.random.default_rng(0).integers(0, 2**16, (5, 64, 64))
     holed = np.where(noise > 99, noise / 7, np.nan)
     for frames in noise.astype("u1"), noise.astype("u2"), holed.astype("f4"), holed:
