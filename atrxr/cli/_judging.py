@@ -19,6 +19,9 @@ k_option = click.option(
 detector_format_option = click.option(
     "--detector-format", metavar="NAME", help="As --format, for a file of detections."
 )
+any_class_option = click.option(
+    "--any-class", is_flag=True, help="Match boxes whatever their classes."
+)
 
 
 def detector_option(default: str) -> Decorator:
@@ -46,6 +49,7 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
     storage, detectors = stack.get("storage_options"), options.get("detector", [])
     tables = [i for i, each in enumerate(detectors) if is_table(each, storage)]
     format = options.pop("detector_format", None)
+    by_class = not options.pop("any_class", False)
     reading = Reading(format, stack.get("box_origin"), stack.get("frame_origin"))
     try:
         ds, is_used = io.open_stack(**stack), True
@@ -56,13 +60,12 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
         ds, is_used = io.open_stack(**stack), False
     for i in tables:
         try:
-            detectors[i] = detections.as_read(detectors[i], ds, reading, storage)
+            found = detections.as_read(detectors[i], ds, reading, storage)
         except FixedOrigin:
             if not is_used:
                 raise
-            detectors[i] = detections.as_read(
-                detectors[i], ds, replace(reading, box_origin=None), storage
-            )
+            found = detections.as_read(detectors[i], ds, replace(reading, box_origin=None), storage)
+        detectors[i] = replace(found, by_class=by_class)
     return ds
 
 

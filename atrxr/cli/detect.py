@@ -2,7 +2,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ._judging import detector_format_option, detector_option, k_option, open_labelled, show
+from ._judging import (
+    any_class_option,
+    detector_format_option,
+    detector_option,
+    k_option,
+    open_labelled,
+    show,
+)
 from ._options import bundle, optional_output_options, repeated, source_options
 from ._values import items, numbers
 
@@ -37,7 +44,7 @@ BUDGETS = (0.1, 1, 10, 100)  # false alarms per frame
     ),
     click.option("--distance", type=float, help="Limit between centroids.  [default: 3]"),
     click.option("--iou", type=float, help="Least overlap of boxes.  [default: 0.5]"),
-    click.option("--any-class", is_flag=True, help="Match boxes whatever their classes."),
+    any_class_option,
     repeated(
         "--threshold",
         "thresholds",
@@ -59,8 +66,7 @@ def command(
     from ..detect import count_detections, empirical_roc, p_d_at
 
     ds = open_labelled(stack, options)
-    by_class = not options.pop("any_class", False)
-    counts = count_detections(ds, by_class=by_class, **options)
+    counts = count_detections(ds, **options)
     names = dict.fromkeys(["sensor", *grouping.pop("by", [])])
     curves = empirical_roc(counts, [_key(ds, name, options) for name in names], **grouping)
     best = p_d_at(curves, BUDGETS)
@@ -69,7 +75,7 @@ def command(
     show(table.to_dataframe(list(names)).reset_index(), curves, output)
 
 
-def _key(ds: "xr.Dataset", name: str, options: dict[str, Any]) -> Any:
+def _key(ds: "xr.Dataset", name: str, options: dict[str, Any]) -> "str | xr.DataArray":
     from .. import detect, metrics, score
 
     if name == "measured_difficulty":

@@ -2,7 +2,14 @@ from typing import Any
 
 import click
 
-from ._judging import detector_format_option, detector_option, k_option, open_labelled, show
+from ._judging import (
+    any_class_option,
+    detector_format_option,
+    detector_option,
+    k_option,
+    open_labelled,
+    show,
+)
 from ._options import bundle, optional_output_options, repeated, settings_option, source_options
 from ._values import items
 
@@ -21,6 +28,7 @@ from ._values import items
     settings_option,
     detector_option("the first four"),
     detector_format_option,
+    any_class_option,
     k_option,
     click.option("--clip", metavar="NAME", help="The coordinate that tells clips apart."),
     click.option("--max-frames", type=int, help="Frames to use of each sensor.  [default: 1000]"),

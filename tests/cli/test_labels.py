@@ -11,3 +11,11 @@ def test_detect_says_how_it_joined_labels_and_detections(run, tmp_path):
     tracked = write(tmp_path / "port.txt", "5,5,3,3\n")
     said = run(*command, tracked, "--detector-format", "vot", "--box-origin", "1")
     assert "matched without them" in said and "1.00" in said
+
+
+def test_validate_may_match_without_classes(run, tmp_path):
+    folder = pictures(tmp_path / "port", *(f"{n}.png" for n in range(5)))
+    rows = "file,label,x,y,w,h\n" + "".join(f"{n},{{0}},5,5,3,3\n" for n in range(5))
+    truth, found = (write(tmp_path / f"{name}.csv", rows.format(name)) for name in ("boat", "ship"))
+    options = "--metric", "tir", "--resamples", "10", "--any-class"
+    assert "tir" in run("validate", folder, "--targets", truth, "--detector", found, *options)

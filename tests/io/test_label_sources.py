@@ -176,3 +176,16 @@ def test_names_match_however_their_accents_are_stored(tmp_path):
     labels = pd.DataFrame([{"file": "caf\u00e9.png", "x": 1, "y": 2, "w": 3, "h": 4}])
     stack = atrxr.open_stack(pictures(tmp_path, "cafe\u0301.png"), targets=labels)
     assert corners(stack) == [(0, 1, 2, 4, 6)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels/1.txt", "0 0.5 0.5 0.25 0.25 0.9\n26 0.1 0.1 0.1 0.1 0.5\n"),
+        ("tracks.txt", "1,1,31,16,20,10,0.9,0,-1\n1,2,3,3,5,5,0.5,26,-1\n"),
+    ],
+)
+def test_a_models_first_class_is_mots_first(tmp_path, name, text):
+    truth = write(tmp_path / "gt/gt.txt", "1,1,31,16,20,10,1,1,1\n")
+    stack = atrxr.open_stack(pictures(tmp_path / "img1", "1.png"), targets=truth)
+    assert tally(stack, write(tmp_path / "run" / name, text)) == (1, 1, 1)

@@ -112,7 +112,7 @@ def _by_number(names: list[str], found: Classes, labels: Classes) -> dict[str, s
         in_order = dict(enumerate(map(table.__getitem__, sorted(table)), found.first))
         if 0 in table and min(numbers.values()) >= found.first:
             table = {number + found.first: name for number, name in table.items()}
-        elif found.first == 0 and max(numbers.values()) in in_order:
+        elif found.first == 0 and (0 in numbers.values() or max(numbers.values()) in in_order):
             table = in_order
         if table != labels.table:
             pairs = (f"{n} is {table[n]}" for n in sorted({*numbers.values()} & table.keys()))

@@ -26,6 +26,7 @@ class Read:
 
     name: str
     labels: Labels
+    by_class: bool = True
 
 
 def as_read(
@@ -48,7 +49,7 @@ def read(given: Detections, stack: xr.Dataset, name: str, by_class: bool) -> pd.
     if isinstance(given, pd.DataFrame) and {"sensor", "frame", *EDGES} <= set(given):
         given = given.drop(columns=["source", "source_frame"], errors="ignore")  # `frame` says all
     if isinstance(given, Read):
-        found = given.labels
+        found, by_class = given.labels, by_class and given.by_class
     else:
         found = read_labels(listed(given, LABEL_SUFFIXES, None), stack, Reading(), detected=True)
     boxes, labels = found.boxes.copy(), Classes.of(stack)

@@ -188,9 +188,11 @@ class Reader:
             self.categories |= visdrone.CLASSES
             return list(visdrone.read(lines, reading.first_pixel(0), reading.first_frame(1)))
         classes = {number + 1: name for number, name in self._listed(file).classes.items()}
-        self.categories |= classes
         origins = reading.first_pixel(1), reading.first_frame(1)
-        return list(mot.read(lines, file.name, classes, *origins))
+        boxes = list(mot.read(lines, file.name, classes, *origins))
+        self.categories |= classes or mot.numbering(boxes)
+        self.first_class = 0 if 0 in self.categories else None  # a tracker's, from its model
+        return boxes
 
     def _yolo(self, group: list[tuple[File, list[Line]]], homes: dict[str, set[str]]) -> list[Row]:
         first, everything = group[0][0], [line for _, lines in group for line in lines]

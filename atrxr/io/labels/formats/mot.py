@@ -31,6 +31,13 @@ def read(
         yield row | in_sequence(line, frame, track, first_frame)
 
 
+def numbering(boxes: Sequence[Row]) -> dict[int, str]:
+    """Return the table of classes that have no names. MOT numbers them from 1."""
+    used = {int(row["class"]) for row in boxes if row["class"]}
+    skipped = {number for number in MOT_CLASSES if number < max(used, default=0)}
+    return {number: str(number) for number in sorted(used | skipped)}
+
+
 def _distractors(name: str, classes: Mapping[int, str], kinds: set[int]) -> set[int]:
     """Return the classes that MOTChallenge neither asks for nor holds against a detector."""
     known = MOT20_DISTRACTORS if "mot20" in name.lower() else MOT_DISTRACTORS
