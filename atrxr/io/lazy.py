@@ -5,13 +5,14 @@ import operator
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 from dask.task_spec import Task
 from dask.tokenize import tokenize
+from dask.typing import Key
+from numpy.typing import DTypeLike
 
 from .ledger import batches
 from .model import Array, Clip, Options
@@ -27,7 +28,7 @@ MOST_FILES = 256  # in a chunk, so that small pictures are read in parallel too
 def lazy_frames(
     sensors: Sequence[Sensor],
     shape: tuple[int, ...],
-    dtype: np.dtype[Any],
+    dtype: np.dtype,
     options: Options,
     finish: Sequence[Finish | None],
     step: int | None = None,
@@ -38,32 +39,6 @@ def lazy_frames(
     token = tokenize(list(map(_fingerprint, sensors)), shape, dtype, step, repr(options), finish)
     sensors = [_aligned(sensor, step) for sensor in sensors]
     return _arrays(Plan(token, sensors, shape, dtype, step, options, finish))
-
-
-class _EqualToArray(type):
-    """xarray computes chunked arrays together only if the set of their types has one member."""
-
-    def __eq__(cls, other: object) -> bool:
-        return other is cls or other is da.Array
-
-    def __hash__(cls) -> int:
-        return hash(da.Array)
-
-
-class Frames(da.Array, metaclass=_EqualToArray):
-    """A dask array that, when indexed, reads the frames asked for and not their whole chunks."""
-
-    plan: Plan
-    names: list[str]  # of the plan's arrays; assigning to an array's items renames it
-
-    def __getitem__(self, index: Any) -> Any:
-        plan = self.plan
-        if self.name in self.names and isinstance(index, tuple) and _are_plain(index[:2]):
-            wanted = np.unique(np.arange(plan.shape[0])[index[1:2]])
-            if wanted.size < plan.shape[0]:
-                narrow = replace(plan, token=tokenize(plan.token, wanted), wanted=wanted)
-                return da.Array.__getitem__(_arrays(narrow)[self.names.index(self.name)], index)
-        return super().__getitem__(index)
 
 
 def plan_of(array: object) -> Plan | None:
@@ -95,47 +70,43 @@ class ReadLayer(Layer):
     def is_materialized(self) -> bool:
         return False
 
-    def get_output_keys(self) -> set[Any]:
+    def get_output_keys(self) -> set[Key]:
         plan = self.plan
         chunks = range(-(-plan.shape[0] // plan.step))
         return {(plan.name, s, c) for s in range(len(plan.sensors)) for c in chunks}
 
-    def cull(self, keys: set[Any], all_hlg_keys: Collection[Any]) -> tuple[Layer, dict[Any, Any]]:
+    def cull(
+        self, keys: set[Key], all_hlg_keys: Collection[Key]
+    ) -> tuple[Layer, dict[Key, set[Key]]]:
         tasks = self.plan.tasks(keys)
         needs = {key: set(task.dependencies) for key, task in tasks.items()}
         return MaterializedLayer(tasks, annotations=self.annotations), needs
 
     @cached_property
-    def _all(self) -> dict[Any, Task]:
+    def _all(self) -> dict[Key, Task]:
         return self.plan.tasks(self.get_output_keys())
 
-    def __getitem__(self, key: Any) -> Task:
+    def __getitem__(self, key: Key) -> Task:
         return self._all[key]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Key]:
         return iter(self._all)
 
     def __len__(self) -> int:
         return len(self._all)
 
 
-def _are_plain(indices: tuple[Any, ...]) -> bool:
-    """Say whether each index takes one axis, and is known now."""
-    return all(
-        isinstance(index, int | np.integer | slice)
-        or (isinstance(index, list | np.ndarray) and np.ndim(index) == 1 and len(index) > 0)
-        for index in indices
-    )
-
-
-def _step(sensors: Sequence[Sensor], shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+def _step(sensors: Sequence[Sensor], shape: tuple[int, ...], dtype: np.dtype) -> int:
     """Return the frames per chunk, which depend on the archive alone."""
     length, pixels = shape[0], shape[1] * shape[2]
     step = CHUNK_PIXELS // pixels
     if any(sensor.files["name"][0] for sensor in sensors):
-        step = min(step, MOST_FILES * max(length // max(len(s.files) for s in sensors), 1))
+        frames_per_file = length // max(len(sensor.files) for sensor in sensors)
+        step = min(step, MOST_FILES * max(frames_per_file, 1))
+    for_few_chunks = length * len(sensors) // MANY_CHUNKS
     largest = LARGE_CHUNK_BYTES // (pixels * dtype.itemsize)
-    return min(max(step, min(length * len(sensors) // MANY_CHUNKS, largest), 1), length)
+    step = max(step, min(for_few_chunks, largest), 1)
+    return min(step, length)
 
 
 def _fingerprint(sensor: Sensor) -> str:
@@ -170,8 +141,8 @@ def _names(plan: Plan) -> tuple[str, str]:
     return f"frames-{plan.token}", f"status-{plan.token}"
 
 
-def _arrays(plan: Plan) -> tuple[Frames, Frames]:
-    lazy: list[Any] = [array for sensor in plan.sensors for array in sensor.dask_arrays]
+def _arrays(plan: Plan) -> tuple[da.Array, da.Array]:
+    lazy = [array for sensor in plan.sensors for array in sensor.dask_arrays]
     graph = HighLevelGraph.from_collections(plan.name, ReadLayer(plan), lazy)
     # dask makes every task of a layer without dependencies before it culls, to fuse it onward.
     needs = {"archive": set(), plan.name: {"archive", *graph.dependencies[plan.name]}}
@@ -179,14 +150,10 @@ def _arrays(plan: Plan) -> tuple[Frames, Frames]:
     graph = HighLevelGraph(layers, {**graph.dependencies, **needs})
     shape = len(plan.sensors), plan.shape[0]
     pairs = da.Array(graph, plan.name, (1, plan.step), object, shape=shape)
-    names = [f"frames-{plan.token}", f"status-{plan.token}"]
 
-    def member(place: int, axes: dict[str, int], dtype: Any) -> Frames:
+    def member(place: int, axes: dict[str, int], dtype: DTypeLike) -> da.Array:
         dims, meta = ("sensor", "frame", *axes), np.empty((0,) * (2 + len(axes)), dtype)
         call = operator.getitem, dims, pairs, dims[:2], place, None
-        plain = da.blockwise(*call, new_axes=axes, meta=meta, name=names[place])
-        array = Frames(plain.dask, plain.name, plain.chunks, meta=meta)
-        array.plan, array.names = plan, names
-        return array
+        return da.blockwise(*call, new_axes=axes, meta=meta, name=_names(plan)[place])
 
     return member(0, {"y": plan.shape[1], "x": plan.shape[2]}, plan.dtype), member(1, {}, "i1")

@@ -25,6 +25,10 @@ class Selective(xr.Variable):
             data = narrowed(data, np.unique(frames[(key[1],)].values))
         return xr.Variable(self.dims, data, self.attrs, self.encoding)[key]
 
+    def to_base_variable(self) -> xr.Variable:
+        """xarray asks this of each coordinate that has no index, as a mask has none."""
+        return self.copy(deep=False)
+
 
 def selective(stack: xr.Dataset) -> xr.Dataset:
     """Return the stack with each variable that is read from files made `Selective`."""
