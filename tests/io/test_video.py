@@ -1,11 +1,12 @@
 import av
 import numpy as np
 import pytest
+from av.video.reformatter import VideoReformatter
 from numpy.testing import assert_allclose, assert_array_equal
 
 import atrxr
 from atrxr.io.formats import video
-from atrxr.kernels.decoding import expand
+from atrxr.io.formats.decoded import gray
 
 from .making import OPEN_GOP, X264, decode, frames, pixels, truncate, write_video
 
@@ -100,12 +101,16 @@ def test_deep_video_spans_its_own_depth(tmp_path, codec, layout, bits):
     assert_allclose(stack.image[0], given / 65535 * (2**bits - 1), atol=2, rtol=0.004)
 
 
+@pytest.mark.parametrize("matrix", [1, 2, 3, 6, 8, 9])  # BT.709, none, reserved, 601, YCgCo, 2020
 @pytest.mark.parametrize("bits", [8, 10, 12, 16])
-def test_every_limited_level_is_expanded_to_the_nearest(bits):
-    levels = np.arange(2**bits, dtype="u1" if bits == 8 else "u2")
+def test_every_limited_level_is_expanded_to_the_nearest_whatever_the_colour(bits, matrix):
+    frame = av.VideoFrame(256, 256, "yuv420p" if bits == 8 else f"yuv420p{bits}le")
+    frame.colorspace = matrix
+    for plane in reversed(frame.planes):
+        levels = np.frombuffer(plane, "u1" if bits == 8 else "<u2")
+        levels[:] = np.arange(levels.size) % 2**bits
     exact = np.clip((levels / 2 ** (bits - 8) - 16) / 219, 0, 1) * (2**bits - 1)
-    expand(levels[None], bits, out := np.empty_like(levels[None]))
-    assert_allclose(out[0], exact, atol=0.505)
+    assert_allclose(gray(frame, VideoReformatter()).ravel(), exact, atol=0.505)
 
 
 def test_lossless_counts_come_back_exactly(tmp_path):

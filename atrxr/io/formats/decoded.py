@@ -6,12 +6,11 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from ..model import Array, luma
 
-SLAB_PIXELS = 2**23
+UNSPECIFIED = 2  # FFmpeg's number for a colour matrix that is not known
 FULL_RANGE = int(ColorRange.JPEG)
 
 # From the signs of a display matrix's first four terms to an EXIF orientation.
@@ -26,12 +25,12 @@ ORIENTATIONS = {
 }
 
 
-def orientation(frame: Any) -> int:
+def orientation(frame: av.VideoFrame) -> int:
     """Return the EXIF orientation nearest to a frame's display matrix."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return 1
-    terms = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]
+    terms = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
     return ORIENTATIONS.get(tuple(np.rint(terms / max(abs(terms).max(), 1))), 1)
 
 
@@ -52,40 +51,32 @@ def depth(name: str) -> int:
 
 
 @cache
-def _expander() -> Any:
-    """Opening a video needs no numba, and an import statement would cost each frame its time."""
-    from ...kernels.decoding import expand
+def _stretched(bits: int) -> Array:
+    """Return, for each level of limited range, the nearest one of full range."""
+    top, scale = 2**bits - 1, 2 ** (bits - 8)
+    levels = np.arange(2**bits, dtype=np.float32)
+    full = (levels - 16 * scale) * (top / (219 * scale))
+    return np.clip(full + 0.5, 0, top).astype(np.uint16)
 
-    return expand
+
+def gray(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
+    """Return a frame's luma, over the full range of its own depth."""
+    layout = frame.format
+    bits = depth(layout.name)
+    if _is_planar(layout.name):
+        if bits > 8:
+            return _deep_luma(frame, bits)
+        frame.colorspace = UNSPECIFIED  # FFmpeg would mix colour into the luma of other matrices
+    colour = layout.is_rgb or layout.has_palette
+    name = ("gbrp" if colour else "gray") + (f"{bits}le" if bits > 8 else "")
+    pixels = reformatter.reformat(frame, format=name, threads=1).to_ndarray()
+    return luma(pixels) if colour else pixels
 
 
-class Converter:
-    """Turns the frames of one stream into luma, over the full range of their own depth."""
-
-    def __init__(self) -> None:
-        self.reformatter = VideoReformatter()
-        self.spare: list[Array] = []
-
-    def __call__(self, frame: Any) -> Array:
-        layout = frame.format
-        bits = depth(layout.name)
-        if not _is_planar(layout.name):
-            colour = layout.is_rgb or layout.has_palette
-            name = ("gbrp" if colour else "gray") + (f"{bits}le" if bits > 8 else "")
-            pixels = self.reformatter.reformat(frame, format=name, threads=1).to_ndarray()
-            return luma(pixels) if colour else pixels
-        plane: Any = VideoPlane(frame, 0)
-        rows = np.frombuffer(plane, "u1" if bits == 8 else "<u2").reshape(plane.height, -1)
-        out = self._room((plane.height, plane.width), rows.dtype)
-        if frame.color_range == FULL_RANGE or "yuvj" in layout.name:
-            out[:] = rows[:, : plane.width]
-        else:
-            _expander()(rows, bits, out)
-        return out
-
-    def _room(self, shape: tuple[int, int], dtype: Any) -> Array:
-        """Return an empty frame from a large slab, which the system maps far faster than many."""
-        if not self.spare or (self.spare[0].shape, self.spare[0].dtype) != (shape, dtype):
-            count = min(SLAB_PIXELS // (shape[0] * shape[1]) + 1, 256)
-            self.spare = list(np.empty((count, *shape), dtype))[::-1]
-        return self.spare.pop()
+def _deep_luma(frame: av.VideoFrame, bits: int) -> Array:
+    """Beyond 8 bits, FFmpeg stretches some levels to one beside the nearest."""
+    plane: Any = frame.planes[0]  # whose stubs hide that it is a buffer
+    levels = np.frombuffer(plane, "<u2").reshape(plane.height, -1)[:, : plane.width]
+    if frame.color_range == FULL_RANGE:
+        return levels.copy()
+    return _stretched(bits).take(levels, mode="clip")

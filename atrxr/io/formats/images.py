@@ -1,7 +1,7 @@
 """Files of one picture: PNG, JPEG, Netpbm, BMP and what else Pillow reads.
 
-The common headers are parsed here, several times as fast as through Pillow. It does not decode
-formats that can be deeper than 8 bits either, since it cuts or rescales them.
+Pillow neither parses nor decodes the formats that can be deeper than 8 bits, since it cuts or
+rescales their counts, and does not tell their depth.
 """
 
 import re
@@ -150,13 +150,6 @@ def _netpbm(stream: IO[bytes]) -> Picture:
     return Picture(height, width, stored.name, 2 ** top.bit_length() - 1, 1, decode)
 
 
-def _bmp(stream: IO[bytes]) -> Picture:
-    version, width, height, bits = struct.unpack("<12xIii2xH", stream.read(28))
-    if version < 40 or bits == 1:
-        return _other(stream)
-    return Picture(abs(height), abs(width), "uint8", 255, 1, _decode_other)
-
-
 def _other(stream: IO[bytes]) -> Picture:
     from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -185,5 +178,5 @@ def _decode_other(data: bytes) -> Array:
     return np.asarray(image if image.mode in ("L", *DEEP_MODES) else image.convert("RGBA"))
 
 
-PARSERS = {b"\x89P": _png, b"\xff\xd8": _jpeg, b"BM": _bmp}
+PARSERS = {b"\x89P": _png, b"\xff\xd8": _jpeg}
 PARSERS |= {b"P%d" % kind: _netpbm for kind in (2, 3, 5, 6)}

@@ -11,8 +11,11 @@ from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.stream import Disposition
 from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
 
 from ..files import File
 from ..model import TRUNCATED, Array, Header, Options, upright, upright_size
@@ -46,11 +49,11 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
 def _probe(file: File, track: int, options: Options) -> tuple[Header, int]:
     """Return the header of one of a file's video streams, and how many it has."""
     with _open(file, track) as stream:
-        count = len(_tracks(stream.container))
+        count = len(_tracks(_input(stream)))
         options.check_size(stream.codec_context.height, stream.codec_context.width)
         if is_truncated(file, stream.container.format.name):
             raise ValueError(TRUNCATED)
-        table: list[tuple[Any, ...]] = []
+        table: list[tuple[int, ...]] = []
         packets = _recorded(stream, table)
         # Only a decoded frame tells the rotation, and where a stream that was cut into starts.
         first = next(_decode(stream, enumerate(packets)), None)
@@ -81,7 +84,7 @@ def _probe(file: File, track: int, options: Options) -> tuple[Header, int]:
 
 def read(file: File, header: Header, frames: Array, options: Options) -> Iterator[Array]:
     assert header.entries is not None
-    gray = planes.Converter()
+    reformatter = VideoReformatter()
     # Decoding runs on through keyframes, and seeks only where that passes over frames.
     entries = header.entries[header.entry_of(frames)]
     seeks = np.flatnonzero(entries[1:, 0] > frames[:-1] + 1) + 1
@@ -92,11 +95,11 @@ def read(file: File, header: Header, frames: Array, options: Options) -> Iterato
                 if (frame := next(islice(decoded, gap - 1, None), None)) is None:
                     return
                 orientation = orientation or planes.orientation(frame)
-                yield upright(gray(frame), orientation)
+                yield upright(planes.gray(frame, reformatter), orientation)
 
 
 @contextmanager
-def _open(file: File, track: int) -> Iterator[Any]:
+def _open(file: File, track: int) -> Iterator[VideoStream]:
     """Yield one of a file's video streams."""
     local = {"protocol_whitelist": "file"}  # a playlist must not lead to the network
     with (
@@ -113,16 +116,21 @@ def _open(file: File, track: int) -> Iterator[Any]:
         yield tracks[track]
 
 
-def _tracks(container: Any) -> list[Any]:
+def _input(stream: VideoStream) -> InputContainer:
+    assert isinstance(stream.container, InputContainer)
+    return stream.container
+
+
+def _tracks(container: InputContainer) -> list[VideoStream]:
     previews = Disposition.attached_pic | Disposition.timed_thumbnails
     return [stream for stream in container.streams.video if not stream.disposition & previews]
 
 
-def _packets(stream: Any) -> Iterator[Any]:
-    return (packet for packet in stream.container.demux(stream) if packet.size)
+def _packets(stream: VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in _input(stream).demux(stream) if packet.size)
 
 
-def _recorded(stream: Any, table: list[tuple[Any, ...]]) -> Iterator[Any]:
+def _recorded(stream: VideoStream, table: list[tuple[int, ...]]) -> Iterator[av.Packet]:
     """Yield a stream's packets, and add a row to `table` for each."""
     vp8 = stream.codec_context.codec.canonical_name == "vp8"
     for packet in _packets(stream):
@@ -135,7 +143,9 @@ def _recorded(stream: Any, table: list[tuple[Any, ...]]) -> Iterator[Any]:
         raise ValueError(TRUNCATED)
 
 
-def _decode(stream: Any, packets: Iterable[tuple[int, Any]]) -> Iterator[Any]:
+def _decode(
+    stream: VideoStream, packets: Iterable[tuple[int, av.Packet]]
+) -> Iterator[av.VideoFrame]:
     """Yield the frames of numbered packets, each with the number of its packet as its `pts`."""
     started = False
     for number, packet in packets:
@@ -149,7 +159,7 @@ def _decode(stream: Any, packets: Iterable[tuple[int, Any]]) -> Iterator[Any]:
     yield from stream.decode(None)
 
 
-def _display_order(stream: Any, packets: Array, first: int) -> Array | None:
+def _display_order(stream: VideoStream, packets: Array, first: int | None) -> Array | None:
     """Return the packet number of each frame shown, or None if only decoding can tell."""
     context = stream.codec_context
     codec = context.codec.canonical_name
@@ -176,7 +186,7 @@ def _times(stamps: Array, tick: float) -> Array | None:
     return np.where(stamps == NONE, np.nan, (stamps.astype(float) - stamps[0]) * tick)
 
 
-def _frames_from(file: File, track: int, entry: list[int]) -> Generator[Any]:
+def _frames_from(file: File, track: int, entry: list[int]) -> Generator[av.VideoFrame]:
     """Yield the frames that a sequential decode gives from an entry's frame on."""
     start, number = entry[:2]
     if start:
@@ -190,18 +200,18 @@ def _frames_from(file: File, track: int, entry: list[int]) -> Generator[Any]:
         yield from _intact(islice(_decode(stream, enumerate(_packets(stream))), start, None))
 
 
-def _stands_alone(frame: Any) -> bool:
+def _stands_alone(frame: av.VideoFrame) -> bool:
     """Containers also mark as keyframes the starts of a gradual refresh, which are predicted."""
     predicted = frame.pict_type in (PictureType.P, PictureType.B)
     return bool(frame.key_frame and not predicted and not frame.is_corrupt)
 
 
-def _seek(stream: Any, stamp: int, position: int, size: int) -> Iterator[Any]:
+def _seek(stream: VideoStream, stamp: int, position: int, size: int) -> Iterator[av.Packet]:
     """Return the packets from the given one on, or none if no seek lands at or before it."""
     early = stamp - int(1 / stream.time_base)
     for target, by_byte in (position, True), (stamp, False), (early, False), (0, True):
         with suppress(av.FFmpegError, OverflowError):  # each container takes only some seeks
-            stream.container.seek(target, stream=stream, unsupported_byte_offset=by_byte)
+            _input(stream).seek(target, stream=stream, unsupported_byte_offset=by_byte)
             for packet in (packets := _packets(stream)):
                 if (packet.pos, packet.size) == (position, size):
                     return chain([packet], packets)
@@ -210,7 +220,7 @@ def _seek(stream: Any, stamp: int, position: int, size: int) -> Iterator[Any]:
     return iter(())
 
 
-def _intact(frames: Iterable[Any]) -> Iterator[Any]:
+def _intact(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
     for frame in frames:
         if frame.is_corrupt:
             raise ValueError(
