@@ -44,14 +44,12 @@ def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
-    """Yield the address of a new cluster, and leave this process's environment as it was."""
-    from unittest.mock import patch
-
+    """Yield the address of a new cluster."""
     import dask
     from distributed import LocalCluster
 
     with (
-        patch.dict(os.environ),  # through which dask hands its workers theirs
+        _environment_kept(),
         dask.config.set(WORKER_CONFIG),
         LocalCluster(
             n_workers=workers,
@@ -62,3 +60,15 @@ def _local_cluster(workers: int) -> Iterator[str]:
         ) as local,
     ):
         yield local.scheduler_address
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    """dask gives its workers their environment by changing this process's."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)

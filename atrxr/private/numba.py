@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import locket
 from numba.core.base import BaseContext
 from numba.core.caching import FunctionCache
+from numba.core.datamodel import DataModelManager
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numba.core.typing import Signature
+
+# The classes are those of what numba hands to an extension.
+__all__ = ["BaseContext", "DataModelManager", "Signature", "cache_on_disk"]
 
 
-def cache_on_disk(dispatcher: Dispatcher, stamp: str, on_miss: Callable[[], object]) -> None:
+def cache_on_disk(dispatcher: Any, stamp: str, on_miss: Callable[[], object]) -> None:
     """Keep a function's machine code until `stamp` changes. `on_miss` precedes each compilation.
 
     numba's own cache watches only the function's file, and updates its index without a lock.

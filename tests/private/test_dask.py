@@ -1,0 +1,27 @@
+import operator
+
+import dask
+from dask.callbacks import Callback
+from dask.task_spec import Task
+
+from atrxr.private.dask import callbacks, convert_legacy_graph, ensure_minimum_chunksize
+
+
+def test_tuples_become_tasks_that_know_their_dependencies():
+    graph = convert_legacy_graph({"a": 2, "b": (operator.mul, "a", 3)})
+    assert graph["b"].dependencies == {"a"}
+    assert graph["b"]({"a": graph["a"]()}) == 6
+
+
+def test_short_chunks_are_merged_with_their_neighbours():
+    chunks = ensure_minimum_chunksize(4, (1, 5, 2, 6, 1))
+    assert min(chunks) >= 4 and sum(chunks) == 15
+
+
+def test_ready_tasks_run_by_rank_and_report_to_us_and_to_the_user():
+    graph = {key: Task(key, str.upper, key) for key in "abcd"}
+    ours, theirs = [], []
+    with Callback(pretask=lambda key, *_: theirs.append(key)):
+        watching = callbacks({"c": 0, "a": 1, "d": 2, "b": 3}, lambda _, done: ours.append(done))
+        dask.get(graph, list(graph), callbacks=watching)
+    assert (ours, theirs) == (list("CADB"), list("cadb"))
