@@ -1,6 +1,6 @@
 """NumPy, dask and xarray arrays as clips."""
 
-from typing import Any
+from typing import Protocol, TypeGuard
 
 import dask.array as da
 import numpy as np
@@ -13,11 +13,21 @@ from .model import Array, Clip, Header, full_scale, luma, native_type
 KEPT = "time", "y", "x", "height", "width", "gray_range"
 
 
-def is_array(source: object) -> bool:
+class ArrayIn(Protocol):
+    """An array of NumPy, dask or xarray, or one that stays in its file, as of h5py or Zarr."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+
+def is_array(source: object) -> TypeGuard[ArrayIn]:
     return hasattr(source, "shape") and hasattr(source, "dtype")
 
 
-def clips(source: Any, dims: tuple[str, ...]) -> dict[str, Clip]:
+def clips(source: ArrayIn, dims: tuple[str, ...]) -> dict[str, Clip]:
     """Return a clip for each sensor of an array; without a sensor axis, its name is ""."""
     array = _labelled(source, dims)
     if "sensor" not in array.dims:
@@ -37,7 +47,7 @@ def seconds(times: Array) -> Array | None:
     return times.astype(float) if times.dtype.kind in "iuf" else None
 
 
-def _labelled(source: Any, dims: tuple[str, ...]) -> xr.DataArray:
+def _labelled(source: ArrayIn, dims: tuple[str, ...]) -> xr.DataArray:
     """Return an array whose dimensions are named by their roles, frames among them."""
     native_type(source.dtype)
     if 0 in source.shape:
@@ -49,19 +59,17 @@ def _labelled(source: Any, dims: tuple[str, ...]) -> xr.DataArray:
         source = source.chunk("auto")  # still in its file, where it stays until it is needed
     found = dict(zip(source.dims, roles(source.shape, dims or source.dims), strict=True))
     array = source.squeeze([dim for dim, role in found.items() if not role])
-    coords = {
-        found.get(name) if found.get(name) == "sensor" else name: (
-            [found[dim] for dim in coord.dims],
-            coord.values,
-        )
-        for name, coord in array.coords.items()
-        if found.get(name) == "sensor" or name in KEPT
-    }
+    coords = {}
+    for name, coord in array.coords.items():
+        is_sensor = found.get(name) == "sensor"
+        if is_sensor or name in KEPT:
+            roles_of_coord = [found[dim] for dim in coord.dims]
+            coords["sensor" if is_sensor else name] = roles_of_coord, coord.values
     array = xr.DataArray(array.data, coords, [found[dim] for dim in array.dims])
     return array if "frame" in array.dims else array.expand_dims("frame")
 
 
-def _clip(array: xr.DataArray, stored: np.dtype[Any]) -> Clip:
+def _clip(array: xr.DataArray, stored: np.dtype) -> Clip:
     """The coordinates of a stack are honoured, so that its `image` opens as it was."""
     data = array.transpose("frame", "y", "x", ...).data
     if data.ndim == 4 and isinstance(data, da.Array):

@@ -53,9 +53,8 @@ class File(NamedTuple):
             return io.BytesIO(whole(self.fs, self.path))
         if self.fs:
             return self.fs.open(self.path, "rb")
-        return open(
-            self.name, "rb", io.DEFAULT_BUFFER_SIZE
-        )  # given a size, it asks the system less
+        # Given the size of the buffer, `open` asks the system less.
+        return open(self.name, "rb", io.DEFAULT_BUFFER_SIZE)
 
     def read(self) -> bytes:
         with self.open() if self.fs else io.FileIO(self.name) as stream:
@@ -63,10 +62,9 @@ class File(NamedTuple):
 
     def near(self, name: str, up: int) -> "File":
         """Return the file called `name` in this one's folder, or `up` folders above it."""
-        folder = (
-            (self.path or self.name).replace(os.sep, "/").rsplit("/", up + 1)[: -up - 1 or None]
-        )
-        path = posixpath.join(folder[0] if folder else "", name)
+        own = (self.path or self.name).replace(os.sep, "/")
+        folder = own.rsplit("/", up + 1)[: -up - 1]
+        path = posixpath.join(*folder, name)
         return File(path, 0, 0, self.fs, path)
 
 
@@ -91,7 +89,7 @@ def find(
     source: str | os.PathLike[str],
     suffixes: Container[str],
     what: str,
-    storage_options: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, object] | None = None,
 ) -> Iterator[File]:
     """List a file, or those with one of `suffixes` below a folder or matching a glob."""
     given = str(source).removeprefix("file://")
@@ -192,7 +190,7 @@ def _without_results(files: Iterable[File]) -> Iterator[File]:
 
 
 def _find_remote(
-    url: str, suffixes: Container[str], options: Mapping[str, Any]
+    url: str, suffixes: Container[str], options: Mapping[str, object]
 ) -> Iterator[File] | None:
     try:
         fs, root = file_system(url, options)
@@ -210,9 +208,8 @@ def _find_remote(
         message = f"cannot list {url}: {' '.join(str(error).split())}{extra}"
         raise kind(printable(redact(message))) from None
     place = re.search(re.escape(root) + r"/*(?=::|$)", url)
-    head, tail = (
-        (url[: place.start()], url[place.end() :]) if place else (fs.unstrip_protocol(""), "")
-    )
+    head = url[: place.start()] if place else fs.unstrip_protocol("")
+    tail = url[place.end() :] if place else ""
 
     def file(path: str, info: Mapping[str, Any]) -> File:
         name = redact(head + path + tail)

@@ -16,7 +16,7 @@ from .sensors import Sensor, describe, gather, per_sensor
 
 
 def ignore_mask(
-    given: Any, stack: xr.Dataset, sensors: Mapping[str, Sensor], options: Options
+    given: object, stack: xr.Dataset, sensors: Mapping[str, Sensor], options: Options
 ) -> xr.Variable:
     """Return the mask over (y, x), and over sensor and frame too where it varies along them."""
     if isinstance(given, xr.DataArray) and "sensor" in given.dims:

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -40,8 +40,8 @@ class Index:
     def __init__(self) -> None:
         self.files = tabulate([])
         self.rows: dict[str, int] = {}  # of each file, by its name
-        self.kinds = np.zeros(0, int)  # the place of each file's headers; alike files share one
-        self.digests = np.zeros(0, int)  # of each file's content, or 0 if none was taken
+        self.kinds: Array = np.zeros(0, int)  # each file's place in `headers`, shared if alike
+        self.digests: Array = np.zeros(0, int)  # of each file's content, or 0 if none was taken
         self.headers: list[Headers] = [UNKNOWN]
         self.order: dict[str, Array] = {}  # the rows of each sensor's files
         self.settings = ""
@@ -53,7 +53,8 @@ class Index:
         rows = np.fromiter((known.setdefault(name, len(known)) for name in files["name"]), int)
         if new := len(known) - len(self.files):
             self.files = np.concatenate([self.files, tabulate([NO_FILE]).repeat(new)])
-            self.kinds, self.digests = (np.pad(a, (0, new)) for a in (self.kinds, self.digests))
+            self.kinds = np.pad(self.kinds, (0, new))
+            self.digests = np.pad(self.digests, (0, new))
         for column in "size", "modified":
             changed = rows[self.files[column][rows] != files[column]]
             self.kinds[changed] = self.digests[changed] = 0
@@ -104,7 +105,7 @@ class Index:
         lines = (json.dumps(part, default=np.ndarray.tolist) + "\n" for part in self._parts())
         return b"".join([*(packer.compress(line.encode()) for line in lines), packer.flush()])
 
-    def _parts(self) -> Iterator[dict[str, Any]]:
+    def _parts(self) -> Iterator[Mapping[str, object]]:
         """Yield the index a piece of a column at a time, so that saving it takes little memory."""
         kinds, headers = self._kinds_of(slice(None))
         yield {"settings": self.settings}
@@ -171,4 +172,5 @@ def _probed(table: Array, rows: Array, options: Options) -> Iterator[tuple[File,
 
 
 def _header(fields: list[Any]) -> Header:
-    return Header(*(np.array(field) if isinstance(field, list) else field for field in fields))
+    values: list[Any] = [np.array(field) if isinstance(field, list) else field for field in fields]
+    return Header(*values)

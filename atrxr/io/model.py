@@ -29,7 +29,7 @@ class Options:
     raw_offset: int = 0
     max_pixels: int = MAX_PIXELS
     skip: bool = False
-    storage_options: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
+    storage_options: Mapping[str, object] | None = field(default=None, repr=False, compare=False)
 
     @property
     def layout(self) -> str:
@@ -64,7 +64,7 @@ class Header(NamedTuple):
     error: str = ""  # why a file that is to be skipped cannot be read
     masked: bool = False  # its reader may yield masked arrays, as for counts with a no-data value
 
-    def entry_of(self, frames: Any) -> Any:
+    def entry_of(self, frames: Array) -> Array:
         """Return the row number of the last entry at or before each frame."""
         assert self.entries is not None
         return np.searchsorted(self.entries[:, 0], frames, side="right") - 1
@@ -97,7 +97,7 @@ class Clip(NamedTuple):
 
 
 @cache
-def native_type(dtype: Any) -> str:
+def native_type(dtype: np.dtype | str) -> str:
     """Return the type in which pixels stored as `dtype` are scored."""
     dtype = np.dtype(dtype)
     if dtype.kind not in "buif" or dtype.itemsize > 8:

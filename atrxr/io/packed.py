@@ -4,13 +4,16 @@ import shutil
 import tempfile
 import threading
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 ONE_CURSOR = "memory", "tar", "zip"
 _cursor = threading.Lock()
 
 
-def whole(fs: Any, path: str) -> bytes:
+def whole(fs: "AbstractFileSystem", path: str) -> bytes:
     """Return a file's bytes. An archive keeps the member last read, as many tasks may need it."""
     with _cursor:
         if fs.protocol == "memory":
@@ -21,7 +24,7 @@ def whole(fs: Any, path: str) -> bytes:
         return fs.last_member[path]
 
 
-def _from_tar(fs: Any, path: str) -> bytes:
+def _from_tar(fs: "AbstractFileSystem", path: str) -> bytes:
     """fsspec would search all members for each, and decompress again from the first to go back."""
     from fsspec.utils import infer_compression
 

@@ -8,8 +8,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import arrays
+from .arrays import ArrayIn
 from .files import File, find, suffix
 from .formats import readers
 from .index import Index
@@ -54,11 +56,11 @@ class Sensor:
     def clip(self, number: int) -> Clip:
         return next(self.clips(slice(number, number + 1)))
 
-    def per_clip(self, values: Iterable[Any]) -> Array:
+    def per_clip(self, values: Iterable[object]) -> Array:
         """Spread over the clips a value for each kind."""
         return np.array(list(values))[self.kinds]
 
-    def per_frame(self, values: Iterable[Any], dtype: Any) -> Array:
+    def per_frame(self, values: Iterable[ArrayLike], dtype: DTypeLike) -> Array:
         """Spread over the frames a value for each kind, which may be an array over its frames."""
         lengths = [header.length for header in self.headers]
         rows = [np.full(*pair, dtype) for pair in zip(lengths, values, strict=True)]
@@ -72,15 +74,19 @@ class Sensor:
 
     def sizes(self) -> Array:
         """Return the frames' heights and widths, as two rows."""
-        return np.array([self.per_frame((h[i] for h in self.headers), "i4") for i in (1, 2)])
+        heights = self.per_frame((header.height for header in self.headers), "i4")
+        widths = self.per_frame((header.width for header in self.headers), "i4")
+        return np.array([heights, widths])
 
     def is_lossy(self) -> bool:
         return any(suffix(name) in LOSSY for name in self.files["name"])
 
     def of_one_depth(self, any_range: bool, skip: bool) -> tuple["Sensor", str, float]:
         """Return the sensor with its type and G_max. Clips of another depth are refused or lost."""
-        depths = [not h.error and (h.dtype, any_range or h.gray_range) for h in self.headers]
-        counts: Counter[Any] = Counter()
+        depths: list[tuple[str, float] | None] = [
+            None if h.error else (h.dtype, any_range or h.gray_range) for h in self.headers
+        ]
+        counts: Counter[tuple[str, float] | None] = Counter()
         for depth, count in zip(depths, np.bincount(self.kinds), strict=True):
             counts[depth] += count if depth else 0
         ((common, _),) = counts.most_common(1)
@@ -90,7 +96,7 @@ class Sensor:
             mixed = f"mixed bit depth in one sensor: {_depth(clip)}, but {_depth(usual)}"
             return f"{mixed}; open them as separate sensors"
 
-        sensor = self.without([depth not in (common, False) for depth in depths], fault, skip)
+        sensor = self.without([depth not in (common, None) for depth in depths], fault, skip)
         return sensor, usual.header.dtype, usual.header.gray_range
 
     def first(self, kind: int) -> Clip:
@@ -104,13 +110,17 @@ class Sensor:
                 raise ValueError(fault(clip))
             return Clip(clip.source, unreadable(fault(clip), clip.header.length))
 
+        if not any(wrong):
+            return self
         pairs = zip(self.clips(), self.kinds, strict=True)
-        return Sensor.of(lost(c) if wrong[kind] else c for c, kind in pairs) if any(wrong) else self
+        return Sensor.of(lost(clip) if wrong[kind] else clip for clip, kind in pairs)
 
 
-def gather(source: Any, options: Options, index: Index) -> dict[str, Sensor]:
+def gather(source: object, options: Options, index: Index) -> dict[str, Sensor]:
     """Find and index the sensors of a source."""
-    groups = source if _is_mapping(source) else {"": source}
+    groups: Mapping[object, object] = {"": source}
+    if isinstance(source, Mapping) and not isinstance(source, xr.Dataset):
+        groups = source
     if not groups:
         raise ValueError("source is an empty mapping; give each sensor's name and its frames")
     sensors = {}
@@ -140,17 +150,13 @@ def per_sensor(value: Any, names: list[str], argument: str) -> dict[str, Any]:
     return {str(name): item for name, item in value.items() if item is not None}
 
 
-def describe(source: Any) -> str:
+def describe(source: File | ArrayIn | None) -> str:
     if source is None:
         return "a blank frame"
     return source.name if isinstance(source, File) else f"an array of shape {source.shape}"
 
 
-def _is_mapping(source: Any) -> bool:
-    return isinstance(source, Mapping) and not isinstance(source, xr.Dataset)
-
-
-def _parts(source: Any, options: Options) -> Iterator[Any]:
+def _parts(source: object, options: Options) -> Iterator[File | ArrayIn]:
     """Yield the files and arrays of one sensor."""
     if isinstance(source, str | os.PathLike):
         yield from find(
@@ -174,7 +180,7 @@ def _parts(source: Any, options: Options) -> Iterator[Any]:
 
 
 def _survey(
-    group: str, source: Any, options: Options, index: Index
+    group: str, source: object, options: Options, index: Index
 ) -> tuple[Array, Array, list[dict[str, Clip]]]:
     """Return the files and kinds of a source's clips, and each kind's model for each channel."""
     found: list[dict[str, Clip]] = []

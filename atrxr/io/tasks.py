@@ -6,15 +6,17 @@ on a keyframe, and the chunks take their frames from those.
 
 import itertools
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import cast
 
 import dask.array as da
 import numpy as np
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
+from dask.typing import Key
 
 from .formats.readers import Read
 from .model import Array, Options
@@ -23,6 +25,8 @@ from .sensors import Sensor
 RUN_BYTES = 2**28  # the most that one task decodes, however far apart the keyframes
 
 Finish = Callable[[Array], Array]
+Piece = Iterable[Array | None] | Task  # frames that follow each other; None for a skipped one
+Tasks = dict[Key, Task]
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Plan:
     token: str
     sensors: Sequence[Sensor]
     shape: tuple[int, ...]  # frame, y, x
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     step: int  # frames per chunk
     options: Options
     finish: Sequence[Finish | None]  # what each sensor's frames pass through
@@ -42,26 +46,31 @@ class Plan:
     def name(self) -> str:
         return f"read-{self.token}"
 
-    def tasks(self, keys: Iterable[Any]) -> dict[Any, Task]:
+    def tasks(self, keys: Iterable[Key]) -> Tasks:
         """Return the tasks for those of `keys` that are this plan's chunks."""
-        chunks: dict[int, list[int]] = {}
+        chunks = defaultdict(list)
         for key in keys:
             if isinstance(key, tuple) and key[0] == self.name:
-                chunks.setdefault(key[1], []).append(key[2])
-        tasks: dict[Any, Task] = {}
+                _, sensor, chunk = cast(tuple[str, int, int], key)
+                chunks[sensor].append(chunk)
+        tasks: Tasks = {}
         for sensor, numbers in chunks.items():
             frames = self._frames(sensor, numbers)
-            pieces: dict[int, list[Any]] = {number: [] for number in numbers}
-            for number, piece in self._pieces(sensor, frames, tasks):
-                pieces[number].append(piece)
-            for number in numbers:
-                start = number * self.step
-                places = frames[slice(*frames.searchsorted([start, start + self.step]))] - start
-                shape = 1, min(self.step, self.shape[0] - start), *self.shape[1:]
-                paste = partial(_paste, shape, self.dtype, self.finish[sensor], places)
-                key = self.name, sensor, number
-                tasks[key] = Task(key, paste, *pieces[number])
+            pieces, decoding = self._pieces(sensor, frames)
+            tasks |= decoding
+            for chunk in numbers:
+                task = self._pasting(sensor, chunk, frames, pieces[chunk])
+                tasks[task.key] = task
         return tasks
+
+    def _pasting(self, sensor: int, chunk: int, frames: Array, pieces: list[Piece]) -> Task:
+        """Return the task that makes a chunk of its pieces."""
+        start = chunk * self.step
+        stop = min(start + self.step, self.shape[0])
+        places = frames[frames.searchsorted(start) : frames.searchsorted(stop)] - start
+        shape = 1, stop - start, *self.shape[1:]
+        paste = partial(_paste, shape, self.dtype, self.finish[sensor], places)
+        return Task((self.name, sensor, chunk), paste, *pieces)
 
     def _frames(self, sensor: int, chunks: list[int]) -> Array:
         """Return the frames to be read for some of a sensor's chunks."""
@@ -69,56 +78,72 @@ class Plan:
         frames = frames[frames < self.sensors[sensor].length]
         return frames if self.wanted is None else frames[np.isin(frames, self.wanted)]
 
-    def _pieces(
-        self, number: int, frames: Array, runs: dict[Any, Task]
-    ) -> Iterator[tuple[int, Any]]:
-        """Yield chunk numbers, each with what iterates over its next frames; add to `runs`."""
+    def _pieces(self, number: int, frames: Array) -> tuple[dict[int, list[Piece]], Tasks]:
+        """Return the pieces of each chunk, and the tasks that decode runs for several chunks."""
         sensor = self.sensors[number]
         clips, places = sensor.locate(frames)
         chunks = frames // self.step
-        # Files of one frame are read together with those next to them that are alike.
-        kinds = sensor.kinds[clips]
-        single = np.array([h.length == 1 and not (h.sequential or h.error) for h in sensor.headers])
-        sources = np.where(single[kinds] & (sensor.files["name"][clips] != ""), ~kinds, clips)
-        for run in _groups(sources, self._runs(sensor, sources, kinds, places, chunks)):
-            piece, first = self._piece(sensor, clips[run], places[run]), chunks[run.start]
-            if first == chunks[run.stop - 1]:
-                yield first, piece
+        pieces: dict[int, list[Piece]] = defaultdict(list)
+        decoding: Tasks = {}
+        for run in self._runs(sensor, clips, places, chunks):
+            piece, met = self._piece(sensor, clips[run], places[run]), chunks[run]
+            if met[0] == met[-1]:
+                pieces[met[0]].append(piece)
                 continue
             key = f"decode-{tokenize(self.token, number, frames[run])}"
-            runs[key] = Task(key, list, piece)
-            for part in _groups(chunks[run]):
-                yield chunks[run][part.start], Task(None, operator.getitem, TaskRef(key), part)
+            decoding[key] = Task(key, list, piece)
+            for part in _groups(met):
+                pieces[met[part.start]].append(Task(None, operator.getitem, TaskRef(key), part))
+        return pieces, decoding
 
-    def _runs(
-        self, sensor: Sensor, sources: Array, kinds: Array, places: Array, chunks: Array
-    ) -> Array:
-        """Label the frames that are read together: the keyframe intervals that start in a chunk."""
-        labels = chunks.copy()
-        most = max(RUN_BYTES // (self.shape[1] * self.shape[2] * self.dtype.itemsize), 1)
+    def _runs(self, sensor: Sensor, clips: Array, places: Array, chunks: Array) -> Iterator[slice]:
+        """Yield the frames that are read together: those of one source, for one chunk.
+
+        In video, the frames from one keyframe to the next all go with the chunk of the first.
+        """
+        sources, owners = _sources(sensor, clips), chunks.copy()
+        frame_bytes = self.shape[1] * self.shape[2] * self.dtype.itemsize
+        most = max(RUN_BYTES // frame_bytes, 1)
         for span in _groups(sources):
-            if (header := sensor.headers[kinds[span.start]]).sequential:
-                entries = header.entry_of(places[span])
-                key = entries.searchsorted(entries)
-                labels[span] = chunks[span][key + (np.arange(len(key)) - key) // most * most]
-        return labels
+            header = sensor.headers[sensor.kinds[clips[span.start]]]
+            if header.sequential:
+                keyframes = header.entry_of(places[span])
+                firsts = keyframes.searchsorted(keyframes)
+                behind = np.arange(len(firsts)) - firsts
+                owners[span] = chunks[span][firsts + behind // most * most]
+        return _groups(sources, owners)
 
-    def _piece(self, sensor: Sensor, clips: Array, places: Array) -> Any:
-        """Return what iterates over frames of one clip, or over files of one kind and one frame."""
+    def _piece(self, sensor: Sensor, clips: Array, places: Array) -> Piece:
+        """Return the frames of one clip, or of files of one kind and one frame."""
         source, header = sensor.models[sensor.kinds[clips[0]]]
-        if sensor.files["name"][clips[0]] and not header.error:
-            clips, places = (clips[:1], places) if clips[0] == clips[-1] else (clips, places[:1])
+        if header.error:
+            return [None] * len(places)
+        if sensor.files["name"][clips[0]]:
+            if clips[0] == clips[-1]:
+                clips = clips[:1]
+            else:
+                places = places[:1]
             return Read(sensor.files[clips], header.part(places), places, self.options)
-        if header.error or source is None:
-            return [None if header.error else np.empty((0, 0), header.dtype)] * len(places)
-        sizes = header.sized(places)[1:3]
-        if not isinstance(source, da.Array):
-            return Task(None, _crop, source[places[0] : places[-1] + 1], places - places[0], *sizes)
-        # A dask array is cut on the edges of the stack's chunks, so its first block may be short.
-        shifted = places + sensor.starts[clips[0]] % self.step
-        block = int(shifted[0] // self.step)
-        within = shifted % self.step if block else places
-        return Task(None, _crop, TaskRef((source.name, block, 0, 0)), within, *sizes)
+        if source is None:
+            return [np.empty((0, 0), header.dtype)] * len(places)
+        sized = header.sized(places)
+        if isinstance(source, da.Array):
+            # It is cut on the edges of the stack's chunks, so its first block may be short.
+            shifted = places + sensor.starts[clips[0]] % self.step
+            block = int(shifted[0] // self.step)
+            pixels = TaskRef((source.name, block, 0, 0))
+            within = shifted % self.step if block else places
+        else:
+            pixels, within = source[places[0] : places[-1] + 1], places - places[0]
+        return Task(None, _crop, pixels, within, sized.height, sized.width)
+
+
+def _sources(sensor: Sensor, clips: Array) -> Array:
+    """Label each frame by its clip. Files of one frame share the label of all that are alike."""
+    kinds = sensor.kinds[clips]
+    is_still = np.array([h.length == 1 and not (h.sequential or h.error) for h in sensor.headers])
+    is_file = sensor.files["name"][clips] != ""
+    return np.where(is_still[kinds] & is_file, -1 - kinds, clips)
 
 
 def _groups(*labels: Array) -> Iterator[slice]:
@@ -128,13 +153,13 @@ def _groups(*labels: Array) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise(edges))
 
 
-def _crop(pixels: Array, frames: Array, heights: Any, widths: Any) -> list[Array]:
+def _crop(pixels: Array, frames: Array, heights: int | Array, widths: int | Array) -> list[Array]:
     return [pixels[frame, :h, :w] for frame, h, w in np.broadcast(frames, heights, widths)]
 
 
 def _paste(
     shape: tuple[int, ...],
-    dtype: Any,
+    dtype: np.dtype,
     finish: Finish | None,
     places: Array,
     *pieces: Iterable[Array | None],

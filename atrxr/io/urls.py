@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -36,7 +36,7 @@ def file_name(name: str) -> str:
     return own_path(name).replace(os.sep, "/").rstrip("/").rpartition("/")[2]
 
 
-def file_system(url: str, options: Mapping[str, Any]) -> tuple["AbstractFileSystem", str]:
+def file_system(url: str, options: Mapping[str, object]) -> tuple["AbstractFileSystem", str]:
     """Return what `fsspec.url_to_fs` does, which would take every `::` for a joint of a chain."""
     import fsspec
 

@@ -14,7 +14,7 @@ from ..private import numba as private
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def helper(function: Callable[..., Any], **options: bool) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call. It is cached as part of each of them."""
     options |= {"no_cpython_wrapper": True, **OPTIONS}
     return numba.njit(function, **options)

@@ -14,9 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.polynomial import chebyshev
-from numpy.typing import NDArray
 from scipy.special import erfcx
 
+from ..private.numba import BaseContext, Signature
+from .forms import Float64s
 from .jit import helper, kernel
 
 LN2 = math.log(2)
@@ -25,7 +26,7 @@ ONE = 1023 << 52  # the bits of 1.0
 UNDERFLOW = -708.0
 
 
-def _smooth(u: NDArray[np.float64]) -> NDArray[np.float64]:
+def _smooth(u: Any) -> Any:
     x = 8 / (u + 1) - 4
     return erfcx(x / math.sqrt(2)) / 2 * (x + 4)
 
@@ -40,7 +41,7 @@ def _unrolled(typing_context: object, coefficients: types.UniTuple, x: types.Flo
     """Horner's rule on the even and on the odd terms, unrolled, with fused multiply-adds."""
 
     def generate(
-        context: object, builder: ir.IRBuilder, signature: object, arguments: list[ir.Value]
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: list[ir.Value]
     ) -> ir.Value:
         def step(total: ir.Value, factor: ir.Value, term: ir.Value) -> ir.Value:
             product = builder.fmul(total, factor, flags=["contract"])
@@ -73,7 +74,7 @@ def _exp(y: float) -> float:
 
 
 @kernel
-def upper_tail(z: NDArray[np.float64]) -> None:
+def upper_tail(z: Float64s) -> None:
     """Replace each z by Q(z)."""
     for i in range(z.size):
         x = abs(z[i])
@@ -82,7 +83,7 @@ def upper_tail(z: NDArray[np.float64]) -> None:
 
 
 @kernel
-def log_lower_tail(z: NDArray[np.float64]) -> None:
+def log_lower_tail(z: Float64s) -> None:
     """Replace each z by ln(1 − Q(z)), using ln m = 2·atanh((m − 1)/(m + 1))."""
     for i in range(z.size):
         y, ratio = -0.5 * z[i] * z[i], _ratio(abs(z[i]))

@@ -2,11 +2,11 @@
 
 import math
 import threading
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from .forms import Float32s, Plane, Pointer, Ring
 from .jit import helper, kernel
 from .simd import LANES, full_like, load16, pointer, store
 
@@ -14,7 +14,7 @@ KEEP_BYTES = 2**28
 _kept = threading.local()
 
 
-def narrow(image: NDArray[Any]) -> NDArray[Any]:
+def narrow(image: Plane) -> Plane:
     """`image` less a constant, `padded`, in the narrowest of uint8, uint16, float32 and float64."""
     if image.dtype == np.uint8:
         return padded(image)
@@ -34,20 +34,20 @@ def narrow(image: NDArray[Any]) -> NDArray[Any]:
     return plane if lane.itemsize <= 2 else padded(plane, np.float64)
 
 
-def blank(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+def blank(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Plane:
     """An empty plane, with room for one vector after its end."""
     size = math.prod(shape)
     return np.empty(size + LANES, dtype)[:size].reshape(shape)
 
 
-def padded(image: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+def padded(image: Plane, dtype: DTypeLike | None = None) -> Plane:
     """A copy in a `blank`."""
     plane = blank(image.shape, dtype or image.dtype)
     plane[...] = image
     return plane
 
 
-def bordered(array: NDArray[Any], border: int, dtype: DTypeLike) -> NDArray[Any]:
+def bordered(array: Plane, border: int, dtype: DTypeLike) -> Plane:
     """Copy a frame into zeros: `border` more on each side, and room below for a vector."""
     height, width = array.shape
     stride = width + 2 * border
@@ -56,13 +56,13 @@ def bordered(array: NDArray[Any], border: int, dtype: DTypeLike) -> NDArray[Any]
     return plane
 
 
-def rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> NDArray[np.float32]:
+def rescaled(image: Plane, border: int, offset: float, gain: float) -> Float32s:
     """(image − offset)·gain, mirrored into a border. Rows are padded to 16, and one is added."""
     return _rescaled(np.ascontiguousarray(image), border, float(offset), float(gain))
 
 
 @kernel
-def _rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> NDArray[np.float32]:
+def _rescaled(image: Plane, border: int, offset: float, gain: float) -> Float32s:
     height, width = image.shape
     plane = np.empty((height + 2 * border + 1, (width + 2 * border + 15) // 16 * 16), np.float32)
     for y in range(height):
@@ -76,7 +76,7 @@ def _rescaled(image: NDArray[Any], border: int, offset: float, gain: float) -> N
 
 
 @helper
-def reflect(plane: NDArray[Any], border: int, height: int, width: int) -> None:
+def reflect(plane: Plane, border: int, height: int, width: int) -> None:
     """Fill the borders outwards, so that a frame narrower than they are is reflected again."""
     stride = plane.shape[1]
     for y in range(border, border + height):
@@ -92,18 +92,18 @@ def reflect(plane: NDArray[Any], border: int, height: int, width: int) -> None:
 
 
 @helper
-def ring(count: int, width: int, value: float | np.number) -> NDArray[Any]:
+def ring(count: int, width: int, value: float | np.number) -> Ring:
     """Rows that are used in turn as a filter moves down a frame, with a vector to each side."""
     return np.full((count, (width // LANES + 3) * LANES), value)
 
 
 @helper
-def turn(rows: NDArray[Any], y: int) -> Any:
+def turn(rows: Ring, y: int) -> Pointer:
     """The row of a `ring` that stands for row `y` of the frame."""
     return pointer(rows, y % len(rows) * rows.shape[1] + LANES)
 
 
-def scratch(count: int, dtype: DTypeLike) -> NDArray[Any]:
+def scratch(count: int, dtype: DTypeLike) -> Plane:
     """Uninitialised memory that is this thread's until it next asks for that type.
 
     Fresh pages cost more than the work done on them, so all but very large blocks are kept.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_magic
 
 from ..files import File, suffix
 from ..model import TRUNCATED, Array, Options
@@ -34,7 +35,7 @@ class Flat:
     stream: IO[bytes]
     offset: int
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     fortran: bool = False
     mappable: bool = False
 
@@ -89,11 +90,9 @@ def _raw(file: File, stream: IO[bytes], options: Options) -> Stored:
 
 
 def _npy(stream: IO[bytes], end: int, mappable: bool = False) -> Flat:
-    major, _ = np.lib.format.read_magic(stream)
-    read = (
-        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    )
-    shape, fortran, dtype = read(stream)
+    major, _ = read_magic(stream)
+    read_header = read_array_header_1_0 if major == 1 else read_array_header_2_0
+    shape, fortran, dtype = read_header(stream)
     if not dtype.hasobject and stream.tell() + math.prod(shape) * dtype.itemsize > end:
         raise ValueError(TRUNCATED)
     return Flat(stream, stream.tell(), shape, dtype, fortran, mappable)
@@ -126,7 +125,7 @@ def _hdf5(source: str | IO[bytes], closer: ExitStack) -> dict[str, Stored]:
         raise ImportError("HDF5 and NetCDF-4 need h5py; install atrxr[hdf5]") from None
     found = {}
 
-    def visit(name: str, node: Any) -> None:
+    def visit(name: str, node: h5py.HLObject) -> None:
         if isinstance(node, h5py.Dataset) and node.shape:
             dims = [d.label or (d[0].name.rpartition("/")[2] if len(d) else "") for d in node.dims]
             attrs = {key: node.attrs[key] for key in CF_ATTRIBUTES if key in node.attrs}

@@ -55,11 +55,10 @@ def shown(page: TiffPage, pixels: Array, channel: int) -> Array:
         pixels = _palette(page).take(pixels)
     elif page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
         pixels = invert(pixels, depth(page)[1])
-    if missing is not None:
-        is_float = pixels.dtype.kind == "f"
-        pixels = (
-            np.where(missing, np.nan, pixels) if is_float else np.ma.array(pixels, mask=missing)
-        )
+    if missing is not None and pixels.dtype.kind == "f":
+        pixels = np.where(missing, np.nan, pixels)
+    elif missing is not None:
+        pixels = np.ma.array(pixels, mask=missing)
     return upright(pixels, _orientation(page))
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -77,12 +76,10 @@ class Read:
         for file in files_in(self.files):
             done = 0
             while done < len(frames):
-                rest = (
-                    (header.sized(slice(done, None)), frames[done:]) if done else (header, frames)
-                )
+                rest = header.sized(slice(done, None)) if done else header
                 try:
                     reader = _reader(file, self.options)
-                    with closing(reader.read(file, *rest, self.options)) as images:
+                    with closing(reader.read(file, rest, frames[done:], self.options)) as images:
                         for frame, size in promises[done:]:
                             yield _checked(next(images, None), frame, size, header.dtype)
                             done += 1
@@ -110,7 +107,7 @@ def _skipped(file: File, error: Exception, options: Options) -> str:
     return str(named_error(file, error))
 
 
-def _checked(image: Array | None, frame: Any, size: tuple[int, int], dtype: str) -> Array:
+def _checked(image: Array | None, frame: int, size: tuple[int, int], dtype: str) -> Array:
     if image is None:
         raise ValueError(f"it ends before frame {frame}; the file is truncated or damaged")
     if image.shape != size or native_type(image.dtype) != dtype:

@@ -50,17 +50,16 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
             headers = [header]
         else:
             labels = coordinate("sensor")
-            names: Any = _values(labels).astype(object) if labels else []
-            names = [n.decode() if isinstance(n, bytes) else str(n) for n in names]
+            names = [_text(name) for name in _values(labels).astype(object)] if labels else []
             if len(set(names)) < count:
                 names = [f"channel{number}" for number in range(count)]
             headers = [header._replace(channel=n, plane=i) for i, n in enumerate(names)]
 
         # A stack that was saved with xarray says which of its pixels are padding.
-        own = [beside(key, (count, length)) for key in ("height", "width")]
-        own.append(beside("gray_range", (count,)))
-        if all(own):
-            columns = zip(headers, *map(_values, own), strict=True)
+        heights, widths = beside("height", (count, length)), beside("width", (count, length))
+        ranges = beside("gray_range", (count,))
+        if heights and widths and ranges:
+            columns = zip(headers, _values(heights), _values(widths), _values(ranges), strict=True)
             headers = [h._replace(height=y, width=x, gray_range=float(g)) for h, y, x, g in columns]
     return tuple(headers)
 
@@ -84,9 +83,8 @@ def read(file: File, header: Header, frames: Array, options: Options) -> Generat
             block = np.moveaxis(stored.array[tuple(key)], order, range(len(order)))
             block = block.reshape(block.shape[: len(order)])
             for frame, height, width in islice(sizes, len(batch)):
-                pixels = _counts(
-                    block[frame - batch[0]] if "frame" in axes else block, stored.attrs
-                )
+                pixels = block[frame - batch[0]] if "frame" in axes else block
+                pixels = _counts(pixels, stored.attrs)
                 yield (luma(pixels) if "colour" in axes else pixels)[:height, :width]
 
 
@@ -130,16 +128,17 @@ def _counts(pixels: Array, attrs: Mapping[str, Any]) -> Array:
     return np.where(missing, np.nan, pixels.astype(np.result_type(pixels.dtype, "f4")))
 
 
-def _values(stored: Any) -> Array:
+def _values(stored: Stored) -> Array:
     return np.array(stored.array[(slice(None),) * len(stored.array.shape)])
+
+
+def _text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _times(clock: Stored) -> Array | None:
     """Return seconds; as in the CF conventions, the units may name a step and an epoch."""
-    units = clock.attrs.get("units", "s")
-    step, _, epoch = (units.decode() if isinstance(units, bytes) else str(units)).partition(
-        " since "
-    )
+    step, _, epoch = _text(clock.attrs.get("units", "s")).partition(" since ")
     times = seconds(_values(clock)) if clock.array.dtype.kind != "O" else None
     if times is None:
         return None

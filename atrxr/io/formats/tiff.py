@@ -8,10 +8,10 @@ import math
 import re
 import struct
 from collections.abc import Generator, Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from tifffile import TiffFile, TiffPage
+from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from ..axes import roles
 from ..files import File
@@ -25,7 +25,7 @@ TYPE_SIZES = {3: 2, 4: 4}
 DESCRIPTION = 270
 DESCRIBED = re.compile(rb'ImageJ=|"shape"|[<:]OME')
 IMAGEJ_SECONDS = ome.SECONDS | {"sec": 1, "msec": 1e-3, "usec": 1e-6, "hr": 3600, "hour": 3600}
-_known: dict[Any, tuple[Header, ...]] = {}
+_known: dict[object, tuple[Header, ...]] = {}
 
 
 def probe(file: File, options: Options) -> tuple[Header, ...]:
@@ -57,7 +57,7 @@ def read(file: File, header: Header, frames: Array, options: Options) -> Generat
             yield pages.shown(page, pixels, header.plane)
 
 
-def _signature(stream: IO[bytes]) -> tuple[Any, ...] | None:
+def _signature(stream: IO[bytes]) -> tuple[object, ...] | None:
     """Return all that the header depends on, if this is a classic TIFF of one page."""
     head = stream.read(8)
     if not (order := {b"II*\0": "<", b"MM\0*": ">"}.get(head[:4])):
@@ -68,7 +68,7 @@ def _signature(stream: IO[bytes]) -> tuple[Any, ...] | None:
         table, following = struct.unpack(f"{12 * count}s4s", stream.read(12 * count + 4))
     except struct.error:
         return None
-    found: list[Any] = [order]
+    found: list[object] = [order]
     for code, kind, length, value in struct.iter_unpack(order + "HHI4s", table):
         if code in SHAPING_TAGS:
             if (size := length * TYPE_SIZES.get(kind, 1)) > 4:
@@ -150,17 +150,15 @@ def _grid(tiff: TiffFile, offsets: list[int], described: ome.Ome, options: Optio
     return np.concatenate(grids, axis=1)
 
 
-def _outer_axes(series: Any) -> tuple[list[str], list[int]]:
+def _outer_axes(series: TiffPageSeries) -> tuple[list[str], list[int]]:
     """Return the names and lengths of the axes along which a series has pages."""
     axes, shape, pixels = list(series.axes), list(series.shape), 1
     inner = ""
     while shape and pixels < series.keyframe.size:
         inner, pixels = axes.pop() + inner, pixels * shape.pop()
-    if {"X", "Y"} & {
-        axis for axis, size in zip(axes, shape, strict=True) if size > 1
-    } or "XY" in inner:
-        raise ValueError(f"its axes {series.axes} do not end in YX; save one frame per page")
     kept = [place for place, size in enumerate(shape) if size > 1]
+    if any(axes[place] in "XY" for place in kept) or "XY" in inner:
+        raise ValueError(f"its axes {series.axes} do not end in YX; save one frame per page")
     return [axes[place] for place in kept], [shape[place] for place in kept]
 
 
