@@ -15,15 +15,18 @@ import click
 from ._cluster import cluster
 from ._values import assignments, items, literal, number, numbers, one_or_list, parsed, per_sensor
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Command = Callable[..., object]
+Decorator = Callable[[Command], Command]
+Given = dict[str, Any]  # the values of options, by name
+Parse = Callable[[list[str]], object]
 
 
-def bundle(name: str, *options: Decorator, tidy: Callable[[Any], Any] = dict) -> Decorator:
+def bundle(name: str, *options: Decorator, tidy: Callable[[Given], Given] = dict) -> Decorator:
     """Return a decorator that adds `options` and passes those that were given as `name`."""
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Command) -> Command:
         @functools.wraps(function)
-        def command(**given: Any) -> Any:
+        def command(**given: object) -> object:
             values = {key: given.pop(key) for key in keys}
             chosen = {key: v for key, v in values.items() if v is not None and v is not False}
             return function(**given, **{name: tidy(chosen)})
@@ -36,7 +39,7 @@ def bundle(name: str, *options: Decorator, tidy: Callable[[Any], Any] = dict) ->
     return decorate
 
 
-def repeated(*names: str, parse: Callable[[Any], Any], metavar: str, help: str) -> Decorator:
+def repeated(*names: str, parse: Parse, metavar: str, help: str) -> Decorator:
     """Return an option that may be given many times, all of which `parse` receives."""
     return click.option(*names, multiple=True, callback=parsed(parse), metavar=metavar, help=help)
 
@@ -62,7 +65,7 @@ def _single(texts: list[str]) -> str:
     return texts[0]
 
 
-def _ignored(texts: list[str]) -> Any:
+def _ignored(texts: list[str]) -> str | list[tuple[int, ...]]:
     if all(re.fullmatch(r"[\d,\s]+", text) for text in texts):
         return [tuple(items([text], int)) for text in texts]
     return _single(texts)
@@ -74,11 +77,11 @@ def _shape(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _each(join: Callable[[list[str]], Any]) -> Callable[[Any], Any]:
+def _each(join: Parse) -> Parse:
     return functools.partial(per_sensor, join=join)
 
 
-def _settings(texts: list[str]) -> dict[str, Any]:
+def _settings(texts: list[str]) -> Given:
     settings = defaultdict(list)
     for text in texts:
         ((name, value),) = assignments([text]).items()
@@ -88,13 +91,13 @@ def _settings(texts: list[str]) -> dict[str, Any]:
     return {name: one_or_list(items(values, literal)) for name, values in settings.items()}
 
 
-def _merge_black_hot(stack: dict[str, Any]) -> dict[str, Any]:
+def _merge_black_hot(stack: Given) -> Given:
     if sensors := stack.pop("black_hot_sensor", None):
         stack.setdefault("black_hot", sensors)
     return stack
 
 
-def _merge_settings(scoring: dict[str, Any]) -> dict[str, Any]:
+def _merge_settings(scoring: Given) -> Given:
     settings = scoring.pop("settings", {})
     if twice := settings.keys() & scoring.keys():
         raise ValueError(f"{min(twice)} is given both by its own option and by --set; choose one")
@@ -102,7 +105,7 @@ def _merge_settings(scoring: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fsspec_option(flag: str, name: str, help: str) -> Decorator:
-    def parse(texts: list[str]) -> dict[str, Any]:
+    def parse(texts: list[str]) -> Given:
         pairs = assignments(texts).items()  # all stay text, as a key may look like a number
         if len(pairs) < len(set(texts)):
             raise ValueError("a name is given two values; give each name once")
@@ -179,7 +182,7 @@ source_options = bundle(
 )
 
 
-def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
+def cluster_options(function: Command) -> Command:
     """Add --workers and --scheduler, and run the command with that cluster's client active."""
 
     @click.option(
@@ -187,18 +190,18 @@ def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option("--scheduler", metavar="ADDRESS", help="Join a running dask cluster.")
     @functools.wraps(function)
-    def command(workers: int | None, scheduler: str | None, **given: Any) -> Any:
+    def command(workers: int | None, scheduler: str | None, **given: object) -> object:
         with cluster(workers, scheduler):
             return function(**given)
 
     return command
 
 
-def _rename_output_option(output: dict[str, Any]) -> dict[str, Any]:
+def _rename_output_option(output: Given) -> Given:
     return {"storage_options": output.pop("output_option", None), **output}
 
 
-def output_options(function: Callable[..., Any], required: bool = True) -> Callable[..., Any]:
+def output_options(function: Command, required: bool = True) -> Command:
     """Pass as `output` the arguments of `write` but for the result, and add the cluster options."""
     path = "-o", "--output", "path"
     return bundle(

@@ -5,14 +5,16 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+T = TypeVar("T")
+Given = TypeVar("Given")
 NAMED = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 
 
-def literal(text: str) -> Any:
+def literal(text: str) -> int | float | str | None:
     """Return text as the integer, float or truth value that it spells, or else as it is."""
     for kind in (int, float):
         with contextlib.suppress(ValueError):
@@ -28,17 +30,17 @@ def items(texts: Iterable[str], kind: Callable[[str], Any] = str) -> list[Any]:
 def number(text: str) -> int | float:
     """Return the number that text spells, as an integer if it is written as one."""
     value = literal(text)
-    if type(value) not in (int, float):
+    if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError(f"{text!r} is not a number")
     return value
 
 
-def numbers(texts: Iterable[str]) -> Any:
+def numbers(texts: Iterable[str]) -> float | list[float]:
     """Return one number, or a list of several, which the library makes a dimension."""
     return one_or_list(items(texts, number))
 
 
-def one_or_list(values: list[Any]) -> Any:
+def one_or_list(values: list[T]) -> T | list[T]:
     return values[0] if len(values) == 1 else values
 
 
@@ -50,7 +52,7 @@ def assignments(texts: Iterable[str]) -> dict[str, str]:
     return {name: value for name, _, value in pairs}
 
 
-def per_sensor(texts: Iterable[str], join: Callable[[list[str]], Any]) -> Any:
+def per_sensor(texts: Iterable[str], join: Callable[[list[str]], T]) -> T | dict[str, T]:
     """Join arguments into one value, or into one for each sensor if they are NAME=VALUE."""
     groups: dict[str, list[str]] = {}
     for text in texts:
@@ -65,10 +67,12 @@ def per_sensor(texts: Iterable[str], join: Callable[[list[str]], Any]) -> Any:
     return join(groups[""])
 
 
-def parsed(parse: Callable[[Any], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
+def parsed(
+    parse: Callable[[Given], T],
+) -> Callable[[click.Context, click.Parameter, Given], T | None]:
     """Return a click callback that applies `parse` to what was given, and else gives None."""
 
-    def callback(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+    def callback(ctx: click.Context, param: click.Parameter, value: Given) -> T | None:
         try:
             return None if value in (None, ()) else parse(value)
         except ValueError as error:

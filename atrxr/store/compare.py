@@ -1,7 +1,7 @@
 """Whether a job is provably the computation that a store holds, and if not, what differs."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import xarray as xr
@@ -10,7 +10,7 @@ import zarr
 from .. import __version__
 from .job import Job
 from .location import Location
-from .record import Record, is_label, read_array
+from .record import DIGEST, Record, is_label, read_array
 
 ORIGIN = "source", "source_size", "source_modified"
 APPEND = "use --append (append=True) to add new or repaired files"
@@ -22,7 +22,8 @@ Changes = Mapping[str, tuple[xr.Variable, xr.Variable]]
 
 def check(job: Job, record: Record, changes: Changes, location: Location) -> None:
     """Refuse a job that a store cannot take on."""
-    if difference := next(_differences(job, record, changes, location), None):
+    differences = chain(_of_method(job, record), _of_data(job, record, changes, location))
+    if difference := next(differences, None):
         raise refusal(location.name, difference)
 
 
@@ -38,9 +39,8 @@ def unequal(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return np.asarray((old != new) & ~((old != old) & (new != new)))
 
 
-def _differences(job: Job, record: Record, changes: Changes, location: Location) -> Iterator[str]:
-    """Yield differences, the most telling first."""
-    ds = job.ds
+def _of_method(job: Job, record: Record) -> Iterator[str]:
+    """Yield the differences in how values are computed, the most telling first."""
     is_archive = bool(job.recipe and record.recipe)
     if record.version != __version__ and not is_archive:
         yield f"it was written by atrxr {record.version}, and this is {__version__}"
@@ -62,17 +62,14 @@ def _differences(job: Job, record: Record, changes: Changes, location: Location)
         for setting in _settings(record.methods.get(name, method), method, list(method)):
             yield f"for {name}, {setting}"
 
+
+def _of_data(job: Job, record: Record, changes: Changes, location: Location) -> Iterator[str]:
+    """Yield the differences in what they are computed from."""
+    ds, is_archive = job.ds, bool(job.recipe and record.recipe)
     grows = is_archive and job.append
     for name, (stored, differs) in changes.items():
-        if grows and {"sensor", "frame"} <= set(differs.dims):
-            differs = differs & _settled(record, differs)
-        if is_archive and is_label(name):
-            if "frame" not in differs.dims:
-                continue
-            was_used = _over(differs, record.valued()[record.uses_targets()].any(axis=0))
-            differs = differs & (was_used | stored.astype(bool))
-        if name in ORIGIN and job.followed:
-            differs = differs & ~_over(differs, job.frames_from(job.followed))
+        if is_archive:
+            differs = _forbidden(name, stored, differs, job, record)
         if differs.any():
             is_file = is_archive and name in ORIGIN[1:]
             is_repair = is_file and not (differs & _settled(record, differs)).any()
@@ -100,6 +97,22 @@ def _differences(job: Job, record: Record, changes: Changes, location: Location)
                 yield f"{name} comes from other data or other steps"
 
 
+def _forbidden(
+    name: str, stored: xr.Variable, differs: xr.Variable, job: Job, record: Record
+) -> xr.Variable:
+    """Of the places at which an archive's coordinate differs, tell those where it must not."""
+    if not {"sensor", "frame"} <= set(differs.dims):
+        return differs & (name != "target_masked")  # the next files may have boxes for masks
+    if job.append:
+        differs = differs & _settled(record, differs)
+    if is_label(name):
+        was_used = _over(differs, record.valued()[record.uses_targets()].any(axis=0))
+        return differs & (was_used | stored.astype(bool))
+    if name in ORIGIN and job.followed:
+        return differs & ~_over(differs, job.frames_from(job.followed))
+    return differs
+
+
 def _must_grow(name: str, record: Record) -> bool:
     """Tell whether an append must have values for a coordinate of the store."""
     is_coordinate = name not in (*record.graphs, "status")
@@ -116,7 +129,9 @@ def _narrower(job: Job, record: Record, location: Location) -> Iterator[tuple[st
                 yield name, dtype
 
 
-def _settings(old: Mapping[str, Any], new: Mapping[str, Any], names: list[str]) -> Iterator[str]:
+def _settings(
+    old: Mapping[str, object], new: Mapping[str, object], names: list[str]
+) -> Iterator[str]:
     for name in names:
         if old.get(name) != new.get(name):
             yield f"{name} is {old.get(name)} there and {new.get(name)} here"
@@ -139,8 +154,8 @@ def find_changes(
             yield name, (xr.Variable(new.dims, old), xr.Variable(new.dims, differs))
 
 
-def _importance(name: str) -> tuple[bool, bool, str]:
-    return name != "sensor", not name.startswith("source"), name
+def _importance(name: str) -> tuple[bool, bool, bool, str]:
+    return name != "sensor", not name.startswith("source"), name != DIGEST, name
 
 
 def _settled(record: Record, like: xr.Variable) -> xr.Variable:
@@ -170,6 +185,6 @@ def _change(ds: xr.Dataset, name: str, stored: xr.Variable, differs: xr.Variable
         place = ds.source.variable.isel(at, missing_dims="ignore").values.item() or place
         if name in ("source_size", "source_modified"):
             return f"{place} has changed since it was read"
-        if name == "target_digest":
+        if name == DIGEST:
             return f"target_digest differs: the targets of {place} are not those that it was given"
     return f"{name} is {old} there and {new} here" + (f", at {place}" if place else "")

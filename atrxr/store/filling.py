@@ -170,19 +170,18 @@ class _Save:
 
     def __call__(self, parts: graph.Parts) -> _Read | None:
         self.owner.check()
-        writes = [(self.arrays[n], self._place(at), v) for n, at, v in parts if n in self.arrays]
+        writes = [(self.arrays[n], at, values) for n, at, values in parts if n in self.arrays]
         if isinstance(self.frames, np.ndarray):
             for array, at, values in writes:
-                zarr.Array(array).oindex[at] = values
+                zarr.Array(array).oindex[at[0], self.frames, *at[2:]] = values
         else:
+            if self.frames is not None:
+                writes = [(array, (at[0], self.frames, *at[2:]), v) for array, at, v in writes]
             self.owner.location.assign(writes)
         if self.frames is None:
             return None
         missed = next((values[0] == 1 for name, _, values in parts if name == "status"), False)
         return _Read(self.frames, missed, checksums(self.sources))  # the files are still cached
-
-    def _place(self, at: graph.Slices) -> tuple[slice | np.ndarray, ...]:
-        return at if self.frames is None else (at[0], self.frames, *at[2:])
 
 
 @dataclass

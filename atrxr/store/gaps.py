@@ -9,7 +9,7 @@ import numpy as np
 from .compare import ORIGIN, Changes
 from .job import Job, among
 from .location import Location
-from .record import Record, read_array
+from .record import DIGEST, Record, read_array
 
 
 def without_false_starts(job: Job, old: Record) -> Record:
@@ -33,13 +33,17 @@ def without_false_starts(job: Job, old: Record) -> Record:
 def reopened(job: Job, old: Record, changes: Changes, location: Location) -> Record:
     """Return a record in which the frames that were missed, or are repaired, are left to do.
 
-    A file that could be read only in part, and has changed since, is scored afresh as a whole.
+    A file that could be read only in part, and has changed since, is scored afresh as a whole. The
+    targets of a frame that had no labels are measured when those come.
     """
     record, shape = old.copy(), old.missed.shape[1:]
     within = tuple(map(slice, shape))
     if not job.recipe or job.ds.source[within].shape != shape:
         return old  # which is refused
     record.done[old.missed] = False
+    if DIGEST in changes:
+        stored, differs = changes[DIGEST]
+        record.done[old.per_target()[:, None, None] & (differs & (stored == 0)).values] = False
     changed = np.zeros(shape, bool)
     for name in changes.keys() & ORIGIN:
         changed |= changes[name][1].values

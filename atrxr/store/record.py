@@ -17,6 +17,7 @@ from .location import Location
 FORMAT = 2
 FOLDER = "_atrxr"  # a Zarr group, so that readers of the root pass over it without a warning
 KEY = f"{FOLDER}/record"  # an npz file, without the suffix that would make it look like frames
+DIGEST = "target_digest"  # the array that has a checksum of each frame's targets, or 0 for none
 ARRAYS = "done", "missed", "checksums"
 
 
@@ -97,7 +98,8 @@ class Record:
 
     def save(self, location: Location) -> None:
         fields = vars(self) | {"format": FORMAT, "grid": vars(self.grid)}
-        arrays = {name: fields.pop(name) for name in ARRAYS}
+        fields = {name: value for name, value in fields.items() if name not in ARRAYS}
+        arrays = {name: getattr(self, name) for name in ARRAYS}
         content = io.BytesIO()
         text = np.frombuffer(json.dumps(fields).encode(), np.uint8)
         np.savez_compressed(content, fields=text, **arrays)
@@ -126,6 +128,10 @@ class Record:
     def scored(self) -> np.ndarray:
         """Tell which of an archive's (sensor, frame) have any value."""
         return np.asarray(self.valued().any(axis=0))
+
+    def per_target(self) -> np.ndarray:
+        """Tell which variables have a value for each target, and so none in a frame without."""
+        return np.array(["target" in self.arrays[name] for name in self.graphs], bool)
 
     def uses_targets(self) -> np.ndarray:
         """Tell which of an archive's variables depend on the labels."""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -292,3 +293,28 @@ def test_no_checksum_is_taken_before_a_file_is_scored(monkeypatch, scored):  # n
     score_archive("a", "s", metrics="m2")
     assert len(taken) == 20
     assert all(done > number for number, done in enumerate(taken))
+
+
+@pytest.mark.parametrize("move", [os.rename, partial(shutil.copytree, copy_function=shutil.copy)])
+@pytest.mark.parametrize("scored_before", [0, 8])
+def test_a_stopped_run_goes_on_where_its_files_are_now(monkeypatch, move, scored_before):
+    for name in add("a", range(20)):
+        os.utime(name, (5, 5))
+    expected, calls, take = (
+        fresh("a", metrics="m2"),
+        iter(range(scored_before // 8)),
+        checksums.checksums,
+    )
+
+    def until_stopped(sources):
+        if next(calls, None) is None:
+            raise OSError("stopped")
+        return take(sources)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="stopped"):
+        patch.setattr("atrxr.store.filling.checksums", until_stopped)
+        score_archive("a", "s", metrics="m2")
+    move("a", "b")
+    shutil.rmtree("a", ignore_errors=True)
+    assert score_archive("b", "s", metrics="m2") == 20 - scored_before
+    np.testing.assert_array_equal(stored("m2"), expected.m2)

@@ -131,6 +131,38 @@ def test_changed_labels_are_refused_even_if_their_files_are_not_named(change):
     assert contents(Path("s")) == before
 
 
+def test_a_days_labels_are_not_remembered_as_those_of_the_archive():
+    begin("mon", shoot("mon", "csv"))
+    append("tue", shoot("tue", "csv"))
+    assert append("tue", None) == 0
+    assert append(["mon", "tue"], None, metrics="m1") == 7
+    shoot("wed", "csv")
+    with pytest.raises(ValueError, match="tir needs targets"):
+        append("wed", None)
+
+
+def test_labels_stay_remembered_through_a_run_without_them():
+    begin("mon", shoot("mon", "csv"))
+    score_archive("mon", "s", metrics="m1", reading={"scales": 3})
+    assert score_archive("mon", "s", metrics="rss_contrast", append=True) == 3
+
+
+def test_labels_may_come_after_their_frames():
+    expected = [alone(day, shoot(day, "csv")) for day in ("mon", "tue")]
+    begin("mon", "labels0")
+    assert append("tue", None) == 4
+    assert append("tue", "labels10", metrics="m2") == 3
+    assert_joined(expected)
+
+
+def test_a_day_cannot_choose_other_classes():
+    shoot("mon", "csv"), shoot("tue", "csv")
+    begin("mon", table("mon").assign(label="car"))
+    reading = {"targets": table("tue").assign(label="bus"), "classes": "bus"}
+    with pytest.raises(FileExistsError, match="classes is None there and bus here"):
+        score_archive("tue", "s", append=True, reading=reading)
+
+
 def test_a_metric_of_targets_waits_for_the_labels_of_old_frames():
     begin("mon", shoot("mon", "csv"))
     labels = shoot("tue", "csv")

@@ -11,6 +11,7 @@ from ...io.index import THREADS, Headers, Index, settings_of
 from ...io.ledger import NO_FILE, batches, files_in, tabulate
 from ...io.model import Array, Header, Options
 from ..compare import refusal
+from ..job import among
 from .identity import Signed, digest, is_rewritten, is_unchanged, look_up, moves
 
 logger = logging.getLogger("atrxr")
@@ -80,6 +81,9 @@ class StoredIndex(Index):
         is_blank = [not (each[0].error or np.any(each[0].height)) for each in self.headers]
         return np.array(is_blank)[self.kinds[rows]]
 
+    def _are_unscored(self, rows: Array) -> Array:
+        return among(self.files["name"][rows], self.unscored)
+
     def _lengths(self, rows: Array) -> Array:
         return np.array([headers[0].length for headers in self.headers])[self.kinds[rows]]
 
@@ -109,8 +113,11 @@ class StoredIndex(Index):
                 strangers.append(each)
         absent = np.setdiff1d(known, np.append(rows[same], [*found]))
         alike = np.isin(self.digests[absent], [each.digest for each in strangers if each.digest])
-        alike |= np.isin(self.files["modified"][absent], new["modified"])
-        found |= moves({r: self._signed(r) for r in absent[alike].tolist()}, strangers, options)
+        alike |= np.isin(self.files["modified"][absent], new["modified"]) | self._are_unscored(
+            absent
+        )
+        candidates = {row: self._signed(row) for row in absent[alike].tolist()}
+        found |= moves(candidates, strangers, self.unscored, options)
         left = self._left_behind(found, strangers, options)
         self.followed |= self._rename(found | left) - {each.file.name for each in left.values()}
 
@@ -166,14 +173,14 @@ class StoredIndex(Index):
 
     def _sign_remote(self, rows: Array) -> None:
         """Note the digests that a listing gives. A local file gets its own when it is scored."""
-        remote = rows[np.not_equal(self.files["fs"][rows], None)]
+        remote = rows[self.files["fs"][rows].astype(bool)]
         self.digests[remote] = _digests(self.files[remote])
 
     def _in_old_places(self, rows: Array, before: Array) -> Array:
         """Move a file whose length has changed to the end, and leave blank frames in its place."""
         rows, moved = rows.copy(), []
         now = self._lengths(rows[: len(before)])
-        forgotten = np.isin(rows[: len(before)], [self.rows[n] for n in self.lost & self.unscored])
+        forgotten = among(self.files["name"][rows[: len(before)]], self.lost & self.unscored)
         for place in np.flatnonzero((now != before) | forgotten).tolist():
             row, length = rows[place], int(before[place])
             headers = self.headers[self.kinds[row]]

@@ -59,25 +59,27 @@ def is_rewritten(old: Signed, since: int) -> bool:
 
 
 def moves(
-    absent: Mapping[int, Signed], strangers: list[Signed], options: Options
+    absent: Mapping[int, Signed], strangers: list[Signed], unscored: set[str], options: Options
 ) -> Iterator[tuple[int, Signed]]:
     """Yield the rows of `absent` files that are now among the `strangers`, each with that one.
 
-    A file that is still in its place has been copied, not moved, and the copy is a new file.
+    A file that is still in its place has been copied, not moved, and the copy is a new file. The
+    `unscored` ones have no checksum yet, and need no proof, as no value rests on them.
     """
     absent = dict(absent)
-    for key in KEYS:
+    for key in *KEYS, _size_and_name:
         rows = defaultdict[Hashable, deque[int]](deque)
         for row, old in absent.items():
-            rows[key(old, old.digest)].append(row)
+            if key in KEYS or old.file.name in unscored:
+                rows[key(old, old.digest)].append(row)
         others = []
         for new in strangers:
             alike = rows.get(key(new, new.digest)) or rows.get(key(new, 0))
             while alike and not _has_left(absent[alike[0]], new, options):
                 alike.popleft()
             if alike:
-                _check_proof(absent[alike[0]], new)
-                del absent[alike[0]]
+                if (old := absent.pop(alike[0])).file.name not in unscored:
+                    _check_proof(old, new)
                 yield alike.popleft(), new
             else:
                 others.append(new)
@@ -86,6 +88,10 @@ def moves(
 
 def _name(signed: Signed) -> str:
     return file_name(signed.file.name)
+
+
+def _size_and_name(signed: Signed, digest: int) -> Hashable:
+    return signed.file.size, _name(signed)
 
 
 # What a moved file keeps, the surest first: a rename changes the name, and a copy the time.

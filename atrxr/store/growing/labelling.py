@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from ..compare import refusal
 from ..job import Job
 from ..location import Location
-from ..record import Record, is_label, read_array
+from ..record import DIGEST, Record, is_label, read_array
 
 logger = logging.getLogger("atrxr")
-DIGEST = "target_digest"
+PARTIAL = "targets_partial"  # marks a stack whose labels were read for some of its files alone
 BLANKS = {"f": np.nan, "O": "", "b": False}  # by the kind of type; whole numbers have 0 or -1
 COUNTED_FROM_ZERO = "target_track", "target_frame_number"
 
@@ -26,7 +27,12 @@ class Trial(NamedTuple):
     @classmethod
     def of(cls, open_it: Callable[[], xr.Dataset]) -> "Trial":
         messages: list[logging.LogRecord] = []
-        logger.addFilter(hold_back := messages.append)
+
+        def hold_back(message: logging.LogRecord) -> bool:
+            messages.append(message)
+            return False
+
+        logger.addFilter(hold_back)
         try:
             return cls(open_it(), messages)
         except ValueError as error:
@@ -76,8 +82,9 @@ def choose(
     own = named()
     if isinstance(own.outcome, ValueError) or _count(own.outcome) < _count(whole.outcome):
         return whole.accept()
-    disagree = stored.any() and not agree and digests[is_unnamed].any()
-    if disagree or np.array_equal(_digests(own.outcome), digests):
+    if np.array_equal(_digests(own.outcome), digests):
+        return whole.accept()
+    if stored.any() and digests[is_unnamed].any() and not agree:
         return own.accept()
     raise ValueError(
         "the labels' frame numbers may count from the store's first frame or from that of the "
@@ -97,7 +104,8 @@ def grafted(stack: xr.Dataset, named: xr.Dataset) -> xr.Dataset:
         parts.append(part.reindex(frame=stack.frame.values, fill_value=blanks))
     labels = xr.concat(parts, "sensor", data_vars="all", coords="minimal", join="exact")
     axes = {dim: stack[dim].values for dim in ("sensor", "y", "x") if dim in labels.dims}
-    return _with_labels(stack, labels.reindex(axes, fill_value=blanks))
+    stack = _with_labels(stack, labels.reindex(axes, fill_value=blanks))
+    return stack.assign_attrs({PARTIAL: True})
 
 
 def with_slots(stack: xr.Dataset, count: int) -> xr.Dataset:
@@ -109,6 +117,14 @@ def with_slots(stack: xr.Dataset, count: int) -> xr.Dataset:
     return _with_labels(stack, labels.reindex(target=slots, fill_value=_blanks(labels)))
 
 
+def has_late_labels(stack: xr.Dataset, record: Record, location: Location) -> bool:
+    """Tell whether a stack has labels for frames that the store has without any."""
+    if DIGEST not in stack.variables:
+        return False
+    stored = stored_digests(record, location)
+    return bool(_padded(_digests(stack), stored.shape)[stored == 0].any())
+
+
 def keep_stored(job: Job, stack: xr.Dataset, record: Record, location: Location) -> None:
     """Let the frames whose labels are no longer supplied keep those that the store has."""
     if DIGEST not in job.ds.variables:
@@ -118,12 +134,14 @@ def keep_stored(job: Job, stack: xr.Dataset, record: Record, location: Location)
     unlabelled = (_digests(stack) == 0) & ~has_ignored & (stack.source.values != "")
     if not (kept := unlabelled & (_padded(stored, unlabelled.shape) != 0)).any():
         return
-    logger.info("%d frames have no labels here, and keep those of the store.", kept.sum())
+    if (before := record.reading.get("classes")) != (now := job.reading.get("classes")):
+        raise refusal(location.name, f"classes is {before} there and {now} here")
+    logger.info("Of the store's frames, %d have no labels here and keep their own.", kept.sum())
     for name, dims in record.arrays.items():
         if is_label(name) and "frame" in dims and name in job.ds.variables:
             new = job.ds.variables[name]
-            old = read_array(location, name, tuple(record.sizes[dim] for dim in dims))
-            old = xr.Variable(dims, _padded(old.astype(new.dtype), new.shape))
+            values = read_array(location, name, tuple(record.sizes[dim] for dim in dims))
+            old = xr.Variable(dims, _padded(values.astype(new.dtype), new.shape))
             job.ds.coords[name] = new.where(xr.Variable(("sensor", "frame"), ~kept), old)
     job.unlabelled = kept
 

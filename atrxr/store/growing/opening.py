@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,6 +14,7 @@ from ..record import FOLDER, Record, read_array
 from . import labelling, remembering
 from .following import StoredIndex
 from .labelling import Trial
+from .remembering import Arguments
 
 INDEX = f"{FOLDER}/index"
 FOR_PIXELS = "ignore", "black_hot", "pattern"  # arguments that labels do not depend on
@@ -33,17 +33,17 @@ def load_index(record: Record, location: Location, append: bool, adds_metrics: b
         return set(sources[frames]) - {""}
 
     index.incomplete = files_of(~record.scored())
+    if index.incomplete:
+        index.unscored = index.incomplete - files_of(record.written().max(axis=0))
     if append:
         index.growing = True
-        if (unreached := ~record.written().max(axis=0)).any():
-            index.unscored = index.incomplete - files_of(~unreached)
         index.needed = None if adds_metrics else files_of(~record.valued().min(axis=0))
     return index
 
 
 def open_grown(
     source: Source,
-    reading: Mapping[str, Any],
+    reading: Arguments,
     has_own_labels: bool,
     index: StoredIndex,
     record: Record,
@@ -71,7 +71,7 @@ def open_grown(
 
 
 def _with_labels_of_named(
-    stack: xr.Dataset, source: Source, reading: Mapping[str, Any], index: StoredIndex
+    stack: xr.Dataset, source: Source, reading: Arguments, index: StoredIndex
 ) -> xr.Dataset:
     """Return a stack with the labels that `source` has when it is opened by itself."""
     headers = Index.from_bytes(index.to_bytes())

@@ -4,7 +4,8 @@ import glob
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from ...metrics.registry import INPUTS, METRICS, choose
 from ..job import Job
 from ..record import Record
 
+Arguments: TypeAlias = Mapping[str, Any]
+"""Keyword arguments, each of the type that its function states."""
+
 PATHS = "targets", "ignore"
 ABOUT_TARGETS = "classes", "format", "box_origin", "frame_origin"
 MOST_NUMBERS = 64  # an array that is larger holds no settings but data, such as a mask
 
 
-def reading(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
+def reading(record: Record, given: Arguments) -> Arguments:
     """Return the arguments of `open_stack`, with the store's own for those that are not given."""
     assert record.recipe
     stored = lasting(record.reading) | {"scales": record.recipe["scales"]}
@@ -30,16 +34,19 @@ def reading(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
     return merged if "targets" in merged else {**given, **without_labels(merged)}
 
 
-def without_labels(reading: Mapping[str, Any]) -> dict[str, Any]:
+def without_labels(reading: Arguments) -> Arguments:
     return {n: value for n, value in reading.items() if n not in ("targets", *ABOUT_TARGETS)}
 
 
-def arguments(record: Record, given: Mapping[str, Any]) -> dict[str, Any]:
+def arguments(record: Record, given: Arguments, has_labels: bool) -> Arguments:
     """Return the arguments of `score` or `segment`, likewise."""
     stored = {n: value for n, value in record.parameters.items() if n in ("nested", "window")}
     if not record.methods:
         return stored | dict(given)
-    names = variables(record) if given.get("metrics") is None else given["metrics"]
+    names = given.get("metrics")
+    if names is None:  # any that need labels are carried along once there is work for them
+        needy = [] if has_labels else list(compress(record.graphs, record.uses_targets()))
+        names = [name for name in variables(record) if name not in needy] or variables(record)
     for metric in choose(names, INPUTS):
         for scoped, parameter in metric.parameters.items():
             name = scoped if scoped in record.parameters else parameter.name
@@ -54,7 +61,7 @@ def variables(record: Record) -> list[str]:
     return [name for name in record.graphs if name in METRICS or name not in record.unproven()]
 
 
-def parameters_of_others(record: Record, job: Job) -> dict[str, Any]:
+def parameters_of_others(record: Record, job: Job) -> Arguments:
     """Return the parameters of the store's metrics that a job does not ask for."""
     return {
         scoped: method.get(parameter.name, parameter.default)
@@ -65,7 +72,7 @@ def parameters_of_others(record: Record, job: Job) -> dict[str, Any]:
     }
 
 
-def lasting(given: Mapping[str, Any]) -> dict[str, Any]:
+def lasting(given: Arguments) -> dict[str, Any]:
     """Return those arguments of `open_stack` that JSON can keep, as they hold from any folder."""
     kept = {}
     for name, value in given.items():
@@ -75,16 +82,20 @@ def lasting(given: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def redacted(value: Any) -> Any:
-    """Return arguments as JSON can show them, with no credentials in URLs."""
+def shown(given: Arguments) -> dict[str, object]:
+    """Return the arguments of `open_stack` as JSON can show them, with no credentials."""
+    return {name: _redacted(value) for name, value in given.items() if name != "storage_options"}
+
+
+def _redacted(value: object) -> object:
     if isinstance(value, Mapping):
-        return {str(key): redacted(item) for key, item in value.items()}
+        return {str(key): _redacted(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [redacted(item) for item in value]
+        return [_redacted(item) for item in value]
     return value if isinstance(value, int | float | None) else redact(str(value))
 
 
-def _plain(value: Any, is_path: bool) -> Any:
+def _plain(value: object, is_path: bool) -> object:
     """Raise ValueError for data in memory, and for a path that leads nowhere."""
     if isinstance(value, np.ndarray | np.generic) and value.size <= MOST_NUMBERS and not is_path:
         value = value.tolist()

@@ -1,0 +1,175 @@
+"""From what a call asks of an archive's store to the job that does it."""
+
+import inspect
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.tokenize import tokenize
+
+from ...core.scales import check_fit
+from ...core.types import Source
+from ...io import open_stack
+from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS, choose
+from ...scoring.scores import score, segment
+from .. import layout
+from ..batching import as_index
+from ..job import Job, lengths_of
+from ..location import Location
+from ..record import Record
+from . import labelling, remembering
+from .opening import INDEX, load_index, open_grown
+from .remembering import Arguments
+
+# Arguments of `open_stack` that change no value, or whose effect shows in the coordinates.
+UNRECORDED = {"on_error", "max_pixels", "ignore", "scales", "gray_range"}
+UNRECORDED |= {"pattern", "targets", "classes", "format", "box_origin", "frame_origin"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call: its `source`, the arguments for `reading` that, and those `given` to the command."""
+
+    command: Literal["score", "segment"]
+    source: Source
+    reading: Arguments
+    given: Arguments
+    append: bool
+
+
+def plan(request: Request, record: Record, location: Location) -> Job:
+    """Return the job of a request. The `record` is blank unless the store is to be built on."""
+    started, has_own_labels = time.time_ns(), _has_labels(request.reading)
+    if grows := bool(request.append and record.recipe):
+        request = replace(request, reading=remembering.reading(record, request.reading))
+        given = remembering.arguments(record, request.given, _has_labels(request.reading))
+        request = replace(request, given=given)
+
+    index = load_index(record, location, request.append, _adds_metrics(request, record))
+    if index.growing:
+        stack = open_grown(request.source, request.reading, has_own_labels, index, record, location)
+        stack = labelling.with_slots(stack, record.sizes.get("target", 0))
+    else:
+        stack = open_stack(request.source, index=index, **request.reading)
+
+    job = _job(request, stack, record, _carried_along(record, stack, location, grows))
+    job.followed, job.lost, job.keep = index.followed, index.lost, {INDEX: index.to_bytes}
+    job.checked = record.checked if index.unnamed else started
+    if grows:
+        labelling.keep_stored(job, stack, record, location)
+    return job
+
+
+def _job(request: Request, stack: xr.Dataset, record: Record, carried: list[str]) -> Job:
+    """Return the job of computing what is asked for, and the `carried` variables too."""
+    if ((stack.source == "") & (stack.height > 0)).any():
+        raise ValueError(
+            f"{request.command}_archive takes files; give a result of arrays to atrxr.write"
+        )
+    has_status = "status" in record.arrays
+    job = Job(_compute(request, stack, has_status), append=request.append)
+    if any("scale" in variable.dims for variable in job.ds.values()):
+        check_fit(request.reading.get("scales", stack.scale.min()), stack.height, stack.width)
+    given = {**remembering.parameters_of_others(record, job), **request.given}
+    job.part = partial(_compute, replace(request, given=given), stack, has_status)
+
+    shown = remembering.shown(request.reading)
+    job.recipe = {"command": request.command, "window": job.parameters.get("window")}
+    job.recipe |= _how_read(stack, shown)
+    job.reading = remembering.lasting(request.reading)
+    is_partial = labelling.PARTIAL in stack.attrs  # they would be taken for the whole archive's
+    if is_partial or (_has_labels(request.reading) and not _has_labels(job.reading)):
+        job.reading["targets"] = None  # and those that were remembered are out of date
+
+    if others := [name for name in carried if name not in job.graphs]:
+        job.ds = job.part([*job.graphs, *others])
+    if request.command == "score":
+        job.methods = {name: _method(job.ds[name], stack) for name in job.graphs}
+    job.ds.attrs["parameters"] = json.dumps(record.parameters | job.parameters, sort_keys=True)
+    job.ds.attrs["reading"] = json.dumps(shown, sort_keys=True)
+    return job
+
+
+def _compute(
+    request: Request,
+    stack: xr.Dataset,
+    has_status: bool,
+    names: list[str] | None = None,
+    frames: np.ndarray | None = None,
+) -> xr.Dataset:
+    """Return the lazy result of a request, or only the named variables for some frames."""
+    if frames is not None:
+        stack = stack.isel(frame=as_index(frames))
+    if request.command == "segment":
+        return _prepare(segment(stack, **request.given), has_status)
+    given = request.given if names is None else _for_metrics(names, request.given)
+    return _prepare(score(stack, **given), has_status)
+
+
+def _for_metrics(names: list[str], given: Arguments) -> Arguments:
+    """Return the arguments of `score` for only some metrics."""
+    known = set(inspect.signature(score).parameters)
+    for metric in choose(names, INPUTS):
+        for scoped, parameter in metric.parameters.items():
+            known |= {scoped, parameter.name}
+    return {name: value for name, value in given.items() if name in known} | {"metrics": names}
+
+
+def _has_labels(reading: Arguments) -> bool:
+    return reading.get("targets") is not None
+
+
+def _adds_metrics(request: Request, record: Record) -> bool:
+    inputs = ["targets"] if _has_labels(request.reading) else []
+    asked = choose(request.given.get("metrics"), inputs) if record.methods else []
+    return any(metric.name not in record.graphs for metric in asked)
+
+
+def _carried_along(record: Record, stack: xr.Dataset, location: Location, grows: bool) -> list[str]:
+    """Return the store's variables that a run must work on, whether asked for or not."""
+    has_more = grows and (
+        lengths_of(stack) != record.lengths
+        or record.missed.any()
+        or labelling.has_late_labels(stack, record, location)
+    )
+    lacking = record.graphs.keys() if has_more else record.unfinished()
+    return [name for name in remembering.variables(record) if name in lacking]
+
+
+def _prepare(result: xr.Dataset | xr.DataArray, has_status: bool) -> xr.Dataset:
+    """Return a result whose only lazy arrays are its values, and `status` if the store has one."""
+    lazy = [name for name, coord in result.coords.items() if coord.chunks and name != "status"]
+    lazy = [name for name in lazy if not layout.is_lazy_text(result[name].variable)]
+    ds = layout.prepare(result.assign_coords({n: result[n].variable.compute() for n in lazy}))
+    if has_status and "status" not in ds.variables:
+        dims = "sensor", "frame"
+        along = next(iter(ds.values())).chunksizes
+        shape, chunks = [ds.sizes[dim] for dim in dims], tuple(along[dim] for dim in dims)
+        ds["status"] = dims, da.zeros(shape, chunks=chunks, dtype="i1")
+    return ds
+
+
+def _method(scores: xr.DataArray, stack: xr.Dataset) -> dict[str, object]:
+    """Return what a metric's values depend on besides the frames, however it was spelled."""
+    metric = METRICS[str(scores.name)]
+    given = json.loads(scores.attrs["parameters"])
+    method = {p.name: given.get(name, given.get(p.name)) for name, p in metric.parameters.items()}
+    reads_targets = bool(metric.inputs & {"targets", *FROM_TARGETS})
+    method["revision"] = metric.revision
+    method["use of targets"] = reads_targets and "target" in stack.dims
+    return method if metric.built_in else method | {"the code": tokenize(metric)}
+
+
+def _how_read(stack: xr.Dataset, reading: Mapping[str, object]) -> dict[str, object]:
+    """Return all of a stack that bears on a frame's values and is not in its coordinates."""
+    recipe = {name: value for name, value in reading.items() if name not in UNRECORDED and value}
+    if "ignore" in stack.variables:
+        mask = stack.ignore.data  # a fixed one is known by positions, which padding does not change
+        recipe["ignore"] = tokenize(mask if stack.ignore.chunks else np.nonzero(mask))
+    return recipe | {"scales": stack.scale.values.tolist()}
