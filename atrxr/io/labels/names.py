@@ -28,7 +28,8 @@ def match(
     A label is a file of its own, whose name may have a suffix such as `_mask`, or a name in a
     table. Where names repeat, the folders that the two paths have in common decide.
     """
-    labels = list(labels)
+    if not (labels := list(labels)):
+        return []
     found = defaultdict(list)
     for sensor, names in sources.items():
         for label, source in _match_sensor(labels, set(names) - {""}, files):
@@ -68,6 +69,9 @@ def _stems(label: str, files: bool) -> Iterator[str]:
 
 def _match_sensor(labels: list[str], sources: set[str], files: bool) -> list[tuple[str, str]]:
     by_stem, by_folder = defaultdict(set), defaultdict(set)
+    if len(labels) < len(sources) // 2:  # such as one table, which needs no index of every name
+        wanted = {stem for label in labels for stem in _stems(label, files)}
+        sources = {source for source in sources if split(source)[1] in wanted}
     for source in sources:
         by_stem[split(source)[1]].add(source)
     for source in (source for group in by_stem.values() if len(group) > 1 for source in group):

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from itertools import islice
 
@@ -35,6 +35,8 @@ ALIASES = {
 FORMS = ("left", "top", "right", "bottom"), ("left", "top", "w", "h"), ("cx", "cy", "w", "h")
 TEXTS = "name", "sensor", "class", "class_name", "track"
 HEADER_LINES = 100  # how far down the header may stand
+BATCH = 4096  # rows
+LINE = "line in the file"
 NEEDS = "needs the columns x, y, w, h, or xmin, ymin, xmax, ymax, or cx, cy, w, h"
 
 
@@ -44,17 +46,25 @@ def from_csv(text: str, box_origin: int, frame_origin: int) -> pd.DataFrame:
     if not (found := _header(lines)):
         raise ValueError(f"it has no header of boxes; a table {NEEDS}")
     start, separator, header = found
+    rows, parts = _rows(lines, start, separator, header), []
+    while batch := dict(islice(rows, BATCH)):  # as a table, text takes far less memory
+        parts.append(pd.DataFrame(list(batch.values()), list(batch), dtype="string"))
+    cells = pd.concat(parts).set_axis(header, axis=1) if parts else pd.DataFrame(columns=header)
+    return from_frame(cells.rename_axis(LINE), box_origin, frame_origin, separator != ",")
+
+
+def _rows(
+    lines: Iterable[str], start: int, separator: str, header: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the cells of each row below the header."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    rows = {}
     for row in reader:
-        place = f"line {start + reader.line_num}"
+        line = start + reader.line_num
         if row == header or not "".join(row).strip() or row[0].startswith("# "):
             continue
         if len(row) > len(header) and "".join(row[len(header) :]).strip():
-            raise ValueError(f"{place} has more fields than the header")
-        rows[place] = row[: len(header)] + [""] * (len(header) - len(row))
-    cells = pd.DataFrame(list(rows.values()), list(rows), header, dtype=object)
-    return from_frame(cells, box_origin, frame_origin, decimal_comma=separator != ",")
+            raise ValueError(f"line {line} has more fields than the header")
+        yield line, row[: len(header)] + [""] * (len(header) - len(row))
 
 
 def has_header(text: str) -> bool:
@@ -85,7 +95,7 @@ def from_frame(
     def refuse(wrong: pd.Series, role: str, fault: str) -> None:
         if wrong.any():
             row, title = int(np.argmax(wrong)), cells.columns[columns[role]]
-            place = cells.index[row] if isinstance(cells.index[row], str) else f"row {row}"
+            place = f"line {cells.index[row]}" if cells.index.name == LINE else f"row {row}"
             raise ValueError(f"{place}: {title} is {text(role).iloc[row]!r}, {fault}")
 
     def numbers(role: str) -> pd.Series:
@@ -94,7 +104,8 @@ def from_frame(
             return values
         given = text(role).str.replace(",", ".") if decimal_comma else text(role)
         values = pd.to_numeric(given, errors="coerce").astype(float)
-        refuse(~np.isfinite(values) & ~given.str.lower().isin(["", "nan"]), role, "not a number")
+        if not (finite := np.isfinite(values)).all():
+            refuse(~finite & ~given.str.lower().isin(["", "nan"]), role, "not a number")
         return values
 
     box = {role: numbers(role) for role in form}
