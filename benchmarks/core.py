@@ -1,6 +1,6 @@
 """Complexity scores.
 
-The whole default `score`, graph building included, on 68 HIT-UAV frames (640×512, 8 bits) in
+Wall time of the default `score`, graph building included, on 68 HIT-UAV frames (640×512, 8 bits) in
 memory, on one thread; the best of three turns. The peers only cut out regions and score nothing;
 MSER takes areas of 9 to 81 pixels. The 16-bit frames are the same times 200, with noise added.
 """
