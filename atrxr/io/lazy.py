@@ -5,6 +5,7 @@ import operator
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -142,7 +143,7 @@ def _names(plan: Plan) -> tuple[str, str]:
 
 
 def _arrays(plan: Plan) -> tuple[da.Array, da.Array]:
-    lazy = [array for sensor in plan.sensors for array in sensor.dask_arrays]
+    lazy: list[Any] = [array for sensor in plan.sensors for array in sensor.dask_arrays]
     graph = HighLevelGraph.from_collections(plan.name, ReadLayer(plan), lazy)
     # dask makes every task of a layer without dependencies before it culls, to fuse it onward.
     needs = {"archive": set(), plan.name: {"archive", *graph.dependencies[plan.name]}}

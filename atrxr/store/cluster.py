@@ -26,13 +26,11 @@ def check_workers(client: Client, owner: Owner, files: Iterable[File]) -> None:
     except ImportError as error:
         found["the scheduler"] = error
     for who, theirs in found.items():
+        remedy = f"install atrxr {__version__} on the whole cluster"
+        if isinstance(theirs, Exception):
+            raise ImportError(f"{who} cannot import atrxr ({theirs}); {remedy}")
         if theirs != __version__:
-            has = (
-                f"cannot import atrxr ({theirs})"
-                if isinstance(theirs, Exception)
-                else f"has atrxr {theirs}"
-            )
-            raise ImportError(f"{who} {has}; install atrxr {__version__} on the whole cluster")
+            raise ImportError(f"{who} has atrxr {theirs}; {remedy}")
     files = [file for file in files if _can_open(file)]
     for worker, unseen in client.run(_first_unseen, owner, files).items():
         if unseen:

@@ -35,7 +35,7 @@ Slices = tuple[slice, ...]
 # For a variable's name, region and type: each chunk, with the overlap within it and the region.
 Pastes = dict[tuple[str, tuple[range, ...], np.dtype], list[tuple[Key, Slices, Slices]]]
 Parts = list[tuple[str, Slices, np.ndarray]]  # a variable's name, a region of it, and its values
-Save = Callable[[Parts], Any]
+Save = Callable[[Parts], object]
 
 
 @dataclass
@@ -111,10 +111,12 @@ def _plan(
             spans = [region.get(dim, range(at[-1])) for dim, at in edges[name].items()]
             # Of the blocks along a dimension, the first writes the variables that lack it.
             writes = not any(span.start for dim, span in region.items() if dim not in edges[name])
-            window.nbytes += writes * variable.dtype.itemsize * math.prod(map(len, spans))
+            if writes:
+                window.nbytes += variable.dtype.itemsize * math.prod(map(len, spans))
             for index, source, target in _overlaps(edges[name].values(), spans):
                 piece = (f"piece-{run}", *_place(edges[name], index))
-                pieces[piece].add(chunk := (variable.data.name, *index))
+                chunk = (variable.data.name, *index)
+                pieces[piece].add(chunk)
                 if writes:
                     needed[piece] = None
                     pastes[name, tuple(spans), variable.dtype].append((chunk, source, target))
@@ -130,10 +132,10 @@ def _plan(
         yield window
 
 
-def _place(edges: dict[str, list[int]], index: tuple[int, ...]) -> tuple[Any, ...]:
+def _place(edges: dict[str, list[int]], index: tuple[int, ...]) -> list[Key]:
     """Name a chunk by its extent along the dimensions that it does not span."""
-    cut = ((dim, at, i) for (dim, at), i in zip(edges.items(), index, strict=True) if len(at) > 2)
-    return tuple(sorted((dim, at[i], at[i + 1]) for dim, at, i in cut))
+    along = zip(edges.items(), index, strict=True)
+    return sorted((dim, at[i], at[i + 1]) for (dim, at), i in along if len(at) > 2)
 
 
 def _overlaps(
@@ -145,9 +147,9 @@ def _overlaps(
         axis = []
         for i in range(bisect_right(at, span.start) - 1, bisect_left(at, span.stop)):
             low, high = max(at[i], span.start), min(at[i + 1], span.stop)
-            axis.append(
-                (i, slice(low - at[i], high - at[i]), slice(low - span.start, high - span.start))
-            )
+            in_chunk = slice(low - at[i], high - at[i])
+            in_region = slice(low - span.start, high - span.start)
+            axis.append((i, in_chunk, in_region))
         axes.append(axis)
     for parts in itertools.product(*axes):
         yield tuple(zip(*parts, strict=True)) or ((), (), ())
@@ -184,7 +186,7 @@ def _fuse(graph: Graph, pieces: Iterable[Key], keep: set[Key]) -> None:
 class _Piece:
     chunks: list[Key]
 
-    def __call__(self, *values: Any) -> dict[Key, Any]:
+    def __call__(self, *values: object) -> dict[Key, object]:
         return dict(zip(self.chunks, values, strict=True))
 
 
@@ -193,7 +195,7 @@ class _Block:
     pastes: Pastes
     save: Save
 
-    def __call__(self, *pieces: dict[Key, Any]) -> Any:
+    def __call__(self, *pieces: dict[Key, object]) -> object:
         chunks = {key: value for piece in pieces for key, value in piece.items()}
         parts: Parts = []
         for (name, spans, dtype), pastes in self.pastes.items():

@@ -191,7 +191,7 @@ def _chunks(variable: xr.Variable, grid: Grid) -> list[int]:
     return [*sizes.values()]
 
 
-def _attributes(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+def _attributes(attrs: Mapping[Any, object]) -> dict[str, Any]:
     """Return attributes as JSON can hold them: NaN and the infinities, at any depth, as text."""
     plain = {name: encode_zarr_attr_value(value) for name, value in attrs.items()}
     try:

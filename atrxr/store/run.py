@@ -16,10 +16,11 @@ from dask.typing import Key
 from ..private.dask import callbacks
 from .graph import Window
 
+Scheduler = Callable[..., Any]  # one of dask's `get` functions
 Finished = Callable[[int, Any], None]  # takes a block and its result
 
 
-def scheduler(shared: bool) -> Callable[..., Any]:
+def scheduler(shared: bool) -> Scheduler:
     """Return dask's scheduler, or threads if it needs a store `shared` between processes."""
     get = None
     if "distributed" in sys.modules or dask.config.get("scheduler", None):
@@ -29,7 +30,7 @@ def scheduler(shared: bool) -> Callable[..., Any]:
     return get
 
 
-def client_of(get: Callable[..., Any]) -> Any:
+def client_of(get: Scheduler) -> Any:
     """Return the distributed client that a scheduler belongs to, if any."""
     owner = getattr(get, "__self__", None)
     return owner if hasattr(owner, "run_on_scheduler") else None
@@ -40,7 +41,7 @@ def local_threads() -> int:
     return dask.config.get("num_workers", None) or CPU_COUNT
 
 
-def run_locally(get: Callable[..., Any], windows: Iterable[Window], finished: Finished) -> None:
+def run_locally(get: Scheduler, windows: Iterable[Window], finished: Finished) -> None:
     """Run windows one after another, and report each block as it is written."""
     carried: dict[Key, DataNode] = {}
     # With a pool of our own, no task is still writing when an error leaves this function.
@@ -51,7 +52,7 @@ def run_locally(get: Callable[..., Any], windows: Iterable[Window], finished: Fi
 
 
 def _run_window(
-    get: Callable[..., Any], window: Window, carried: dict[Key, DataNode], finished: Finished
+    get: Scheduler, window: Window, carried: dict[Key, DataNode], finished: Finished
 ) -> dict[Key, DataNode]:
     """Return the results that the next window needs."""
     unreported = dict(window.blocks)

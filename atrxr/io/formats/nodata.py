@@ -1,7 +1,6 @@
 """The pixels that GDAL's no-data tag stands for. The tag is a number written as text."""
 
 from decimal import Decimal, InvalidOperation
-from typing import Any
 
 import numpy as np
 from tifffile import TiffPage
@@ -19,7 +18,7 @@ def values(page: TiffPage) -> Array:
     A page without the tag takes that of the first, where tifffile alone writes it.
     """
     text = str(page.tags.valueof(TAG, page.parent.pages.first.tags.valueof(TAG, ""))).strip()
-    dtype: np.dtype[Any] = np.dtype(page.dtype)
+    dtype: np.dtype = np.dtype(page.dtype)
     if not text or "#" in text or "nan" in text.lower():  # old Windows writes -1.#INF and 1.#QNAN
         return np.empty(0, dtype)
     try:
