@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,8 @@ from ..io.stack import as_stack, check_strict
 from .model import Boxes, Detector, without_no_data
 from .reference import DETECTORS
 
-Given: TypeAlias = Source | detections.Detections
 
-
-def detector_from(given: Given, ds: xr.Dataset, by_class: bool = True) -> Detector:
+def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector:
     """Line a table or a stack of responses up with the frames of `ds`."""
     name = str(given) if isinstance(given, str | os.PathLike) else None
     if is_table(given):

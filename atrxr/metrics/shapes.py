@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.frame import Frame, feature
-from ..core.targets import outlines
+from ..core.targets import has_ignored, on_ignored, outlines, void
 from ..kernels.survey.outlines import members
 from ..kernels.survey.probes import starts, window_sums
 from ..kernels.survey.zones import BOX, OWN, Moments, Shapes, draw, moments, rectangles
-from .pixels import Floats, ratio, values
+from .pixels import Floats, ratio, sum_3x3, values
 
 Size = tuple[int, int]
 TIE = 1e-9  # values this near, relatively, count as equal
@@ -36,9 +36,23 @@ def on_target(frame: Frame) -> NDArray[np.bool_]:
 
 
 @feature
+def on_label(frame: Frame) -> NDArray[np.bool_]:
+    """The pixels of targets and of ignored labels.
+
+    Where a mask's void touches a target it is left out, or no target would have a halo.
+    """
+    if not has_ignored(frame):
+        return on_target(frame)
+    others, undecided = on_ignored(frame), void(frame)
+    if undecided is not None:
+        others &= ~(undecided & (sum_3x3(on_target(frame)) > 0))
+    return on_target(frame) | others
+
+
+@feature
 def background(frame: Frame) -> NDArray[np.bool_]:
-    """The valid pixels that are in no target."""
-    return frame.valid & ~on_target(frame)
+    """The valid pixels that are in no label."""
+    return frame.valid & ~on_label(frame)
 
 
 def describe(frame: Frame, where: Shapes, zone: int, plane: Floats | None = None) -> Moments:
@@ -55,12 +69,12 @@ def target_moments(frame: Frame, zone: int) -> Moments:
 @feature
 def backdrop(frame: Frame) -> Floats:
     """The values, with NaN on all but the background."""
-    return np.where(on_target(frame), np.nan, values(frame))
+    return np.where(on_label(frame), np.nan, values(frame))
 
 
 @feature
 def is_probe(frame: Frame, size: Size) -> NDArray[np.bool_]:
-    """Of the windows of one size, half a size apart, those off all targets and mostly on data."""
+    """Of the windows of one size, half a size apart, those off all labels and mostly on data."""
     area, known = size[0] * size[1], window_sums(backdrop(frame), size)[1]
     if frame.mask is None:
         return known == area
@@ -69,7 +83,7 @@ def is_probe(frame: Frame, size: Size) -> NDArray[np.bool_]:
 
 @feature
 def _labelled(frame: Frame) -> Floats:
-    return on_target(frame).astype(float)
+    return on_label(frame).astype(float)
 
 
 def probes(frame: Frame, size: Size) -> Shapes:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from PIL import Image
 
 import atrxr
@@ -189,3 +190,21 @@ def test_a_models_first_class_is_mots_first(tmp_path, name, text):
     truth = write(tmp_path / "gt/gt.txt", "1,1,31,16,20,10,1,1,1\n")
     stack = atrxr.open_stack(pictures(tmp_path / "img1", "1.png"), targets=truth)
     assert tally(stack, write(tmp_path / "run" / name, text)) == (1, 1, 1)
+
+
+def test_an_ignored_label_is_neither_clutter_nor_background():
+    frames = np.random.default_rng(0).integers(20, 60, (1, HEIGHT, WIDTH), "u1")
+    frames[0, 10:18, 10:18] += 50
+    frames[0, 8:20, 19:30] += 150
+    truth = pd.DataFrame({"x": [10, 19], "y": [10, 8], "w": [8, 11], "h": [8, 12]})
+    both, one = (
+        atrxr.open_stack(frames, targets=truth.assign(ignore=[0, flag]), scales=3)
+        for flag in (0, 1)
+    )
+    names = ["tir", "ks_statistic", "gtp_contrast", "chi2_connectivity", "cooccurrence_spread"]
+    for name, values in atrxr.score(both, names).isel(target=[0]).items():
+        xr.testing.assert_equal(values.variable, atrxr.score(one, name)[name].variable)
+    candidates = [(12, 12, 1), (12, 25, 1), (30, 60, 1)]
+    scores = atrxr.score(one, ["false_target_count", "candidate_precision"], candidates=candidates)
+    assert (scores.false_target_count, scores.candidate_precision) == (1, 0.5)
+    assert one.target_digest != atrxr.open_stack(frames, targets=truth[:1]).target_digest

@@ -32,9 +32,10 @@ def align(
     plain = options.plain()
     if not isinstance(given, Listing):
         if arrays.is_array(given) and not isinstance(given, xr.DataArray):
-            if len(options.dims) == given.ndim:
+            shape = given.shape
+            if len(options.dims) == len(shape):
                 given = xr.DataArray(given, dims=options.dims)
-            elif given.ndim == 4 and len(given) == len(sensors) and given.shape[-1] > 4:
+            elif len(shape) == 4 and shape[0] == len(sensors) and shape[-1] > 4:
                 given = xr.DataArray(given, dims=("sensor", "frame", "y", "x"))
         return _by_position(gather(given, plain, Index()), sensors), 0
     sources = {name: [*filter(None, sensor.files["name"])] for name, sensor in sensors.items()}

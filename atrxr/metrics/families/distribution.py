@@ -30,7 +30,7 @@ from ..shapes import (
     background,
     count_below,
     describe,
-    on_target,
+    on_label,
     probe_sums,
     probes,
     prominence,
@@ -95,7 +95,8 @@ def _target_tallies(frame: Frame) -> Tallies:
 
 @feature
 def _background_counts(frame: Frame) -> Counts:
-    counts, ranks = histogram(frame).counts, _ranks(frame, frame.image[on_target(frame)])
+    taken = on_label(frame) if frame.mask is None else on_label(frame) & frame.valid
+    counts, ranks = histogram(frame).counts, _ranks(frame, frame.image[taken])
     return counts - np.bincount(ranks, minlength=counts.size)
 
 
@@ -160,17 +161,17 @@ def clutter_area(frame: Frame) -> float:
     return average(rivals[~np.isnan(rivals)] > np.nanmedian(own))
 
 
-def _listed(features: Any) -> list[Any]:
+def _listed(features: object) -> list[Any]:
     return list(features) if isinstance(features, list | tuple) else [features]
 
 
-def _check_features(features: Any) -> None:
+def _check_features(features: object) -> None:
     usable = [callable(f) or (isinstance(f, str) and f in FEATURES) for f in _listed(features)]
     if not (all(usable) and 1 <= len(usable) <= 6):
         raise ValueError('must be one to six of "gray", "edge" and functions from a frame to a map')
 
 
-def _check_bins(bins: Any) -> None:
+def _check_bins(bins: int) -> None:
     checks.count(bins)
     if bins > MAX_BINS:
         raise ValueError(f"must be at most {MAX_BINS}")
@@ -212,7 +213,7 @@ def _gray_overlap(frame: Frame, bins: int) -> Floats:
 
 
 def _joint_overlap(frame: Frame, points: Floats, bins: int) -> Floats:
-    usable: Any = np.isfinite(points).all(axis=-1)
+    usable = np.asarray(np.isfinite(points).all(axis=-1))
     rest = points[usable & background(frame)]
     ends = rest.min(axis=0, initial=np.inf), rest.max(axis=0, initial=-np.inf)
 

@@ -116,7 +116,7 @@ def region_contrast(regions: Regions) -> float:
     return average(_contrasts(regions))
 
 
-def _check_weight(weight: Any) -> None:
+def _check_weight(weight: object) -> None:
     if not callable(weight):
         raise ValueError("must be a function from an array of areas to their weights")
 

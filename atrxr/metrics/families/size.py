@@ -13,12 +13,12 @@ from ...core.targets import outlines
 from ...kernels.survey.zones import block_outlines
 from .. import checks
 from ..pixels import Floats, average, ratio
-from ..registry import Details, family, survey
+from ..registry import family, survey
 from ..shapes import shapes
 
-CELL: Details = {"whole": ("cell",), "checks": {"cell": checks.size}}
-each = family("size", dims=("target",), **CELL)
-pooled = family("size", needs=("targets",), **CELL)
+CELL = {"cell": checks.size}
+each = family("size", dims=("target",), whole=("cell",), checks=CELL)
+pooled = family("size", needs=("targets",), whole=("cell",), checks=CELL)
 
 
 def _largest(sizes: Floats) -> float:

@@ -23,7 +23,7 @@ from ..pixels import (
     x_log_x,
 )
 from ..registry import family, survey
-from ..shapes import describe, on_target, probe_sums, prominence, shapes
+from ..shapes import describe, on_label, on_target, probe_sums, prominence, shapes
 
 each = family("target_edge", dims=("target",))
 pooled = family("target_edge", needs=("targets",))
@@ -113,7 +113,7 @@ def chi2_connectivity(frame: Frame, i: int = 2) -> Floats:
     """
     thin = _thin_edges(frame)
     connected = sum_3x3(thin) == i + 1
-    p = average(connected[thin & (sum_3x3(on_target(frame)) == 0)])
+    p = average(connected[thin & (sum_3x3(on_label(frame)) == 0)])
     near = moments(connected.astype(float), thin, shapes(frame), OWN | HALO)
     return ratio(near.n * (near.mean - p) ** 2, p * (1 - p))
 

@@ -28,5 +28,5 @@ def read(text: str, origin: int) -> Iterator[Row]:
 
 def _around_mask(x: int, y: int, width: int, _: int, *runs: int) -> tuple[float, ...]:
     """Runs go along the rows of a rectangle, and are in turn outside and inside the mask."""
-    top, left, height, width = around_runs(runs, width)
-    return x + left, y + top, width, height
+    top, left, rows, columns = around_runs(runs, width)
+    return x + left, y + top, columns, rows
