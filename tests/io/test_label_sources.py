@@ -208,3 +208,20 @@ def test_an_ignored_label_is_neither_clutter_nor_background():
     scores = atrxr.score(one, ["false_target_count", "candidate_precision"], candidates=candidates)
     assert (scores.false_target_count, scores.candidate_precision) == (1, 0.5)
     assert one.target_digest != atrxr.open_stack(frames, targets=truth[:1]).target_digest
+
+
+def test_a_selection_may_hold_none_of_the_detections(tmp_path):
+    for name in "ab":
+        pictures(tmp_path, f"{name}/img1/1.png")
+        write(tmp_path / f"{name}/gt/gt.txt", "1,1,31,16,20,10,1,1,1\n")
+    tracks = write(tmp_path / "results/a.txt", "1,1,31,16,20,10,0.9,-1,-1,-1\n")
+    named = write(tmp_path / "results/found.csv", "file,x,y,w,h\nz.png,1,1,5,5\n")
+    folders = {name: tmp_path / name / "img1" for name in "ab"}
+    truth = tmp_path / "*/gt/gt.txt"
+    joined = atrxr.open_stack(list(folders.values()), targets=truth)
+    sensors = atrxr.open_stack(folders, targets=truth)
+    for whole, part in (joined, joined.isel(frame=[1])), (sensors, sensors.sel(sensor="b")):
+        assert tally(whole, tracks) == (2, 1, 0)
+        assert tally(part, tracks) == tally(part, named) == (1, 0, 0)
+        with pytest.raises(ValueError, match="no label matches"):
+            tally(whole, named)

@@ -78,7 +78,9 @@ def with_targets(
     stack = stack.assign_coords(target_digest=(FRAMES, digest, checksum))
     stack = _with_notes(stack, labels)
     unmatched += sum(each.unmatched for each in labels)
-    return stack.assign_attrs(targets_unmatched=unmatched, frames_opened=stack.sizes["frame"])
+    if sequences := {name for each in labels for name in each.sequences}:
+        stack = stack.assign_attrs(sequences_labelled="/".join(sorted(sequences)))
+    return stack.assign_attrs(targets_unmatched=unmatched, frames_opened=stack.height.size)
 
 
 def _read_all(

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,6 +43,8 @@ class Labels(NamedTuple):
     """`sensor` and `frame` of each; whether it is `covered`; its `image_id` and `number`."""
     classes: Classes
     unmatched: int
+    sequences: set[str]
+    """The names of the clips and folders that files of numbered frames are for."""
 
 
 def listed(given: Any, suffixes: Collection[str], storage_options: StorageOptions | None) -> Any:
@@ -125,37 +128,50 @@ def read_labels(
 ) -> Labels:
     """Read the first kind of file in `source` that matches a frame of the stack."""
     frames = frames_of(stack)
-    for reader, rows in _candidates(source, frames, reading, detected):
+    labelled = set(stack.attrs.get("sequences_labelled", "").split("/")) - {""}
+    elsewhere = None
+    for reader, rows in _candidates(source, partial(Reader, frames, reading, detected, labelled)):
         if "class_name" in rows and Classes.of(stack).has_names:
             rows["class"] = rows["class_name"].fillna(rows["class"])
         placed, missed, lost = place(rows, frames)
-        unmatched = reader.unmatched + missed
-        if len(placed) or not (len(rows) or unmatched) or (lost and _is_selection(stack)):
-            if lost:
-                message = "Left out %d boxes of frames that are not in the stack."
-                logging.getLogger("atrxr").warning(message, lost)
-            boxes = in_pixels(placed, frames)
-            names.report_unmatched(unmatched)
-            homes = frames[["sensor", "frame"]].take(boxes.pop("at")).reset_index(drop=True)
-            used = rows["class"].dropna().unique() if "class" in rows else []
-            classes = Classes(tuple(sorted({*used} - {""})), reader.categories, reader.first_class)
-            return Labels(homes.join(boxes), _noted(frames, placed, reader), classes, unmatched)
+        reader.unmatched += missed
+        if len(placed) or not (len(rows) or reader.unmatched):
+            return _finished(reader, rows, placed, lost)
+        elsewhere = elsewhere or (reader, rows, placed, lost)
+    if elsewhere and _is_selection(stack):
+        return _finished(*elsewhere)
     given = source.given if isinstance(source, Listing) else "the table of boxes"
     example = frames["source"].iloc[0] or "an array, whose frames have numbers but no names"
     raise ValueError(f"{given}: no label matches a frame of the stack, which starts with {example}")
 
 
+def _finished(reader: Reader, rows: pd.DataFrame, placed: pd.DataFrame, lost: int) -> Labels:
+    if lost:
+        message = "Left out %d boxes of frames that are not in the stack."
+        logging.getLogger("atrxr").warning(message, lost)
+    boxes = in_pixels(placed, reader.frames)
+    names.report_unmatched(reader.unmatched)
+    places = reader.frames[["sensor", "frame"]].take(boxes.pop("at")).reset_index(drop=True)
+    used = rows["class"].dropna().unique() if "class" in rows else []
+    classes = Classes(tuple(sorted({*used} - {""})), reader.categories, reader.first_class)
+    frames = _noted(reader.frames, placed, reader)
+    return Labels(places.join(boxes), frames, classes, reader.unmatched, reader.sequences)
+
+
 def _candidates(
-    source: Listing | pd.DataFrame, frames: pd.DataFrame, reading: Reading, detected: bool
+    source: Listing | pd.DataFrame, new_reader: Callable[[], Reader]
 ) -> Iterator[tuple[Reader, pd.DataFrame]]:
+    """Yield the rows of each kind of file in turn, with the reader that read them."""
+    reader = new_reader()
+    reading = reader.reading
     if isinstance(source, pd.DataFrame):
         rows = table.from_frame(source, reading.first_pixel(0), reading.first_frame(0))
-        reader = Reader(frames, reading, first_class=source.attrs.get("first_class"))
+        reader.first_class = source.attrs.get("first_class")
         reader.categories |= source.attrs.get("categories", {})
         yield reader, rows.assign(file="the table of boxes")
     elif isinstance(source, Listing):
         for kind, files in by_kind(source.files, reading.format):
-            reader = Reader(frames, reading, detected)
+            reader = new_reader()
             yield reader, reader.read(kind, files)
     else:
         raise ValueError(
@@ -179,4 +195,5 @@ def _noted(frames: pd.DataFrame, placed: pd.DataFrame, reader: Reader) -> pd.Dat
 def _is_selection(stack: xr.Dataset) -> bool:
     """Say whether frames have been left out, so that there may well be no box in the others."""
     frames = np.atleast_1d(stack["frame"])
-    return frames.size < max(frames.max() + 1, stack.attrs.get("frames_opened", 0))
+    held = frames.size * stack["sensor"].size
+    return bool(frames.size <= frames.max() or held < stack.attrs.get("frames_opened", 0))

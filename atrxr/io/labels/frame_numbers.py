@@ -66,5 +66,5 @@ def _by_name(pictures: pd.DataFrame, last: float, is_cvat: bool) -> pd.Series | 
     if not (as_mot_names or ahead <= 1 or numbers.min() <= last + 1):
         return None  # such as times, or a camera's running count
     from_zero = numbers.min() == 0 or (is_cvat and _are_from_cvat(pictures))
-    from_zero |= bool((numbers == pictures["frame"]).all())  # a selection without the first
+    from_zero |= bool(((numbers == pictures["frame"]) & pictures["lacks_first"]).all())
     return pd.Series(numbers - (not from_zero), pictures.index)

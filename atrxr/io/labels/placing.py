@@ -28,7 +28,9 @@ def frames_of(stack: xr.Dataset) -> pd.DataFrame:
     clips = [name for name in frames["source"].unique() if suffix(name) in VIDEOS]
     clips += list(filter(None, frames.loc[frames["source_frame"] > 0, "source"].unique()))
     return frames.assign(
-        is_clip=frames["source"].isin(clips), image_id=frames["image_id"].fillna("")
+        is_clip=frames["source"].isin(clips),
+        image_id=frames["image_id"].fillna(""),
+        lacks_first=frames["frame"].min() != 0,  # a selection may have left out a picture 0
     )
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from xml.etree import ElementTree
@@ -17,7 +17,7 @@ from .class_lists import listed_near
 from .formats import coco, cvat, guessing, mot, rows, table, visdrone, voc, vot, yolo
 from .formats.rows import Line, Row
 from .settings import FORMATS, LABEL_SUFFIXES, FixedOrigin, Reading, blaming
-from .source_lookup import GENERIC_NAMES, SourceLookup
+from .source_lookup import GENERIC_NAMES, SourceLookup, sequence_name
 
 
 def by_kind(files: list[File], format: str | None) -> Iterator[tuple[str, list[File]]]:
@@ -41,6 +41,10 @@ class Reader:
     frames: pd.DataFrame
     reading: Reading
     are_detections: bool = False
+    labelled: Collection[str] = ()
+    """The sequences that the stack was opened with labels for, whether or not it still has them."""
+    sequences: set[str] = field(default_factory=set)
+    """Those that the files were for."""
     unmatched: int = 0
     """Files that name no source."""
     categories: dict[int, str] = field(default_factory=dict)
@@ -152,7 +156,8 @@ class Reader:
         folders: dict[str, list[tuple[File, list[Line]]]] = defaultdict(list)
         for file in files:
             own = homes[file.name] or self.lookup.of_sequence(file)
-            if not (own or self.lookup.of_video_frame(file)) and len(files) > 1:
+            fits_any = len(files) == 1 and sequence_name(file) not in self.labelled
+            if not (own or self.lookup.of_video_frame(file) or fits_any):
                 self.unmatched += 1
                 continue
             with blaming(file):
@@ -221,6 +226,8 @@ class Reader:
         """Give rows that have a frame's number the frame's place in the stack, or −1."""
         found, frames = pd.DataFrame(boxes).assign(file=file.name), self.frames
         if own:
+            if self.lookup.of_sequence(file):
+                self.sequences.add(sequence_name(file))
             members = np.concatenate([self.lookup.frames_of[source] for source in own])
             frames = frames.take(np.sort(members))
         places = frame_numbers.places(frames, bool(own), found["frame"].max(), cvat_length)

@@ -16,6 +16,12 @@ GENERIC_NAMES = "gt", "det", "groundtruth", "groundtruth_rect", "annotations"
 VIDEO_FRAME = re.compile(r"(.*)_(\d+)")
 
 
+def sequence_name(file: File) -> str:
+    """Return a file's name, or for `name/gt/gt.txt` and its like, that of the folder above."""
+    folder, stem = names.split(file.name)
+    return next(part for part in (stem, *folder.split("/")[::-1]) if part not in GENERIC_NAMES)
+
+
 @dataclass
 class SourceLookup:
     frames: pd.DataFrame
@@ -30,9 +36,7 @@ class SourceLookup:
 
     def of_sequence(self, file: File) -> set[str]:
         """Return the sources of the sequence that a file such as `name/gt/gt.txt` is for."""
-        folder, stem = names.split(file.name)
-        name = next(p for p in (stem, *folder.split("/")[::-1]) if p not in GENERIC_NAMES)
-        return self.by_name.get(name, set())
+        return self.by_name.get(sequence_name(file), set())
 
     def of_video_frame(self, file: File) -> tuple[set[str], int] | None:
         """Return the clip and frame of a file that Ultralytics names `clip_N.txt`, N from 1."""
