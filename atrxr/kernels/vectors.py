@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.base import BaseContext
-from numba.core.datamodel import DataModelManager
-from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from ..private.numba import BaseContext, DataModelManager, Signature
 
 LANES = 32
 I32, I64 = ir.IntType(32), ir.IntType(64)

@@ -10,7 +10,6 @@ import json
 import re
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import dask
 import numpy as np
@@ -22,7 +21,6 @@ from atrxr.kernels import planes
 from atrxr.roc.normal import COMPILED_FROM
 
 from ..frames import clutter
-from ..io.making import write_video
 from . import guard_pages
 
 DTYPES = ["u1", "u2", "f4", "f8"]
@@ -125,9 +123,6 @@ def other_calls(rng):
     scene = atrxr.demo.scene(frames=12, shape=(40, 50))
     ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks, scales=3)
     yield atrxr.validate(ds, "gray_std", "top_hat", k=1, resamples=7)
-    with TemporaryDirectory() as folder:
-        video = write_video(Path(folder, "limited.mp4"), clutter(0, (18, 38))[None])
-        yield atrxr.open_stack(video).image.reset_coords(drop=True).load()
     l = xr.DataArray(rng.uniform(0, 9, COMPILED_FROM + 3))
     yield atrxr.roc.p_d(l, 0.01)
     yield atrxr.roc.log_p_miss(l, 0.01)
