@@ -1,8 +1,6 @@
 """`write`: from a lazy result to a finished store, carrying on where an earlier run stopped."""
 
-import ctypes
 import logging
-import sys
 from dataclasses import replace
 
 import xarray as xr
@@ -99,7 +97,7 @@ def carry_out(job: Job, location: Location, overwrite: bool) -> tuple[Record, Re
             _reshape(job, old, new, owner)
         elif not old.finished:
             logger.info("Carrying on with %s.", location)
-        _drop_index(job)
+        job.keep.clear()  # frees a large archive's index
         location.remove_partial_files()
         try:
             filling.run()
@@ -118,13 +116,6 @@ def _is_in_doubt(job: Job, old: Record) -> bool:
     """Tell whether a store has values that may have come from other inputs than the job's."""
     proved = job.inputs == old.inputs and UNKNOWN not in job.inputs.values()
     return not (proved or job.recipe) and bool(old.done.any())
-
-
-def _drop_index(job: Job) -> None:
-    """Free a large archive's index. glibc would keep its memory, where no other thread uses it."""
-    job.keep.clear()
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
 
 
 def _negotiate(job: Job, location: Location, overwrite: bool) -> tuple[Record, Record, bool]:
