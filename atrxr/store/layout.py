@@ -36,7 +36,8 @@ from .record import FOLDER, FORMAT
 METADATA = "zarr.json"
 BLOSC = BloscCodec(cname="zstd", clevel=1, shuffle="shuffle", blocksize=2**20)
 LOADED_CELLS = 2**14  # in a chunk of a loaded variable that has frames, so that it has room to grow
-TEXT_CELLS = 2**20  # that are written at once
+TEXT_CELLS = 2**18  # that are looked at at once
+TEXT_SLOTS = 16  # in a chunk of crowded classes, so that those of most frames stay unwritten
 
 
 def prepare(obj: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -144,18 +145,24 @@ class Layout:
         )
         for name, text in self.texts.items():
             stored = zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name))
-            for at in _runs_of_frames(text):
-                location.assign([(stored, at, text[at].fillna("").values)])
+            for at, values in _used_parts(text):
+                location.assign([(stored, at, values)])
         location.put_all(_metadata(self.draft, [""]))
 
 
-def _runs_of_frames(variable: xr.Variable) -> Iterator[tuple[slice, ...]]:
-    frames = variable.sizes.get("frame", 1)
-    step = max(TEXT_CELLS * frames // variable.size, 1)
+def _used_parts(text: xr.Variable) -> Iterator[tuple[tuple[slice, ...], np.ndarray]]:
+    """Yield each run of frames, up to its last slot that holds text. The rest reads as ""."""
+    frames = text.sizes.get("frame", 1)
+    step = max(TEXT_CELLS * frames // text.size, 1)
     for start in range(0, frames, step):
-        yield tuple(
-            slice(start, start + step) if d == "frame" else slice(None) for d in variable.dims
-        )
+        at = [slice(start, start + step) if dim == "frame" else slice(None) for dim in text.dims]
+        values = text[tuple(at)].values
+        used = np.nonzero(values != "")[-1]
+        if used.size and text.dims[-1] != "frame":
+            at[-1] = slice(used.max() + 1)
+            values = values[..., at[-1]]
+        if used.size:
+            yield tuple(at), np.where(pd.isna(values), "", values)
 
 
 def _metadata(location: Location, nodes: Iterable[str]) -> dict[str, bytes]:
@@ -184,6 +191,8 @@ def _chunks(variable: xr.Variable, grid: Grid) -> list[int]:
     if variable.chunks is not None and not is_lazy_text(variable):
         return [*map(int, grid.chunks(variable))]
     sizes = {dim: size or 1 for dim, size in variable.sizes.items()}
+    if is_lazy_text(variable) and "target" in sizes:
+        sizes["target"] = min(sizes["target"], TEXT_SLOTS)
     if "frame" not in sizes:
         chunks = normalize_chunks("auto", [*sizes.values()], MAX_BYTES // 4, np.dtype(float))
         return [int(along[0]) for along in chunks]
