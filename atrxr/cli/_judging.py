@@ -74,6 +74,6 @@ def show(rows: "pd.DataFrame", result: "xr.Dataset", output: dict[str, Any]) -> 
     from .. import write
 
     shown = rows.map(lambda value: f"{value:.2f}" if isinstance(value, float) else value, "ignore")
-    click.echo(shown.astype(object).fillna("-").to_string(index=False))
+    click.echo(shown.astype(object).where(shown.notna(), "-").to_string(index=False))
     if "path" in output:
         write(result, **output)

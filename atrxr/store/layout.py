@@ -179,7 +179,7 @@ def _create(root: zarr.Group, name: str, variable: xr.Variable, grid: Grid) -> N
         name,
         shape=variable.shape,
         dimension_names=[*map(str, variable.dims)],
-        dtype=str if dtype.kind == "O" else dtype,
+        dtype=str if dtype.kind in "OU" else dtype,
         fill_value=np.nan if dtype.kind in "fc" else None,
         chunks=tuple(_chunks(variable, grid)),
         compressors=BLOSC,
