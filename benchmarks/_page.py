@@ -38,9 +38,11 @@ def _section(area: str, rows: list[Row]) -> str:
 
 def _machine() -> str:
     info = Path("/proc/cpuinfo")
-    models = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
+    text = info.read_text() if info.exists() else ""
+    models = re.findall(r"model name\s*: (.*)", text)
+    vectors = " with AVX-512" if "avx512f" in text else " with AVX2" if "avx2" in text else ""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "dask", "zarr"))
     return (
-        f"\nMachine: {os.cpu_count()} cores of {models[0] if models else platform.machine()}, "
-        f"{platform.system()}, Python {platform.python_version()}, {libraries}."
+        f"\nMachine: {os.cpu_count()} cores of {models[0] if models else platform.machine()}"
+        f"{vectors}, {platform.system()}, Python {platform.python_version()}, {libraries}."
     )

@@ -32,14 +32,10 @@ LOCKS = type(threading.Lock()), type(threading.RLock())
 ARRAY_LIBRARIES = "pandas", "xarray", "dask"
 # What Python and its decorators note on a class, beside what it computes.
 BOOKKEEPING = {
-    "__dict__",
-    "__weakref__",
-    "__doc__",
-    "__firstlineno__",
-    "__slotnames__",
-    "_abc_impl",
-}
-BOOKKEEPING |= {"__annotations__", "__dataclass_fields__", "__dataclass_params__", "__orig_bases__"}
+    "__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl",
+    "__annotations__", "__annotate_func__", "__annotations_cache__", "__orig_bases__",
+    "__dataclass_fields__", "__dataclass_params__",
+}  # fmt: skip
 # Code that uses one of these may reach any global or attribute, or depends on files or settings.
 LOOKUPS = {"getattr", "attrgetter", "methodcaller", "vars", "globals", "__dict__"}
 BLIND = {"eval", "exec", "__import__", "import_module"}
