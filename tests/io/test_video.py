@@ -113,6 +113,17 @@ def test_every_limited_level_is_expanded_to_the_nearest_whatever_the_colour(bits
     assert_allclose(gray(frame, VideoReformatter()).ravel(), exact, atol=0.505)
 
 
+@pytest.mark.parametrize("matrix", [1, 2, 3, 6, 8, 9])
+@pytest.mark.parametrize(("layout", "first"), [("yuyv422", 0), ("uyvy422", 1)])
+def test_packed_luma_takes_no_colour_either(layout, first, matrix):
+    frame = av.VideoFrame(256, 16, layout)
+    frame.colorspace = matrix
+    pairs = np.frombuffer(frame.planes[0], "u1").reshape(-1, 2)
+    pairs[:] = np.random.default_rng(0).integers(16, 236, pairs.shape)
+    exact = (pairs[:, first] - 16) / 219 * 255
+    assert_allclose(gray(frame, VideoReformatter()).ravel(), exact, atol=0.505)
+
+
 def test_lossless_counts_come_back_exactly(tmp_path):
     given = frames(6, "u2", 900) + 7000
     assert_array_equal(

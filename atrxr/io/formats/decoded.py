@@ -63,11 +63,11 @@ def gray(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
     """Return a frame's luma, over the full range of its own depth."""
     layout = frame.format
     bits = depth(layout.name)
-    if _is_planar(layout.name):
-        if bits > 8:
-            return _deep_luma(frame, bits)
-        frame.colorspace = UNSPECIFIED  # FFmpeg would mix colour into the luma of other matrices
+    if bits > 8 and _is_planar(layout.name):
+        return _deep_luma(frame, bits)
     colour = layout.is_rgb or layout.has_palette
+    if not colour:
+        frame.colorspace = UNSPECIFIED  # FFmpeg would mix colour into the luma of other matrices
     name = ("gbrp" if colour else "gray") + (f"{bits}le" if bits > 8 else "")
     pixels = reformatter.reformat(frame, format=name, threads=1).to_ndarray()
     return luma(pixels) if colour else pixels
