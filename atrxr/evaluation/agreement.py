@@ -17,12 +17,6 @@ COLUMNS = {
 }
 
 
-def draw_clips(count: int, resamples: int, seed: int) -> NDArray[np.int32]:
-    """How often each of `count` clips is drawn, in each resample."""
-    random = np.random.default_rng(seed)
-    return random.multinomial(count, np.full(count, 1 / count), resamples).astype(np.int32)
-
-
 def agreement(
     versions: NDArray[np.float64],
     difficulty: NDArray[np.float64],

@@ -17,13 +17,12 @@ from ..detect.model import Detector
 from ..metrics import Metric
 from ..metrics.registry import FROM_TARGETS, choose
 from ..scoring.scores import score
-from .agreement import COLUMNS, FEWEST_FRAMES, agreement, draw_clips
+from .agreement import COLUMNS, FEWEST_FRAMES, agreement
 from .batches import batches
 from .disturbing import noisy, shifted
 from .measured import NAME, PANEL, measured_difficulty
+from .resampling import MAX_RESAMPLES, draw_clips
 from .sampling import clips_of, spread
-
-MAX_RESAMPLES = 100_000
 
 
 def validate(

@@ -1,0 +1,168 @@
+"""Intervals and tests from drawing whole clips with replacement.
+
+A figure is worked out for each column of `Resampling.weights`: first as measured, then for each
+resample. Percentiles of the resamples are too narrow for few or unequal clips, and have no width
+where nothing went wrong. So the resamples give only a bias and a standard error, and the interval
+takes Student's t for the effective number of clips, in the shape that suits a share or a rate.
+"""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+from scipy.sparse import coo_array
+
+from ..kernels.forms import Float32s, Float64s, Indices, Int32s
+
+ALPHA = 0.05
+FEWEST_RESAMPLES, MAX_RESAMPLES = 20, 100_000
+MOST_UNITS = 1000
+UNKNOWN = np.nan, np.nan
+
+
+def draw_clips(count: int, resamples: int, seed: int) -> NDArray[np.int32]:
+    """How often each of `count` clips is drawn, in each resample."""
+    random = np.random.default_rng(seed)
+    return random.multinomial(count, np.full(count, 1 / count), resamples).astype(np.int32)
+
+
+def check_resamples(resamples: int) -> None:
+    is_whole = isinstance(resamples, Integral)
+    if not (is_whole and (resamples == 0 or FEWEST_RESAMPLES <= resamples <= MAX_RESAMPLES)):
+        raise ValueError(
+            f"resamples must be a whole number from {FEWEST_RESAMPLES} to {MAX_RESAMPLES:,}, "
+            f"or 0 for no intervals; got {resamples!r}"
+        )
+
+
+class Estimate(NamedTuple):
+    """A figure and how sure it is. `error` is NaN where the clips are too few to tell."""
+
+    value: float
+    bias: float
+    error: float
+    clips: float
+    """The number of equal, independent clips that would tell as much."""
+    count: float
+    """The targets, detections or frames that the figure is taken over."""
+
+    @property
+    def t(self) -> float:
+        return special.stdtrit(self.clips - 1, 1 - ALPHA / 2)
+
+    def interval(self) -> tuple[float, float]:
+        """For a figure without bounds, such as a difference."""
+        centre, reach = self.value - self.bias, self.t * self.error
+        return self._with_value(centre - reach, centre + reach)
+
+    def share_interval(self) -> tuple[float, float]:
+        """Wilson's, for as many independent trials as would give this error (Korn and Graubard)."""
+        if np.isnan(self.error):
+            return UNKNOWN
+        share = np.clip(self.value - self.bias, 0, 1)
+        if 1e-9 < share < 1 - 1e-9 and self.error > 1e-9:
+            trials = share * (1 - share) / self.error**2
+        else:  # the next clip may yet differ from all of these
+            trials = self.clips
+        pull = self.t**2 / trials
+        reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+        return self._with_value(max(low, 0), min(high, 1))
+
+    def rate_interval(self, single: float) -> tuple[float, float]:
+        """For a rate of events, to which one event adds `single`. It is even on a log scale."""
+        if not self.value > 0:
+            return self._with_value(0 * self.error, 0 * self.error + self.t**2 * single)
+        error = self.error if not self.error < 1e-9 * self.value else np.sqrt(self.value * single)
+        with np.errstate(over="ignore"):
+            factor = np.exp(self.t * error / self.value)
+        return self.value / factor, self.value * factor
+
+    def p_value(self) -> float:
+        """The two-sided chance of so large a figure if it is truly 0, as `interval` has it."""
+        centre = self.value - self.bias
+        size = min(abs(centre), abs(self.value) + self.t * self.error) * (centre * self.value > 0)
+        if not self.error:
+            return float(not size)
+        return 2 * special.stdtr(self.clips - 1, -size / self.error)
+
+    def _with_value(self, low: float, high: float) -> tuple[float, float]:
+        return np.minimum(low, self.value), np.maximum(high, self.value)
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Draws of clips. Over `MOST_UNITS` clips are bundled at random, which keeps their variance."""
+
+    units: Int32s
+    """The clip, or the bundle of clips, of each frame."""
+    weights: Float32s
+    """How often a unit counts, as (unit, 1 + resamples). The first column is all ones."""
+    are_runs: bool
+    """Whether the units are consecutive cuts of longer footage, and so may resemble neighbours."""
+
+    @classmethod
+    def of(
+        cls, clips: NDArray[np.generic], resamples: int, seed: int, *, are_runs: bool = False
+    ) -> "Resampling":
+        """From a label for the clip of each frame."""
+        units, labels = pd.factorize(clips, use_na_sentinel=False)
+        count = int(np.clip(len(labels), 1, MOST_UNITS))
+        if len(labels) > count:
+            units = np.random.default_rng(seed).permutation(len(labels))[units] % count
+        weights = np.ones((count, 1 + resamples), np.float32)
+        weights[:, 1:] = draw_clips(count, resamples, seed).T
+        return cls(units.astype(np.int32), weights, are_runs)
+
+    def sizes(self, frames: Indices, values: Float64s | None = None) -> Float64s:
+        """For each unit, the number of things that are in these `frames`, or their sum."""
+        return np.bincount(self.units[frames], values, len(self.weights)).astype(float)
+
+    def total(self, sizes: Float64s) -> Float64s:
+        """The sum of the units' `sizes` in each weighting."""
+        used = np.flatnonzero(sizes)
+        return sizes[used] @ self.weights[used]
+
+    def totals(self, frames: Indices, kinds: Indices, count: int) -> Float64s:
+        """The number of things of each of `count` kinds, as (kind, weighting)."""
+        where = kinds, self.units[frames]
+        return coo_array((np.ones(len(kinds)), where), (count, len(self.weights))).tocsr() @ (
+            self.weights
+        )
+
+    def estimate(self, values: Float64s, sizes: Float64s) -> Estimate:
+        """From a figure in each weighting, and what each unit adds to its denominator."""
+        value, is_defined = values[0], np.isfinite(values[1:])
+        if np.count_nonzero(sizes) < 2 or not np.isfinite(value) or is_defined.sum() < 2:
+            return Estimate(value, 0, np.nan, np.nan, sizes.sum())
+        drawn = values[1:][is_defined]
+        clips, variance = sizes.sum() ** 2 / (sizes @ sizes), drawn.var(ddof=1)
+        if self.are_runs and variance:
+            draws = self.weights[sizes > 0, 1:][:, is_defined]
+            alike = _serial_correlation((draws - 1) @ (drawn - drawn.mean()))
+            fewer = max(clips * (1 - alike) / (1 + alike), min(clips, 2))
+            clips, variance = fewer, variance * clips / fewer
+        clips = max(clips, 2)
+        error = np.sqrt(variance * clips / (clips - 1))
+        return Estimate(value, drawn.mean() - value, error, clips, sizes.sum())
+
+
+def _serial_correlation(influences: Float64s) -> float:
+    """Between neighbours, mended for its bias in a short series, and at least 0."""
+    centred = influences - influences.mean()
+    if not centred.any():
+        return 0.0
+    plain = centred[1:] @ centred[:-1] / (centred @ centred)
+    return float(np.clip(plain + (1 + 3 * plain) / len(centred), 0, 1))
+
+
+def holm(p_values: Float64s) -> Float64s:
+    """Adjusted so that the chance of any false finding among them is as claimed. NaN is no test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
