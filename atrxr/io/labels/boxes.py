@@ -13,12 +13,12 @@ import xarray as xr
 
 from ...core.types import PathLike, StorageOptions
 from ..files import File, find
-from . import names
-from .classes import Classes
+from . import columns, names
+from .classes import Classes, spellings
 from .edges import EDGES, FLAGS, are_whole, in_pixels
 from .formats import table
 from .formats.table import EXACT
-from .placing import frames_of, place
+from .placing import Placed, frames_of, place
 from .reader import Reader, by_kind
 from .settings import LABEL_SUFFIXES, Reading
 
@@ -40,11 +40,18 @@ class Labels(NamedTuple):
     boxes: pd.DataFrame
     """`sensor`, `frame`, whole and exact edges, `class`, `score`, `track`, `FLAGS`, `outside`."""
     frames: pd.DataFrame
-    """`sensor` and `frame` of each; whether it is `covered`; its `image_id` and `number`."""
+    """`sensor` and `frame` of each; whether it is `covered`; its `image_id` and `number`.
+
+    Detections leave it empty.
+    """
     classes: Classes
     unmatched: int
     sequences: set[str]
     """The names of the clips and folders that files of numbered frames are for."""
+    strays: Sequence[str] = ()
+    """The names, ids or numbers of frames that have boxes, but are not in the stack."""
+    is_truth: bool = False
+    """The file is COCO's ground truth."""
 
 
 def listed(given: Any, suffixes: Collection[str], storage_options: StorageOptions | None) -> Any:
@@ -111,13 +118,13 @@ def as_table(labels: Labels) -> pd.DataFrame:
     """Return the columns that say something."""
     boxes = labels.boxes
     boxes = boxes[~boxes["outside"] | boxes["score"].notna()].reset_index(drop=True)
-    columns = ["sensor", "frame", *EDGES, "class"]
-    columns += ["score"] * bool(boxes["score"].notna().any())
-    columns += ["track"] * bool((boxes["track"] >= 0).any())
-    columns += [flag for flag in FLAGS if boxes[flag].any()]
-    columns += [] if are_whole(boxes) else EXACT
-    columns += ["exact_area"] * bool(boxes["exact_area"].notna().any())
-    boxes = boxes[columns]
+    shown = ["sensor", "frame", *EDGES, "class"]
+    shown += ["score"] * bool(boxes["score"].notna().any())
+    shown += ["track"] * bool((boxes["track"] >= 0).any())
+    shown += [flag for flag in FLAGS if boxes[flag].any()]
+    shown += [] if are_whole(boxes) else EXACT
+    shown += ["exact_area"] * bool(boxes["exact_area"].notna().any())
+    boxes = boxes[shown].astype({"sensor": str, "class": str} | dict.fromkeys(EDGES, int)).copy()
     boxes.attrs = {"unmatched": labels.unmatched, "classes": list(labels.classes.names)}
     boxes.attrs |= {"categories": labels.classes.table, "first_class": labels.classes.first}
     return boxes
@@ -132,30 +139,79 @@ def read_labels(
     elsewhere = None
     for reader, rows in _candidates(source, partial(Reader, frames, reading, detected, labelled)):
         if "class_name" in rows and Classes.of(stack).has_names:
-            rows["class"] = rows["class_name"].fillna(rows["class"])
-        placed, missed, lost = place(rows, frames)
-        reader.unmatched += missed
-        if len(placed) or not (len(rows) or reader.unmatched):
-            return _finished(reader, rows, placed, lost)
-        elsewhere = elsewhere or (reader, rows, placed, lost)
-    if elsewhere and _is_selection(stack):
+            rows["class"] = _named_classes(rows)
+        placed = place(rows, frames)
+        classes = _classes(rows, reader)
+        is_empty = not (len(rows) or reader.unmatched)
+        del rows
+        if len(placed.rows) or is_empty:
+            return _finished(reader, placed, classes)
+        elsewhere = elsewhere or (reader, placed, classes)
+    if elsewhere and is_selection(stack):
         return _finished(*elsewhere)
     given = source.given if isinstance(source, Listing) else "the table of boxes"
     example = frames["source"].iloc[0] or "an array, whose frames have numbers but no names"
-    raise ValueError(f"{given}: no label matches a frame of the stack, which starts with {example}")
+    fault = f"{given}: no label matches a frame of the stack, which starts with {example}"
+    if elsewhere and (strays := _strays(*elsewhere[:2])):
+        fault += f"; it has boxes for {strays[0]}. Name the frames as the stack or its labels do"
+    raise ValueError(fault)
 
 
-def _finished(reader: Reader, rows: pd.DataFrame, placed: pd.DataFrame, lost: int) -> Labels:
-    if lost:
+def _named_classes(rows: pd.DataFrame) -> pd.Categorical:
+    """Return the names of classes, and their numbers in those tables that have only these."""
+    both = columns.stacked([pd.DataFrame({"class": rows[key]}) for key in ("class", "class_name")])
+    is_named = (rows["class_name"] != "").to_numpy()
+    return both["class"].array.take(np.arange(len(rows)) + len(rows) * is_named)
+
+
+def _classes(rows: pd.DataFrame, reader: Reader) -> tuple[Classes, dict[str, str]]:
+    """Return the rows' classes, and the one that each spelling stands for."""
+    counts = columns.used(rows["class"]) if "class" in rows else {}
+    usual = spellings(counts, reader.categories.values())
+    table = {number: usual[name] for number, name in reader.categories.items()}
+    held = sorted({usual[name] for name in counts} - {""})
+    return Classes(tuple(held), table, reader.first_class), usual
+
+
+def _finished(reader: Reader, placed: Placed, spelled: tuple[Classes, dict[str, str]]) -> Labels:
+    (classes, usual), frames = spelled, reader.frames
+    if len(placed.lost) > placed.unnamed:
         message = "Left out %d boxes of frames that are not in the stack."
-        logging.getLogger("atrxr").warning(message, lost)
-    boxes = in_pixels(placed, reader.frames)
-    names.report_unmatched(reader.unmatched)
-    places = reader.frames[["sensor", "frame"]].take(boxes.pop("at")).reset_index(drop=True)
-    used = rows["class"].dropna().unique() if "class" in rows else []
-    classes = Classes(tuple(sorted({*used} - {""})), reader.categories, reader.first_class)
-    frames = _noted(reader.frames, placed, reader)
-    return Labels(places.join(boxes), frames, classes, reader.unmatched, reader.sequences)
+        logging.getLogger("atrxr").warning(message, len(placed.lost) - placed.unnamed)
+    names.report_unmatched(unmatched := reader.unmatched + placed.missed)
+    boxes = in_pixels(placed.rows, frames)
+    at, kinds = boxes.pop("at").to_numpy(), boxes["class"].array
+    if reader.are_detections and "score" in placed.rows:
+        _check_scores(placed.rows, frames)
+    boxes["class"] = columns.coded(kinds.codes, (usual.get(k, k) for k in kinds.categories))
+    boxes["sensor"] = pd.Categorical(frames["sensor"]).take(at)
+    boxes["frame"] = frames["frame"].to_numpy().take(at)
+    noted = pd.DataFrame() if reader.are_detections else _noted(frames, placed.rows, reader)
+    strays = _strays(reader, placed) if reader.are_detections else []
+    return Labels(boxes, noted, classes, unmatched, reader.sequences, strays, reader.is_truth)
+
+
+def _check_scores(rows: pd.DataFrame, frames: pd.DataFrame) -> None:
+    for row in np.flatnonzero(rows["score"].isna() & rows["top"].notna()):
+        frame = frames.iloc[rows["at"][row]]
+        raise ValueError(
+            f"{rows['file'][row]}: some detections have no score that is a number, the first in "
+            f"frame {frame['frame']}; give each one a score, or none"
+        )
+
+
+def _strays(reader: Reader, placed: Placed) -> list[str]:
+    """Say which frames the boxes are for that have no place in the stack."""
+    if not len(placed.lost):
+        return reader.strays
+    keys = placed.lost[placed.lost.columns.intersection(["sensor", "name", "image_id", "frame"])]
+    found = []
+    for key in keys.drop_duplicates().to_dict("records"):
+        name = key.get("name") or (key.get("image_id") and f"the image id {key['image_id']}")
+        frame = key.get("frame", np.nan)
+        parts = [f"frame {frame:.0f}" * (frame >= 0), name, key.get("sensor")]
+        found.append(" of ".join(filter(None, parts)) or "no frame")
+    return [*reader.strays, *found]
 
 
 def _candidates(
@@ -168,7 +224,7 @@ def _candidates(
         rows = table.from_frame(source, reading.first_pixel(0), reading.first_frame(0))
         reader.first_class = source.attrs.get("first_class")
         reader.categories |= source.attrs.get("categories", {})
-        yield reader, rows.assign(file="the table of boxes")
+        yield reader, rows.assign(file=columns.constant("the table of boxes", len(rows)))
     elif isinstance(source, Listing):
         for kind, files in by_kind(source.files, reading.format):
             reader = new_reader()
@@ -184,7 +240,8 @@ def _noted(frames: pd.DataFrame, placed: pd.DataFrame, reader: Reader) -> pd.Dat
     noted = frames[["sensor", "frame"]].assign(image_id="", number=-1)
     noted["covered"] = np.bincount(placed["at"], minlength=len(frames)) > 0
     if {"image_id", "labelled_height"} <= set(placed):
-        images = placed[placed["labelled_height"].notna()].drop_duplicates("at")
+        images = placed.loc[placed["labelled_height"].notna(), ["at", "image_id"]]
+        images = images.drop_duplicates("at")
         noted.loc[images["at"], "image_id"] = images["image_id"].to_numpy()
     if reader.numbers:
         numbers = pd.concat(reader.numbers)
@@ -192,7 +249,7 @@ def _noted(frames: pd.DataFrame, placed: pd.DataFrame, reader: Reader) -> pd.Dat
     return noted
 
 
-def _is_selection(stack: xr.Dataset) -> bool:
+def is_selection(stack: xr.Dataset) -> bool:
     """Say whether frames have been left out, so that there may well be no box in the others."""
     frames = np.atleast_1d(stack["frame"])
     held = frames.size * stack["sensor"].size

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import xarray as xr
@@ -62,6 +62,13 @@ class Classes(NamedTuple):
         if unknown := [name for name in chosen if name not in known]:
             raise ValueError(f"no target has the class {unknown[0]!r}; the labels hold {known}")
         return self._replace(chosen=tuple(chosen))
+
+
+def spellings(counts: Mapping[str, int], listed: Iterable[str]) -> dict[str, str]:
+    """Names that differ only in letter case are one class, spelled as most of its boxes are."""
+    names = sorted({*counts, *listed}, key=lambda name: (counts.get(name, 0), name))
+    usual = {name.casefold(): name for name in names}
+    return {name: usual[name.casefold()] for name in names}
 
 
 def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | None:

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
+from . import columns
 from .formats.table import EXACT
 
 EDGES = ["top", "left", "bottom", "right"]
@@ -17,39 +18,46 @@ def in_pixels(placed: pd.DataFrame, frames: pd.DataFrame) -> pd.DataFrame:
 
     One that is `outside` its frame has no pixel, and its whole edges lie on the frame's border.
     """
-    placed = placed[placed["top"].notna() & (frames["height"].to_numpy()[placed["at"]] > 0)]
+    has_pixels = frames["height"].to_numpy() > 0
+    if not (kept := placed["top"].notna().to_numpy() & has_pixels.take(placed["at"])).all():
+        placed = placed[kept]
     at, boxes = placed["at"].to_numpy(), {}
 
     def column(name: str, missing: object = np.nan, dtype: type = float) -> np.ndarray:
         if name not in placed:
-            return np.full(at.size, missing)
-        return placed[name].to_numpy(dtype, na_value=missing)
+            return np.broadcast_to(np.array(missing, dtype), at.size)
+        given = placed[name]
+        return given.to_numpy() if given.dtype == dtype else given.to_numpy(dtype, na_value=missing)
 
     for low, high, side, size in SIDES:
-        limit = frames[side].to_numpy()[at]
-        scale = np.where(column("relative", False, bool), limit, 1)
-        start, end = column(low) * scale, column(high) * scale
-        boxes[low], boxes[high] = whole = _rounded(start, end, limit)
-        exact = np.array([start, np.where(np.isnan(column(size)), end - start, column(size))])
+        limit = frames[side].to_numpy(float).take(at)
+        start, end, length = column(low), column(high), column(size)
+        if "relative" in placed:
+            scale = np.where(column("relative", False, bool), limit, 1)
+            start, end = start * scale, end * scale
+        if np.isnan(length).any():
+            length = np.where(np.isnan(length), end - start, length)
+        whole, exact = _rounded(start, end, limit), (start, length)
         if f"exact_{low}" in placed:  # from `read_boxes`; they hold unless the edges were changed
             before = column(f"exact_{low}"), column(f"exact_{side}")
             origin, length = np.where(np.isnan(before), exact, before)
             edges = _rounded(origin, origin + length, limit)
             holds = np.equal(edges, whole).all(axis=0) | np.equal(edges, [start, end]).all(axis=0)
-            exact = np.where(holds, [origin, length], exact)
-            boxes[low], boxes[high] = np.where(holds, edges, whole)
+            exact = tuple(np.where(holds, [origin, length], exact))
+            whole = tuple(np.where(holds, edges, whole))
+        boxes[low], boxes[high] = whole
         boxes[f"exact_{low}"], boxes[f"exact_{side}"] = exact
     boxes |= {flag: column(flag, False, bool) for flag in FLAGS}
     boxes |= {"ignored": boxes["ignored"] | boxes["crowd"], "score": column("score")}
-    table = pd.DataFrame({"at": at, **boxes, "exact_area": column("area")}, copy=False)
-    table["class"] = placed["class"].fillna("").astype(str).array if "class" in placed else ""
-    table["track"] = _tracks(placed["track"]) if "track" in placed else -1
+    boxes["exact_area"] = column("area")
+    boxes["class"] = placed["class"].array if "class" in placed else columns.constant("", at.size)
+    boxes["track"] = _tracks(placed["track"]) if "track" in placed else column("track", -1, int)
     outside = (boxes["top"] == boxes["bottom"]) | (boxes["left"] == boxes["right"])
     if outside.any():
         message = "Only rule='iou' counts the %d boxes outside their frames, the first in %s."
-        first = placed["file"][outside].iloc[0]
+        first = placed["file"].iloc[outside.argmax()]
         logging.getLogger("atrxr").warning(message, outside.sum(), first)
-    return table.assign(outside=outside)
+    return pd.DataFrame({"at": at, **boxes, "outside": outside}, copy=False)
 
 
 def are_whole(boxes: pd.DataFrame) -> bool:
@@ -62,15 +70,20 @@ def _rounded(
     start: np.ndarray, end: np.ndarray, limit: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Round edges to the nearest pixel, keep each box one pixel wide, and clip it to its frame."""
-    first, last = np.floor(start + 0.5), np.floor(end + 0.5)
-    first = np.where(last > first, first, np.floor((start + end) / 2))
-    last = np.maximum(last, first + 1)
-    return first.clip(0, limit).astype(int), last.clip(0, limit).astype(int)
+    first, last = start + 0.5, end + 0.5
+    np.floor(first, out=first)
+    np.floor(last, out=last)
+    thin = np.flatnonzero(last <= first)
+    first[thin] = np.floor((start[thin] + end[thin]) / 2)
+    last[thin] = np.maximum(last[thin], first[thin] + 1)
+    for edge in first, last:
+        np.maximum(np.minimum(edge, limit, out=edge), 0, out=edge)
+    return first.astype("i4"), last.astype("i4")
 
 
 def _tracks(given: pd.Series) -> np.ndarray:
     """Return ids as whole numbers, with −1 for none. Ids that are text are numbered in order."""
     codes, ids = pd.factorize(given.mask(given == ""))
-    numbers = pd.to_numeric(ids, errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = pd.to_numeric(ids.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
     are_whole = (numbers % 1 == 0).all()
     return np.append(numbers, -1).astype(int)[codes] if are_whole else codes

@@ -1,6 +1,7 @@
 """Placing rows of boxes on the frames of a stack."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,56 +9,83 @@ import xarray as xr
 
 from ..files import suffix
 from ..formats.readers import READERS
-from . import names
+from . import columns, names
 
 VIDEOS = {end for end, kind in READERS.items() if kind == "video"} - {"gif", "jp2"}
+
+
+class Placed(NamedTuple):
+    rows: pd.DataFrame
+    """Those that are in the stack, with the number `at` of their frame's row."""
+    missed: int
+    """How many names are no source."""
+    lost: pd.DataFrame
+    """The boxes whose frames the stack lacks."""
+    unnamed: int
+    """How many of these have a name that is no source."""
 
 
 def frames_of(stack: xr.Dataset) -> pd.DataFrame:
     """Return a row for each frame that a sensor has."""
     sizes = {dim: stack.sizes.get(dim, 1) for dim in ("sensor", "frame")}
 
-    def column(name: str, missing: object = None) -> object:
-        return stack[name].variable.set_dims(sizes).values.ravel() if name in stack else missing
+    def column(name: str, missing: object = None) -> pd.Series:
+        values = stack.variables.get(name, xr.Variable((), missing)).set_dims(sizes).values.ravel()
+        return pd.Series(values, dtype=object if values.dtype.kind in "OUT" else None)
 
-    columns = "sensor", "frame", "source", "source_frame", "height", "width"
-    frames = pd.DataFrame({name: column(name) for name in columns})
-    frames["image_id"] = column("target_image_id", "")
+    known = "sensor", "frame", "source", "source_frame", "height", "width"
+    frames = {name: column(name) for name in known}
+    frames["image_id"] = column("target_image_id", "").fillna("")
     frames["number"] = column("target_frame_number", -1)
-    frames = frames[(frames["height"] > 0) | (frames["source"] != "")].reset_index(drop=True)
-    clips = [name for name in frames["source"].unique() if suffix(name) in VIDEOS]
-    clips += list(filter(None, frames.loc[frames["source_frame"] > 0, "source"].unique()))
-    return frames.assign(
-        is_clip=frames["source"].isin(clips),
-        image_id=frames["image_id"].fillna(""),
-        lacks_first=frames["frame"].min() != 0,  # a selection may have left out a picture 0
-    )
+    sources = frames["source"].to_numpy()
+    held = (frames["height"].to_numpy() > 0) | (sources != "")
+    clips = {name for name in set(sources) if suffix(name) in VIDEOS}
+    clips |= set(sources[held & (frames["source_frame"].to_numpy() > 0)]) - {""}
+    frames["is_clip"] = frames["source"].isin(clips)
+    # A selection may have left out a picture 0.
+    frames["lacks_first"] = frames["frame"][held].min() != 0
+    table = pd.DataFrame(frames, copy=False)
+    return table if held.all() else table[held].reset_index(drop=True)
 
 
 def sources_of(frames: pd.DataFrame) -> dict[str, list[str]]:
     return {str(name): list(group.unique()) for name, group in frames.groupby("sensor")["source"]}
 
 
-def place(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, int, int]:
-    """Give rows the number `at` of their frame's row in `frames`.
+def place(rows: pd.DataFrame, frames: pd.DataFrame) -> Placed:
+    """Find the frames of the rows that have no `at` yet."""
+    rows = rows.assign(**{name: np.nan for name in ("at", "top") if name not in rows})
+    missed: set[str] = set()
+    is_loose = rows["at"].isna().to_numpy()
+    if is_loose.any():
+        found, missed = _looked_up(rows if is_loose.all() else rows[is_loose], frames)
+        rows = found if is_loose.all() else pd.concat([rows[~is_loose], found])
+        rows = rows.sort_index(kind="stable")
+    rows["at"] = rows["at"].astype(int)
+    is_lost = rows["at"].to_numpy() < 0
+    lost = rows[is_lost & rows["top"].notna()] if is_lost.any() else rows[:0].copy()
+    rows = (rows[~is_lost] if is_lost.any() else rows).reset_index(drop=True)
+    if "labelled_height" in rows:
+        stated = rows[["at", "file", "labelled_height", "labelled_width"]]
+        _check_stated(stated[stated["labelled_height"].notna()], frames)
+    unnamed = int(lost["name"].isin(missed).sum()) if missed else 0
+    return Placed(rows, len(missed), lost, unnamed)
 
-    Also count the names that are no source, and the boxes whose frames the stack lacks.
-    """
-    blanks = {"at": np.nan, "top": np.nan, "frame": np.nan, "name": "", "sensor": "", "file": ""}
-    rows = rows.assign(**{column: blank for column, blank in blanks.items() if column not in rows})
-    lost, missed = int(((rows["at"] < 0) & rows["top"].notna()).sum()), 0
-    placed = rows[rows["at"] >= 0]
-    if len(loose := rows[rows["at"].isna()]):
-        pairs, missed, beyond = _by_name(loose.fillna({"name": "", "sensor": ""}), frames)
-        found = rows.loc[pairs["row"]].assign(at=pairs["at"].to_numpy())
-        placed, lost = pd.concat([placed, found]).sort_index(kind="stable"), lost + beyond
-    placed = placed.astype({"at": int}).reset_index(drop=True)
-    if "labelled_height" in placed:
-        _check_stated(placed[placed["labelled_height"].notna()], frames)
-    return placed, missed, lost
+
+def _looked_up(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, set[str]]:
+    """Look up one row of all those that name the same frame."""
+    texts = [name for name in ("name", "sensor", "file") if name in rows]
+    keys = [rows[name].array.codes for name in texts] + [rows["top"].isna().to_numpy()]
+    groups, examples = columns.alike(keys + [rows[name] for name in ("frame",) if name in rows])
+    few = rows[[*texts, *rows.columns.intersection(["top", "frame", "shared"])]].take(examples)
+    blanks = {"frame": np.nan, "name": "", "sensor": "", "file": ""}
+    few = few.astype(dict.fromkeys(texts, object)).reset_index(drop=True)
+    few = few.assign(**{name: blank for name, blank in blanks.items() if name not in few})
+    pairs, missed = _by_name(few, frames)
+    return columns.on_frames(rows, groups, *pairs[["row", "at"]].to_numpy(int).T), missed
 
 
-def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, int, int]:
+def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, set[str]]:
     """Return pairs of `row` and `at` for rows that name a source, a frame of the stack or both."""
     codes, given = pd.factorize(_with_splits(rows, frames))
     keys = {"row": rows.index, "code": codes, "place": rows["frame"], "boxed": rows["top"].notna()}
@@ -66,7 +94,7 @@ def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, in
     links = list(exact[["source", "sensor", "source"]].drop_duplicates().itertuples(False, None))
     links += names.match(set(given) - {"", *exact["source"]}, sources_of(frames), files=False)
     linked = pd.DataFrame(links, columns=["name", "sensor", "source"], dtype="str")
-    missed = len(set(given) - {"", *linked["name"]})
+    missed = set(given) - {"", *linked["name"]}
 
     frames = frames.assign(at=frames.index, clip=frames.groupby(["sensor", "source"]).ngroup())
     clips = linked.merge(frames.drop_duplicates("clip"))
@@ -92,8 +120,7 @@ def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, in
     if (rows["sensor"] != "").any():
         wanted = rows["sensor"].loc[pairs["row"]].to_numpy()
         pairs = pairs[(wanted == "") | (wanted == frames["sensor"].to_numpy()[pairs["at"]])]
-    boxed = pd.concat([named, unnamed]).query("boxed")["row"]
-    return pairs, missed, boxed[~boxed.isin(pairs["row"])].nunique()
+    return pairs, missed
 
 
 def _with_splits(rows: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
@@ -104,7 +131,7 @@ def _with_splits(rows: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
     given = rows["name"]
     if "shared" not in rows or rows["file"].nunique() < 2:
         return given
-    twice = (rows.groupby("name")["file"].transform("nunique") > 1) & rows["shared"].notna()
+    twice = (rows.groupby("name")["file"].transform("nunique") > 1) & rows["shared"]
     folders = {names.split(source)[0] for source in frames["source"].unique()}
     parts = {part for folder in folders for part in folder.split("/")}
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..files import File, suffix
-from . import frame_numbers, names
+from . import columns, frame_numbers, names
 from .class_lists import listed_near
 from .formats import coco, cvat, guessing, mot, rows, table, visdrone, voc, vot, yolo
 from .formats.rows import Line, Row
@@ -47,6 +47,9 @@ class Reader:
     """Those that the files were for."""
     unmatched: int = 0
     """Files that name no source."""
+    strays: list[str] = field(default_factory=list)
+    """Those of them that hold detections."""
+    is_truth: bool = False
     categories: dict[int, str] = field(default_factory=dict)
     first_class: int | None = None
     """Where class numbers only count a model's classes, the number of the first."""
@@ -64,45 +67,50 @@ class Reader:
             parts = self._xml(files) if kind == "xml" else self._txt(files)
         else:
             parts = map(self._csv if kind == "csv" else self._coco, files)
-        found = [part for part in parts if len(part)] or [pd.DataFrame()]
-        return pd.concat(found, ignore_index=True)
+        return columns.stacked([part for part in parts if len(part)])
 
     def _csv(self, file: File) -> pd.DataFrame:
         origins = self.reading.first_pixel(0), self.reading.first_frame(0)
         with blaming(file):
-            found = table.from_csv(file.read().decode("utf-8-sig"), *origins).assign(file=file.name)
+            found = table.from_csv(file.read(), *origins)
+        found["file"] = columns.constant(file.name, len(found))
         if "name" in found:
             return found.assign(shared=True)
         namesakes = sorted(self.lookup.of([file])[file.name])  # a table named after its clip
-        return pd.concat([found.assign(name=source) for source in namesakes] or [found])
+        named = [found.assign(name=columns.constant(source, len(found))) for source in namesakes]
+        return columns.stacked(named or [found])
 
     def _coco(self, file: File) -> pd.DataFrame:
         self._check_origin(file, "COCO")
-        with blaming(file):
-            found, categories, by_ultralytics = coco.read(file.read().decode("utf-8-sig"))
+        with blaming(file), file.open() as stream:
+            found, categories, by_ultralytics, is_truth = coco.read(stream, self.are_detections)
             self.categories |= categories
             self.first_class = 1 if by_ultralytics else None
-            found["file"] = file.name
+            self.is_truth |= is_truth
+            found["file"] = columns.constant(file.name, len(found))
             if "name" not in found:
-                return self._by_image_id(found.drop(columns="image_id"), found["image_id"])
+                return self._by_image_id(found)
         return found.assign(shared=True)
 
-    def _by_image_id(self, found: pd.DataFrame, image_ids: pd.Series) -> pd.DataFrame:
+    def _by_image_id(self, found: pd.DataFrame) -> pd.DataFrame:
         """Join results through the ground truth's ids, or else take an id for a file's name."""
-        codes, ids = pd.factorize(image_ids)
-        known = self.frames[self.frames["image_id"] != ""].reset_index(names="at")
-        known = known.assign(code=ids.get_indexer(known["image_id"]))
-        if len(known) and ((known["code"] >= 0).any() or ids.str.isdecimal().all()):
-            files = known.drop_duplicates(["sensor", "source"])
-            is_repeated = files.duplicated(["sensor", "code"]) & (files["code"] >= 0)
-            for twice in files["image_id"][is_repeated]:
-                raise ValueError(f"two frames have the image id {twice}; select one split's frames")
-            found = found.assign(code=codes).merge(known[["code", "at"]], "left")
-            return found.fillna({"at": -1})
+        codes, ids = found["image_id"].array.codes, found["image_id"].array.categories
+        own = self.frames["image_id"]
+        has_id = own.to_numpy() != ""
+        linked = np.where(has_id, ids.get_indexer(own), -1)
+        at = np.flatnonzero(linked >= 0)
+        if len(at) or (has_id.any() and all(i.isdecimal() for i in ids if i)):
+            if np.bincount(linked[at]).max(initial=0) > 1:
+                files = self.frames.take(at).drop_duplicates(["sensor", "source"])
+                for twice in files["image_id"][files.duplicated(["sensor", "image_id"])]:
+                    raise ValueError(
+                        f"two frames have the image id {twice}; select one split's frames"
+                    )
+            return columns.on_frames(found, codes, linked[at], at)
         stems = (names.split(source)[1] for source in self.frames["source"].unique())
         numbered = {int(stem): stem for stem in stems if stem.isdecimal()}
         named = [numbered.get(int(i), f"image {i}") if i.isdecimal() else i for i in ids]
-        return found.assign(name=pd.Index(named).take(codes))
+        return found.assign(name=columns.coded(codes, named))
 
     def _xml(self, files: list[File]) -> Iterator[pd.DataFrame]:
         homes, found = self.lookup.of(files), []
@@ -158,7 +166,7 @@ class Reader:
             own = homes[file.name] or self.lookup.of_sequence(file)
             fits_any = len(files) == 1 and sequence_name(file) not in self.labelled
             if not (own or self.lookup.of_video_frame(file) or fits_any):
-                self.unmatched += 1
+                self._pass_over(file)
                 continue
             with blaming(file):
                 text, stem = file.read().decode("utf-8-sig"), names.split(file.name)[1]
@@ -172,16 +180,24 @@ class Reader:
                     elif homes[file.name]:
                         found += _for_each([{}, *boxes], file, own)
                     elif boxes:
-                        self.unmatched += 1
+                        self._pass_over(file)
                 elif not is_table and (homes[file.name] or self.lookup.of_video_frame(file)):
                     folders[os.path.dirname(file.name)].append((file, list(rows.lines(text, 5))))
                 elif not is_table:
-                    self.unmatched += 1
+                    self._pass_over(file)
             if is_table:
                 yield self._csv(file)
-        for group in folders.values():
-            found += self._yolo(group, homes)
         yield pd.DataFrame(found)
+        for group in folders.values():
+            yield self._yolo(group, homes)
+
+    def _pass_over(self, file: File) -> None:
+        """Count a text file that names no source. It may be mere notes."""
+        self.unmatched += 1
+        if self.are_detections:
+            lines = file.read().decode("utf-8-sig", "replace").splitlines()
+            if any(len(rows.numbers(line)) >= 4 for line in lines):
+                self.strays.append(os.path.basename(file.name))
 
     def _in_pixels(self, file: File, text: str, homes: set[str]) -> list[Row]:
         reading, format = self.reading, self.reading.format
@@ -199,26 +215,40 @@ class Reader:
         self.first_class = 0 if 0 in self.categories else None  # a tracker's, from its model
         return boxes
 
-    def _yolo(self, group: list[tuple[File, list[Line]]], homes: dict[str, set[str]]) -> list[Row]:
+    def _yolo(
+        self, group: list[tuple[File, list[Line]]], homes: dict[str, set[str]]
+    ) -> pd.DataFrame:
         first, everything = group[0][0], [line for _, lines in group for line in lines]
         if everything:
             self._check_origin(first, "YOLO")
         classes, keypoint_values = self._listed(first)
         with blaming(first):
             layout = yolo.layout(everything, keypoint_values, self.reading.format == "yolo-segment")
-        found = []
-        for file, lines in group:
-            with blaming(file):
-                boxes, own = yolo.read(lines, layout, classes), homes[file.name]
-                names_a_picture = own and not own & self.lookup.clips
-                if not names_a_picture and (video := self.lookup.of_video_frame(file)):
-                    own, frame = video
-                    boxes = (row | {"frame": frame} for row in boxes)
-                found += _for_each(boxes, file, own)
-        used = {int(values[0]) for _, values in everything}
+        owners = np.repeat(np.arange(len(group)), [len(lines) for _, lines in group])
+        boxes, faults = yolo.read(everything, layout, classes)
+        for row in np.flatnonzero(faults):
+            with blaming(group[owners[row]][0]):
+                line = everything[row][0]
+                raise ValueError(
+                    f"line {line} is not YOLO's class and fractions of the frame's size"
+                )
+        used = {int(kind) for kind in {values[0] for _, values in everything}}
         self.categories |= classes or {number: str(number) for number in {0, *used}}
         self.first_class = None if classes else 0
-        return found
+
+        links = []
+        for number, (file, _) in enumerate(group):
+            own, frame = homes[file.name], np.nan
+            if not own or own & self.lookup.clips:
+                with blaming(file):
+                    own, frame = self.lookup.of_video_frame(file) or (own, frame)
+            links += [(number, source, file.name, frame) for source in own]
+        files = pd.DataFrame(links, columns=["number", "name", "file", "frame"])
+        files = columns.stacked([files])
+        boxes = columns.on_frames(boxes, owners, files.pop("number").to_numpy(), files.index.values)
+        said = files.take(boxes.pop("at")).set_axis(boxes.index)
+        # A row without a box says of each file that its frame is labelled.
+        return columns.stacked([files, pd.concat([boxes, said], axis=1)])
 
     def _numbered(
         self, boxes: list[Row], file: File, own: set[str], cvat_length: int | None = None

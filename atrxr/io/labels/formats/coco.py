@@ -1,14 +1,69 @@
 """COCO: a ground truth with its images and categories, or a bare list of results."""
 
-import json
-from itertools import chain
-from typing import NamedTuple
+import sys
+from array import array
+from codecs import BOM_UTF8
+from collections import defaultdict
+from collections.abc import Iterable
+from io import BytesIO
+from itertools import chain, count
+from math import nan
+from operator import attrgetter
+from struct import pack
+from typing import IO, Annotated, Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
+from msgspec import Raw, Struct
 
+from .. import columns
 from ..names import split
-from .rows import Row, around, around_runs, is_set, stated_size
+from . import json_lists
+from .rows import Row, around, around_runs, is_set
+
+Id = int | float | str | None
+Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+RARE = "area", "iscrowd", "file_name", "track_id", "instance_id", "attributes"
+
+
+class Box(Struct, array_like=True, forbid_unknown_fields=True, frozen=True, gc=False):
+    x: float = nan
+    y: float = nan
+    w: float = nan
+    h: float = nan
+
+
+class Annotation(Struct, gc=False):
+    image_id: Id = None
+    category_id: Id = None
+    bbox: Box | None = None
+    score: float | None = nan
+    area: float | None = None
+    iscrowd: Id | bool = None
+    file_name: Id = None
+    track_id: Id = None
+    instance_id: Id = None
+    attributes: Any = None
+    segmentation: Raw = Raw(b"null")
+    keypoints: Raw = Raw(b"null")
+
+
+class Result(Annotation, gc=False):
+    score: Finite = nan
+
+
+class Image(Struct, gc=False):
+    id: Id
+    file_name: str
+    height: float | str | None = None
+    width: float | str | None = None
+
+
+class Truth(Struct):
+    annotations: Raw = Raw()
+    images: list[Image] | None = None
+    categories: list[dict[str, Any]] | None = None
 
 
 class Content(NamedTuple):
@@ -17,90 +72,166 @@ class Content(NamedTuple):
     categories: dict[int, str]
     by_ultralytics: bool
     """Ultralytics numbers a model's classes from 1, whatever numbers the labels have."""
+    is_truth: bool
+    """It lists images, and has boxes but no scores."""
 
 
-def read(text: str) -> Content:
+def read(stream: IO[bytes], are_detections: bool) -> Content:
     """A box is x, y, width and height, from 0."""
-    content = json.loads(text)
-    if isinstance(content, list):
-        content = {"annotations": content}
-    if "annotations" not in content:
-        raise ValueError('it has no "annotations", so it is not COCO')
-    notes, images = content["annotations"], content.get("images") or []
-    keys = set().union(*notes)
+    try:
+        truth, rows = _decoded(stream, are_detections)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"it is not COCO: {error}") from None
+    except msgspec.DecodeError as error:
+        fault = str(error).partition(" (byte")[0]
+        raise ValueError(
+            f"it is cut short, damaged or not UTF-8; write it again ({fault})"
+        ) from None
 
-    def column(key: str) -> list[object]:
-        return [note.get(key) for note in notes]
-
-    def texts(key: str, known: dict[str, str] | None = None) -> pd.Series:
-        codes, values = pd.factorize(np.array(column(key), object))
-        found = [_text(value) for value in values]
-        found = [(known or {}).get(value, value) for value in found]
-        return pd.Series([*found, ""]).take(codes).reset_index(drop=True)
-
-    listed = content.get("categories") or []
+    listed = truth.categories or []
     named = {_text(each["id"]): _text(each.get("name") or each["id"]) for each in listed}
-    rows = _boxes(notes).assign(image_id=texts("image_id"))
-    rows["class"] = texts("category_id", named)
-    for key in keys & {"score", "area"}:
-        rows[key] = np.array(column(key), float)
-    if "iscrowd" in keys:
-        rows["ignored"] = rows["crowd"] = [is_set(flag) for flag in column("iscrowd")]
-    if track_keys := keys & {"track_id", "instance_id"}:
-        rows["track"] = texts(max(track_keys))
-    elif "attributes" in keys:  # as CVAT exports a track
-        given = [each if isinstance(each, dict) else {} for each in column("attributes")]
-        rows["track"] = [each.get("track_id") for each in given]
-        rows["occluded"] = [is_set(each.get("occluded")) for each in given]
-    if "file_name" in keys:
-        rows["name"] = texts("file_name")
-    if images:
-        rows = _with_images(rows, images)
-
+    ids = rows["class"].array
+    rows["class"] = columns.coded(ids.codes, (named.get(each, each) for each in ids.categories))
     # Roboflow lists the name of the data set as category 0, above all the others.
     parents = {each.get("supercategory") for each in listed[1:]} - {None}
-    if named.get("0") in parents - set(rows["class"].unique()):
+    if named.get("0") in parents - set(rows["class"].array.categories):
         del named["0"]
     categories = {int(key): name for key, name in named.items() if key.isdecimal()}
-    return Content(rows, categories, bool(notes) and not images and _by_ultralytics(notes[0]))
+    if not truth.images:
+        return Content(rows, categories, _by_ultralytics(rows), False)
+    is_truth = len(rows) > 0 and "score" not in rows
+    return Content(_with_images(rows, truth.images), categories, False, is_truth)
+
+
+def _decoded(stream: IO[bytes], are_detections: bool) -> tuple[Truth, pd.DataFrame]:
+    start = stream.read(json_lists.PIECE).removeprefix(BOM_UTF8).lstrip()
+    if start.startswith(b"["):
+        return Truth(), _rows(json_lists.pieces(start, stream, Result))
+    truth = json_lists.decode(start + stream.read(), Truth)
+    if not truth.annotations:
+        raise ValueError('it has no "annotations", so it is not COCO')
+    notes, truth.annotations = BytesIO(truth.annotations), Raw()
+    return truth, _rows(json_lists.pieces(b"", notes, Result if are_detections else Annotation))
+
+
+def _rows(pieces: Iterable[list[Annotation]]) -> pd.DataFrame:
+    """Gather each key's values as numbers. Ids and names are numbered as they come."""
+    codes: dict[str, dict[Id, int]] = defaultdict(lambda: defaultdict(count().__next__))
+    found: dict[str, bytearray] = defaultdict(bytearray)
+    images, classes, length = codes["image_id"], codes["class"], 0
+
+    def add(name: str, values: list[Any]) -> None:
+        kind, blank = ("i", -1) if name in codes else ("d", nan)
+        lacking = length - len(found[name]) // array(kind).itemsize
+        found[name] += pack(kind, blank) * lacking + pack(f"{len(values)}{kind}", *values)
+
+    for notes in pieces:
+        add("image_id", [images[note.image_id] for note in notes])
+        add("class", [classes[note.category_id] for note in notes])
+        add("score", [nan if note.score is None else note.score for note in notes])
+        boxes = _boxes(notes)
+        add("left", [box.x for box in boxes])
+        add("top", [box.y for box in boxes])
+        add("w", [box.w for box in boxes])
+        add("h", [box.h for box in boxes])
+        for name, values in _rare(notes).items():
+            if name in ("name", "track"):
+                values = list(map(codes[name].__getitem__, values))
+            add(name, values)
+        length += len(notes)
+
+    table: dict[str, Any] = {}
+    for name, data in found.items():
+        add(name, [])
+        if name in codes:
+            table[name] = columns.coded(np.frombuffer(data, "i"), map(_text, codes[name]))
+        else:
+            table[name] = np.frombuffer(data)
+    x, y, w, h = sides = [table[name] for name in ("left", "top", "w", "h")]
+    table |= {"right": x + w, "bottom": y + h}
+    for row in np.flatnonzero(
+        ~(np.isfinite(table["right"] + table["bottom"]) & (w >= 0) & (h >= 0))
+    ):
+        box = [side[row].item() for side in sides]
+        raise ValueError(f"the bbox {box} of entry {row + 1} is not x, y, width and height")
+    table |= {flag: table[flag] == 1 for flag in ("crowd", "occluded") if flag in table}
+    if np.isnan(table["score"]).all():
+        del table["score"]
+    return pd.DataFrame(table, copy=False)
+
+
+def _boxes(notes: list[Annotation]) -> list[Box]:
+    given = [note.bbox for note in notes if note.bbox is not None and note.bbox.x == note.bbox.x]
+    if len(given) == len(notes):
+        return given
+    return [n.bbox if n.bbox and n.bbox != Box() else _around(n) for n in notes]
+
+
+def _around(note: Annotation) -> Box:
+    shapes = {key: msgspec.json.decode(getattr(note, key)) for key in ("segmentation", "keypoints")}
+    return Box(*_derived_box(shapes))
+
+
+def _rare(notes: list[Annotation]) -> dict[str, list[Any]]:
+    """Return the columns that only some files have."""
+    having = [
+        note
+        for note in notes
+        if note.area is not None
+        or note.iscrowd is not None
+        or note.file_name is not None
+        or note.track_id is not None
+        or note.instance_id is not None
+        or note.attributes is not None
+    ]
+    given = {key: list(map(attrgetter(key), notes)) for key in RARE if having}
+    given = {key: values for key, values in given.items() if values != [None] * len(values)}
+    found = {}
+    if "area" in given:
+        found["area"] = [nan if area is None else area for area in given["area"]]
+    if "iscrowd" in given:
+        found["crowd"] = [bool(flag) and is_set(flag) for flag in given["iscrowd"]]
+    if "file_name" in given:
+        found["name"] = given["file_name"]
+    if tracks := given.get("track_id") or given.get("instance_id"):
+        found["track"] = tracks
+    elif "attributes" in given:  # as CVAT exports a track
+        attributes = [each if isinstance(each, dict) else {} for each in given["attributes"]]
+        found["track"] = [each.get("track_id") for each in attributes]
+        found["occluded"] = [is_set(each.get("occluded")) for each in attributes]
+    return found
 
 
 def _text(value: object) -> str:
     """Return an id as text, so that 7, 7.0 and "7" are the same."""
+    if value is None:
+        return ""
     return str(int(value) if isinstance(value, float) and value % 1 == 0 else value).strip()
 
 
-def _by_ultralytics(note: Row) -> bool:
-    stem = split(note.get("file_name", ""))[1]
-    return bool(stem) and stem.lstrip("0") == str(note.get("image_id")).lower().lstrip("0")
+def _by_ultralytics(rows: pd.DataFrame) -> bool:
+    stem = split(rows["name"][0])[1] if "name" in rows else ""
+    return bool(stem) and stem.lstrip("0") == rows["image_id"][0].lower().lstrip("0")
 
 
-def _with_images(rows: pd.DataFrame, images: list[Row]) -> pd.DataFrame:
-    listed = pd.DataFrame(
-        {"image_id": _text(image["id"]), "name": image["file_name"]}
-        | stated_size(image.get("height"), image.get("width"))
-        for image in images
-    )
-    by_id = listed.drop_duplicates(["image_id", "name"]).set_index("image_id")["name"]
-    if by_id.index.has_duplicates:
-        raise ValueError(
-            f"two of its images have the id {by_id.index[by_id.index.duplicated()][0]}"
-        )
-    name = by_id.reindex(rows["image_id"]).reset_index(drop=True).fillna(rows.get("name", ""))
-    for lost in rows.loc[name == "", "image_id"]:
+def _with_images(rows: pd.DataFrame, images: list[Image]) -> pd.DataFrame:
+    ids, names = [_text(image.id) for image in images], [image.file_name for image in images]
+    by_id = dict(zip(ids, names, strict=True))
+    for twice in (i for i, name in zip(ids, names, strict=True) if by_id[i] != name):
+        raise ValueError(f"two of its images have the id {twice}")
+    own = rows.pop("image_id").array
+    name = columns.coded(own.codes, (by_id.get(each, "") for each in own.categories))
+    if "name" in rows and (lacking := name == "").any():
+        name = columns.as_text(rows["name"].astype(object).where(lacking, name.astype(object)))
+    for lost in own[name == ""]:
         raise ValueError(f'image_id {lost} has no file_name among its "images"')
-    return pd.concat([listed, rows.assign(name=name)], ignore_index=True)
-
-
-def _boxes(notes: list[Row]) -> pd.DataFrame:
-    boxes = [note.get("bbox") or _derived_box(note) for note in notes]
-    if wrong := set(map(len, boxes)) - {4}:
-        raise ValueError(f"a bbox has {wrong.pop()} numbers, not x, y, width and height")
-    values = np.fromiter(chain.from_iterable(boxes), float, 4 * len(boxes)).reshape(-1, 4)
-    x, y, w, h = values.T
-    for row in values[~(np.isfinite(x + y + w + h) & (w >= 0) & (h >= 0))]:
-        raise ValueError(f"the bbox {row.tolist()} is not x, y, width and height")
-    return pd.DataFrame({"left": x, "top": y, "right": x + w, "bottom": y + h, "w": w, "h": h})
+    listed = {
+        "image_id": columns.coded(np.arange(len(ids)), ids),
+        "name": columns.coded(np.arange(len(ids)), names),
+        "labelled_height": [float(image.height or 0) for image in images],
+        "labelled_width": [float(image.width or 0) for image in images],
+    }
+    return columns.stacked([pd.DataFrame(listed), rows.assign(name=name)])
 
 
 def _derived_box(note: Row) -> tuple[float, float, float, float]:
@@ -111,7 +242,7 @@ def _derived_box(note: Row) -> tuple[float, float, float, float]:
     if outline:
         points = list(chain.from_iterable(outline))
         return around(points[::2], points[1::2])
-    if points := note.get("keypoints", []):
+    if points := note.get("keypoints"):
         shown = [i for i in range(0, len(points), 3) if points[i + 2]] or range(0, len(points), 3)
         return around([points[i] for i in shown], [points[i + 1] for i in shown])
     raise KeyError("bbox")

@@ -15,6 +15,8 @@ VISDRONE_SEQUENCE = re.compile(r"uav\d{7}_\d{5}_v")
 def is_in_pixels(text: str) -> bool:
     """Tell these from YOLO, whose fields are set apart by spaces, and are few or fractions."""
     for line in text.lstrip().splitlines()[:20]:
+        if line.count(" ") in (4, 5) and "," not in line and len(line.split()) in (5, 6):
+            continue
         values = numbers(line)
         if VOT_MASK.match(line):
             raise ValueError("its lines are VOT's masks; give format='vot'")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 Row = dict[str, Any]
-Line = tuple[int, list[float]]
+Line = tuple[int, Sequence[float]]
 SPACED = re.compile(r'[\d"][ \t]+["\d.-]')
 THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 
@@ -52,18 +52,21 @@ def is_set(flag: object) -> bool:
     return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
 
 
-def numbers(line: str) -> list[float]:
+def numbers(line: str) -> tuple[float, ...]:
     """Return a line's fields if all are numbers. Beside another separator, commas are decimal."""
-    line = line.strip().rstrip(",;")
+    try:
+        return tuple(map(float, line.split()))
+    except ValueError:
+        line = line.strip().rstrip(",;")
     fields = line.split(",")
     if ";" in line or SPACED.search(line):
         fields = re.split(r"\s*;\s*|[ \t]+", line.replace(",", "."))
     elif '"' in line:
         fields = next(csv.reader([line], skipinitialspace=True))
     try:
-        return [float(field.strip('"')) for field in fields]
+        return tuple(float(field.strip('"')) for field in fields)
     except ValueError:
-        return []
+        return ()
 
 
 def lines(text: str, least: int) -> Iterator[Line]:
@@ -71,11 +74,10 @@ def lines(text: str, least: int) -> Iterator[Line]:
     if ";" in text and "," in text and (unclear := re.search(rf"\b{THOUSANDS}\b", text)):
         raise ValueError(f"it has decimal commas, but also {unclear[0]}; save it without thousands")
     for number, line in enumerate(text.splitlines(), 1):
-        if not re.search(r"\d", line) or line.startswith("# "):  # blank, a title or a comment
-            continue
-        if len(values := numbers(line)) < least or not math.isfinite(sum(values)):
+        if len(values := numbers(line)) >= least and math.isfinite(sum(values)):
+            yield number, values
+        elif re.search(r"\d", line) and not line.startswith("# "):  # no blank, title or comment
             raise ValueError(f"line {number} is not {least} or more numbers: {line[:60]!r}")
-        yield number, values
 
 
 def in_sequence(line: int, frame: float, track: float, first: int) -> Row:

@@ -5,16 +5,20 @@ for a prediction perhaps a confidence, a track id or both. No line says which of
 the lines of a folder are judged together.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from .rows import Line, Row, around, box
+from .. import columns
+from .rows import Line
 
 CLASS_LISTS = "classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml", "labels.txt"
 HUMAN_POSE = 17 * 3
 JUDGED_LINES = 200
+PARTS = "class", "reach", "left", "top", "right", "bottom"
 
 
 class Listed(NamedTuple):
@@ -45,6 +49,9 @@ def listed(name: str, text: str) -> Listed:
 
 def layout(lines: Sequence[Line], keypoint_values: int, are_polygons: bool) -> Layout:
     """Work out what follows the class in a folder's lines."""
+    if not are_polygons and all(len(values) <= 6 for _, values in lines):
+        ends = (values[-1] for _, values in lines if len(values) == 6)
+        return Layout(keypoint_values, any(end >= 2 and end % 1 == 0 for end in ends))
     rows = [values[1:] for _, values in lines]
     if not (keypoint_values or are_polygons):
         keypoint_values = _keypoint_values(rows)
@@ -58,24 +65,43 @@ def layout(lines: Sequence[Line], keypoint_values: int, are_polygons: bool) -> L
     return Layout(keypoint_values, bool(keypoint_values) or _is_one_track(pairs))
 
 
-def read(lines: Sequence[Line], layout: Layout, classes: dict[int, str]) -> Iterator[Row]:
-    yield {}
-    for line, (kind, *values) in lines:
-        row: Row = {"relative": True}
-        if 0 <= len(values) - 4 - layout.keypoint_values <= 2:
-            del values[4 : 4 + layout.keypoint_values]
-        if layout.is_tracked and len(values) > 4 and values[-1] >= 1 and values[-1] % 1 == 0:
-            row["track"] = int(values.pop())
-        if len(values) % 2:
-            row["score"] = values.pop()
-        if kind % 1 or kind < 0 or max(map(abs, values)) > 2:
-            raise ValueError(f"line {line} is not YOLO's class and fractions of the frame's size")
-        if len(values) == 4:
-            x, y, width, height = values
-            extent = x - width / 2, y - height / 2, width, height
-        else:
-            extent = around(values[::2], values[1::2])
-        yield box(*extent, classes.get(int(kind), int(kind))) | row
+def read(
+    lines: Sequence[Line], layout: Layout, classes: dict[int, str]
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return a row for each line, and which of the lines are not YOLO's."""
+    lengths = np.array([len(values) for _, values in lines], int)
+    found = {key: np.full(len(lines), np.nan) for key in (*PARTS, "score", "track")}
+    for length, rows in pd.Series(lengths).groupby(lengths).indices.items():
+        numbers = chain.from_iterable([lines[row][1] for row in rows.tolist()])
+        values = np.fromiter(numbers, float).reshape(-1, length)
+        if 0 <= length - 5 - layout.keypoint_values <= 2:
+            values = np.delete(values, np.s_[5 : 5 + layout.keypoint_values], axis=1)
+        may_end_in_id = layout.is_tracked and values.shape[1] > 5
+        has_id = may_end_in_id & (values[:, -1] >= 1) & (values[:, -1] == np.floor(values[:, -1]))
+        found["track"][rows[has_id]] = values[has_id, -1]
+        for own, part in (rows[has_id], values[has_id, :-1]), (rows[~has_id], values[~has_id]):
+            for key, column in _parts(part).items() if len(own) else ():
+                found[key][own] = column
+    kinds, reach = found.pop("class"), found.pop("reach")
+    faults = (kinds != np.floor(kinds)) | (kinds < 0) | (reach > 2)
+    faults |= (found["right"] < found["left"]) | (found["bottom"] < found["top"])
+    codes, numbers = pd.factorize(kinds)
+    names = (classes.get(int(number), str(int(number))) for number in numbers)
+    given = {key: column for key, column in found.items() if not np.isnan(column).all()}
+    return pd.DataFrame(given | {"class": columns.coded(codes, names), "relative": True}), faults
+
+
+def _parts(values: np.ndarray) -> dict[str, np.ndarray]:
+    """Take apart lines of one length: a class, a box or a polygon, and perhaps a score."""
+    points = values[:, 1 : (values.shape[1] - 1) // 2 * 2 + 1]
+    if points.shape[1] == 4:
+        start, size = points[:, :2] - points[:, 2:] / 2, points[:, 2:]
+    else:
+        corners = points.reshape(len(points), -1, 2)
+        start, size = corners.min(axis=1), np.ptp(corners, axis=1)
+    parts = values[:, 0], np.abs(points).max(axis=1), *start.T, *(start + size).T
+    scores = {} if values.shape[1] % 2 else {"score": values[:, -1]}
+    return dict(zip(PARTS, parts, strict=True)) | scores
 
 
 def _is_one_track(rows: list[list[float]]) -> bool:
