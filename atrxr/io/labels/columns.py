@@ -27,7 +27,9 @@ def as_text(column: pd.Series) -> pd.Categorical:
     if isinstance(values := column.array, pd.Categorical):
         codes, distinct = values.codes, values.categories
     else:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(
+            column.astype("string") if column.dtype == object else column
+        )
     return coded(codes, (str(value).strip() for value in distinct.tolist()))
 
 

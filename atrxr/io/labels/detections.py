@@ -1,6 +1,5 @@
 """A detector's boxes, on the frames of a stack and in the classes of its labels."""
 
-import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,10 +33,12 @@ class Read:
 
 
 def as_read(
-    path: str, stack: xr.Dataset, reading: Reading, storage_options: StorageOptions | None
+    given: Boxed, stack: xr.Dataset, reading: Reading, storage_options: StorageOptions | None
 ) -> Read:
-    source = _listed(path, storage_options)
-    return Read(redact(path), read_labels(source, stack, reading, detected=True))
+    if isinstance(given, pd.DataFrame) and {"sensor", "frame", *EDGES} <= set(given):
+        given = given.drop(columns=["source", "source_frame"], errors="ignore")  # `frame` says all
+    name = redact(str(given)) if isinstance(given, str | os.PathLike) else "detections"
+    return Read(name, read_labels(_listed(given, storage_options), stack, reading, detected=True))
 
 
 Detections: TypeAlias = Boxed | Read | Mapping[str, Boxed]
@@ -63,12 +64,8 @@ def read(
 def _of_one(
     given: Boxed | Read, stack: xr.Dataset, name: str, by_class: bool, strict: bool, is_part: bool
 ) -> pd.DataFrame:
-    if isinstance(given, pd.DataFrame) and {"sensor", "frame", *EDGES} <= set(given):
-        given = given.drop(columns=["source", "source_frame"], errors="ignore")  # `frame` says all
-    if isinstance(given, Read):
-        found, by_class = given.labels, by_class and given.by_class
-    else:
-        found = read_labels(_listed(given, None), stack, Reading(), detected=True)
+    given = given if isinstance(given, Read) else as_read(given, stack, Reading(), None)
+    found, by_class = given.labels, by_class and given.by_class
     if strict:
         _refuse_flattery(
             found, name, np.inf if is_part else stack.attrs.get("targets_unmatched", 0)
@@ -76,9 +73,6 @@ def _of_one(
     boxes, labels = found.boxes.copy(deep=False), Classes.of(stack)
     if len(boxes) and np.isnan(boxes["score"].iloc[0]):
         boxes["score"] = 1.0
-        if strict:
-            message = "The boxes of %s have no scores, so each counts as 1 (YOLO: save_conf=True)."
-            logging.getLogger("atrxr").warning(message, name)
     joined = join(found.classes, labels, name) if by_class and len(boxes) else None
     kinds = boxes["class"].array
     boxes["class"] = columns.coded(

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -59,40 +60,50 @@ def _folders(folder: str) -> frozenset[str]:
     return frozenset(folder.split("/"))
 
 
-def _stems(label: str, files: bool) -> Iterator[str]:
+def _stems(label: str, stem: str, files: bool) -> Iterator[str]:
     """Yield the stems that a label may stand for, likeliest first."""
-    yield (stem := split(label)[1])
+    yield stem
     yield split(label + ".ext")[1]  # it had no extension, but a dot
     while files and stem != (stem := AFFIX.sub("", stem, count=1)):
         yield stem
 
 
+def _nearest(label: str, named: set[str], in_its_folders: list[set[str]]) -> set[str]:
+    """Of the sources that have a label's stem, keep those with its folders and its extension."""
+    for group in sorted(in_its_folders, key=len):
+        named = named & group or named
+    base = "/" + label.replace("\\", "/").rpartition("/")[2]
+    return {source for source in named if source.endswith(base)} or named
+
+
 def _match_sensor(labels: list[str], sources: set[str], files: bool) -> list[tuple[str, str]]:
-    by_stem, by_folder = defaultdict(set), defaultdict(set)
+    by_stem, by_folder, folders = defaultdict(list), defaultdict(set), {}
+    wanted = None
     if len(labels) < len(sources) // 2:  # such as one table, which needs no index of every name
-        wanted = {stem for label in labels for stem in _stems(label, files)}
-        sources = {source for source in sources if split(source)[1] in wanted}
+        wanted = {stem for label in labels for stem in _stems(label, split(label)[1], files)}
     for source in sources:
-        by_stem[split(source)[1]].add(source)
-    for source in (source for group in by_stem.values() if len(group) > 1 for source in group):
-        for part in _folders(split(source)[0]):
+        folder, stem = split(source)
+        if wanted is None or stem in wanted:
+            by_stem[stem].append(source)
+            folders[source] = sys.intern(folder)
+    namesakes = {stem: set(group) for stem, group in by_stem.items() if len(group) > 1}
+    for source in (source for group in namesakes.values() for source in group):
+        for part in _folders(folders[source]):
             by_folder[part].add(source)
 
     claims = []
     closest: dict[str, int] = defaultdict(int)  # the most that a label shares with each folder
     for label in labels:
-        stems = ((i, stem) for i, stem in enumerate(_stems(label, files)) if stem in by_stem)
-        cuts, stem = next(stems, (0, None))
-        if stem is None:
+        (folder, stem), cuts = split(label), 0
+        if stem not in by_stem:
+            stems = enumerate(_stems(label, stem, files))
+            cuts, stem = next(((i, each) for i, each in stems if each in by_stem), (-1, ""))
+        if cuts < 0:
             continue
-        parts, named = _folders(split(label)[0]), by_stem[stem]
-        for group in sorted((by_folder[part] for part in parts), key=len):
-            named = named & group or named
-        if len(named) > 1:
-            base = "/" + label.replace("\\", "/").rpartition("/")[2]
-            named = {source for source in named if source.endswith(base)} or named
-        source = min(named)
-        common = len(parts & _folders(folder := split(source)[0]))
+        parts, named = _folders(folder), by_stem[stem]
+        if stem in namesakes:
+            named = sorted(_nearest(label, namesakes[stem], [by_folder[part] for part in parts]))
+        common = len(parts & _folders(folder := folders[named[0]]))
         closest[folder] = max(closest[folder], common)
         claims.append((cuts, label, named, common))
 
@@ -100,8 +111,8 @@ def _match_sensor(labels: list[str], sources: set[str], files: bool) -> list[tup
     taken: dict[str, tuple[int, str]] = {}
     links = []
     for cuts, label, named, common in sorted(claims, key=lambda claim: claim[0]):
-        source, *others = sorted(named)
-        if common < closest[split(source)[0]]:
+        source, *others = named
+        if common < closest[folders[source]]:
             continue
         if others:
             raise ValueError(
