@@ -10,7 +10,17 @@ from pathlib import Path
 from .harness import Row
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
-AREAS = ["core", "metrics", "detectors", "roc", "commands", "reading", "scale", "results"]
+AREAS = [
+    "core",
+    "metrics",
+    "detectors",
+    "evaluation",
+    "roc",
+    "commands",
+    "reading",
+    "scale",
+    "results",
+]
 HEADING = """# Benchmarks
 
 `python -m benchmarks --write` measures all of this page, with the packages and public data named in
