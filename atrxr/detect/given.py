@@ -82,18 +82,25 @@ def _response(frame: Frame, k: float) -> NDArray[Any]:
     return without_no_data(frame, frame.inputs["response"])
 
 
-def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
-    """Hand each frame its own rows, best first, as bytes, which dask hashes and sends quickly."""
-    if (ds.opened_y.diff("y") != 1).any() or (ds.opened_x.diff("x") != 1).any():
+def places_of(table: pd.DataFrame, ds: xr.Dataset) -> NDArray[np.intp]:
+    """The position of each detection's frame in the stack's flattened (sensor, frame)."""
+    if any((np.diff(ds.variables[name].values) != 1).any() for name in ("opened_y", "opened_x")):
         raise ValueError(
             "a table of detections fits a stack or a crop, not a flipped or thinned one"
         )
+    if not ds.get_index("frame").is_unique:
+        raise ValueError("the stack holds a frame label twice; give each frame its own")
+    places = ds.get_index("frame").get_indexer(table["frame"])
+    if ds.sizes["sensor"] > 1:
+        places += ds.get_index("sensor").get_indexer(table["sensor"]) * ds.sizes["frame"]
+    return places
+
+
+def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
+    """Hand each frame its own rows, best first, as bytes, which dask hashes and sends quickly."""
+    places = places_of(table, ds)
     codes, classes = pd.factorize(table["class"])
     rows = np.column_stack([table[["score", *detections.EDGES, *detections.EXACT]], codes])
-    sensors, frames = (ds.get_index(dim).get_indexer_for(table[dim]) for dim in FRAME_DIMS)
-    if len(frames) != len(table):
-        raise ValueError("the stack holds a frame label twice; give each frame its own")
-    places = sensors * ds.sizes["frame"] + frames
     order = np.lexsort((-rows[:, 0], places))
     used, starts = np.unique(places[order], return_index=True)
     by_frame = np.full(ds.height.size, b"", object)
@@ -117,16 +124,20 @@ def _rows(data: bytes) -> NDArray[np.float64]:
 
 
 def _boxes(classes: NDArray[np.object_], frame: Frame, k: float) -> Boxes:
-    """The frame's detections whose centre is on a valid or a defective pixel, and any outside."""
     rows = _rows(frame.inputs["detections"])
     bounds = rows[:, 1:5] - np.tile([frame.y[0], frame.x[0]], 2)
     boxes = Boxes(rows[:, 0], bounds, rows[:, 5:9], classes[rows[:, 9].astype(int)])
+    return boxes[counted(frame, boxes)]
+
+
+def counted(frame: Frame, boxes: Boxes) -> NDArray[np.bool_]:
+    """Which boxes have their centre on a valid or a defective pixel, or count though outside."""
     y, x = boxes.pixels
     kept = (y >= 0) & (y < frame.y.size) & (x >= 0) & (x < frame.x.size)
     searched = frame.valid[y[kept], x[kept]]
     if not searched.all() and frame.defects is not None:
         searched |= np.isin(y[kept] * frame.x.size + x[kept], frame.defects)
     kept[kept] = searched
-    is_outside = (bounds[:, :2] == bounds[:, 2:]).any(axis=1)
+    is_outside = (boxes.bounds[:, :2] == boxes.bounds[:, 2:]).any(axis=1)
     kept[is_outside] = counts_outside(frame)
-    return boxes[kept]
+    return kept

@@ -5,6 +5,7 @@ false alarm.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,18 @@ from ..detect.model import Boxes
 from ..detect.reference import odd
 from ..kernels.detection.blobs import first_of_each, match_blobs
 from ..kernels.detection.filters import highest, mirrored
+from ..kernels.detection.matching import (
+    BACKGROUND,
+    CROWD,
+    HIT,
+    REGION,
+    TARGET,
+    Found,
+    Labels,
+    Matches,
+    match_by_distance,
+    match_by_overlap,
+)
 from ..metrics.shapes import on_target, target_pixels
 
 Array = NDArray[Any]
@@ -40,62 +53,74 @@ class Counts(NamedTuple):
 
 def by_centroid(frame: Frame, found: Array | Boxes, thresholds: Array, distance: float) -> Counts:
     """Match blobs or boxes one to one with targets whose centroid is nearer than `distance`."""
-    target, pixel = target_pixels(frame)
-    sums = [np.bincount(target, axis) for axis in np.divmod(pixel, frame.valid.shape[1])]
-    centres = np.column_stack(sums) / np.bincount(target)[:, None]
+    centres = centroids(frame)
     if not isinstance(found, Boxes):
         excused = on_ignored(frame, "", distance) if has_ignored(frame) else None
         return Counts(*match_blobs(found, thresholds, centres, distance, excused))
-    excused = np.zeros(found.score.size, bool)
-    for kind, own in _by_class(found) if has_ignored(frame) else ():
-        excused[own] = on_ignored(frame, kind, distance)[found[own].pixels]
-    gaps = np.subtract.outer(found.centres[:, 0], centres[:, 0]) ** 2
-    gaps += np.subtract.outer(found.centres[:, 1], centres[:, 1]) ** 2
-    gaps[np.sqrt(gaps, out=gaps) >= distance] = np.inf
-    return _one_to_one(frame, found, gaps, excused, thresholds)
+    boxes, targets = (np.hstack([each, 0 * each]) for each in (found.centres, centres))
+    others = ignored(frame).boxes - [frame.y[0], frame.x[0], 0, 0]
+    sides = _sides(frame, found, boxes, np.vstack([targets, others]), centred_on_void(frame, found))
+    return _counts(found, match_by_distance(*sides, distance), len(targets), thresholds)
 
 
 def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Counts:
     """Match boxes one to one with targets whose exact box they overlap by at least `iou`."""
-    least, excused = min(iou, 1 - 1e-10), np.zeros(found.score.size, bool)
-    if (others := ignored(frame)).crowd.size:
-        is_on = overlaps(found.exact, others.boxes, others.crowd) >= least
-        excused |= (is_on & _agree(found.classes, others.classes)).any(axis=1)
-    if (undecided := void(frame)) is not None:
-        excused |= _shares(undecided, found.bounds) >= least
-    cost = -overlaps(found.exact, exact_boxes(frame))
-    cost[cost > -least] = np.inf
-    return _one_to_one(frame, found, cost, excused, thresholds, last_of_equals=True)
+    targets = exact_boxes(frame)
+    labels = np.vstack([targets, ignored(frame).boxes])
+    sides = _sides(frame, found, found.exact, labels, shares_of_void(frame, found))
+    return _counts(
+        found, match_by_overlap(*sides, np.array([iou], float)), len(targets), thresholds
+    )
 
 
-def overlaps(found: Array, labels: Array, crowd: Array | bool = False) -> Array:
-    """The intersection over the union of boxes given as (top, left, height, width), as in COCO.
-
-    With a `crowd`, it is over the detection's own area.
-    """
-    shared = _shared_length(found[:, ::2], labels[:, ::2])
-    shared *= _shared_length(found[:, 1::2], labels[:, 1::2])
-    own = found[:, 2:3] * found[:, 3:4]
-    whole = own + labels[:, 2] * labels[:, 3]
-    whole -= shared
-    np.copyto(whole, own, where=crowd)
-    return np.divide(shared, whole, out=shared, where=shared > 0)
+def centroids(frame: Frame) -> Array:
+    """The mean row and column of each target's valid pixels."""
+    target, pixel = target_pixels(frame)
+    sums = [np.bincount(target, axis) for axis in np.divmod(pixel, frame.valid.shape[1])]
+    return np.column_stack(sums) / np.bincount(target)[:, None]
 
 
-def _shared_length(found: Array, labels: Array) -> Array:
-    """Of each pair of spans, given as (start, length). A crowded frame has very many pairs."""
-    length = np.minimum.outer(found.sum(axis=1), labels.sum(axis=1))
-    length -= np.maximum.outer(found[:, 0], labels[:, 0])
-    return length.clip(0, out=length)
+def centred_on_void(frame: Frame, found: Boxes) -> Array:
+    """1 for each box whose centre is on the void of the frame's mask, and 0 for the others."""
+    plane = void(frame)
+    return np.zeros(found.score.size) if plane is None else plane[found.pixels].astype(float)
 
 
-def _shares(plane: NDArray[np.bool_], bounds: Array) -> Array:
-    """The share of each box's pixels that are set."""
-    corners = bounds.clip(0).astype(int)
+def shares_of_void(frame: Frame, found: Boxes) -> Array:
+    """The share of each box's pixels that the frame's mask leaves undecided."""
+    if (plane := void(frame)) is None:
+        return np.zeros(found.score.size)
+    corners = found.bounds.clip(0).astype(int)
     counts = [
         np.count_nonzero(plane[top:bottom, left:right]) for top, left, bottom, right in corners
     ]
-    return np.divide(counts, np.maximum(_area(bounds), 1))
+    return np.divide(counts, np.maximum(_area(found.bounds), 1))
+
+
+def _sides(
+    frame: Frame, found: Boxes, boxes: Array, labels: Array, on_void: Array
+) -> tuple[Found, Labels]:
+    """One frame as the matcher takes it. `labels` holds the targets, then what is ignored."""
+    count, others, kinds = len(boxes), ignored(frame), target_classes(frame)
+    numbers = {"": -1}
+    names = chain(found.classes, kinds, others.classes)
+    classes = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+    roles = np.append(np.full(kinds.size, TARGET), np.where(others.crowd, CROWD, REGION))
+    boxes, labels = (np.array(each, float, order="C") for each in (boxes, labels))
+    areas = np.zeros(len(labels))
+    return (
+        Found(np.array([0, count]), np.arange(count), boxes, classes[:count], on_void),
+        Labels(np.array([0, len(labels)]), labels, classes[count:], areas, roles.astype(np.int8)),
+    )
+
+
+def _counts(found: Boxes, matches: Matches, targets: int, thresholds: Array) -> Counts:
+    hit, false = matches.kind == HIT, matches.kind >= BACKGROUND
+    scores = np.full(targets, -np.inf)
+    scores[matches.label[hit]] = found.score[hit]
+    alarms, areas = found.score[false], _area(found.bounds[false])
+    detected = scores[:, None] > thresholds
+    return Counts(detected, _above(alarms, thresholds), _above(alarms, thresholds, areas))
 
 
 def by_peak(frame: Frame, found: Array | Boxes, thresholds: Array, k: float) -> Counts:
@@ -176,31 +201,6 @@ def _pixels_of(frame: Frame, kind: str) -> NDArray[np.bool_]:
 
 def _agree(found: Array, labels: Array) -> NDArray[np.bool_]:
     return (found[:, None] == labels) | (found == "")[:, None] | (labels == "")
-
-
-def _one_to_one(
-    frame: Frame,
-    found: Boxes,
-    cost: Array,
-    excused: Array,
-    thresholds: Array,
-    last_of_equals: bool = False,
-) -> Counts:
-    """From the best score down, each box takes the cheapest free target of finite `cost`.
-
-    `cost` is used up.
-    """
-    order = slice(None, None, -1 if last_of_equals else 1)
-    cost[~_agree(found.classes, target_classes(frame))] = np.inf
-    cost = cost[:, order]
-    scores, false = np.full(cost.shape[1], -np.inf), ~excused
-    for box in np.flatnonzero(np.isfinite(cost).any(axis=1)):
-        target = cost[box].argmin()
-        if np.isfinite(cost[box, target]):
-            scores[target], false[box], cost[:, target] = found.score[box], False, np.inf
-    alarms, areas = found.score[false], _area(found.bounds[false])
-    detected = scores[order, None] > thresholds
-    return Counts(detected, _above(alarms, thresholds), _above(alarms, thresholds, areas))
 
 
 def _above(scores: Array, thresholds: Array, weights: Array | None = None) -> Array:

@@ -19,7 +19,7 @@ NAME = "measured_difficulty"
 
 
 def measured_difficulty(
-    ds: Source, detector: Detectors = PANEL, *, k: Swept = DEFAULT_K
+    ds: Source, detector: Detectors = PANEL, *, by_class: bool = True, k: Swept = DEFAULT_K
 ) -> xr.DataArray:
     """Measure how hard detectors find each frame that has a target.
 
@@ -34,6 +34,8 @@ def measured_difficulty(
     detector
         One or a list, each as for `count_detections`. One of your own must give 0 for nothing and
         more for a target; where it gives no target more than 0, the difficulty is infinite.
+    by_class
+        Whether a box finds only targets of its own class, where both sides have classes.
     k
         The factor on the sizes of the reference filters, of the window of a local maximum (7k) and
         of the margin around targets. 1 suits targets under 10 pixels.
@@ -54,7 +56,7 @@ def measured_difficulty(
     True
     """
     ds, inputs = labelled(ds)
-    detectors = as_detectors(detector, ds)
+    detectors = as_detectors(detector, ds, by_class)
     for each in detectors:
         if inputs.keys() & each.inputs.keys():
             raise ValueError("detector lists two response stacks or two tables; give one at a time")

@@ -30,6 +30,7 @@ def validate(
     metrics: str | Iterable[str] = "all",
     detector: Detectors = PANEL,
     *,
+    by_class: bool = True,
     k: Swept = DEFAULT_K,
     clip: str | xr.DataArray | None = None,
     max_frames: int | None = 1000,
@@ -46,7 +47,7 @@ def validate(
         A stack with targets. Each sensor is judged alone, on its frames that have a target.
     metrics, **parameters
         As for `score`. A metric with a value for each target is judged by their mean.
-    detector, k
+    detector, by_class, k
         As for `measured_difficulty`.
     clip
         A coordinate's name, or a DataArray, that is equal on frames that are not independent. By
@@ -76,7 +77,8 @@ def validate(
     True
     """
     ds, inputs = labelled(ds)
-    chosen, detectors = choose(metrics, {"targets", *parameters}), as_detectors(detector, ds)
+    chosen = choose(metrics, {"targets", *parameters})
+    detectors = as_detectors(detector, ds, by_class)
     if not (1 <= resamples <= MAX_RESAMPLES and 0 < confidence < 1):
         raise ValueError(
             f"resamples must be from 1 to {MAX_RESAMPLES:,} and confidence between 0 and 1; "
@@ -107,6 +109,8 @@ def validate(
         column = table[name].fillna(0).astype(int) if name in ("frames", "clips") else table[name]
         table[name] = column.assign_attrs(long_name=long_name, units="1")
     used = parameters | {"detector": [each.name for each in detectors], "k": k}
+    if any(each.gives_boxes for each in detectors):
+        used["by_class"] = any(each.has_classes for each in detectors)
     used |= {
         "max_frames": max_frames,
         "resamples": resamples,

@@ -1,0 +1,185 @@
+"""The one matcher of boxes with labels, by COCO's rules, over flat arrays of any number of frames.
+
+A box is (top, left, height, width). A class is a number, and −1 agrees with every class.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..forms import Float64s, Int32s, Int64s
+from ..jit import inlined, kernel
+
+HIT, IGNORED, BACKGROUND, WRONG_CLASS, BADLY_PLACED, DUPLICATE = range(6)
+TARGET, REGION, CROWD = range(3)
+"""What a label is. The last two are ignored, and excuse any number of boxes."""
+NEAR_OVERLAP, NEAR_DISTANCES = 0.1, 3  # within which a false box is badly placed
+ANY_AREA = np.array([[-np.inf, np.inf]])
+Int8s = NDArray[np.int8]
+
+
+class Labels(NamedTuple):
+    """Targets and ignored labels. Those of frame f are the rows from starts[f] to starts[f + 1]."""
+
+    starts: Int64s
+    boxes: Float64s
+    classes: Int32s
+    areas: Float64s
+    roles: Int8s
+
+
+class Found(NamedTuple):
+    """Detections. Those of frame f are order[starts[f] : starts[f + 1]], best first."""
+
+    starts: Int64s
+    order: Int64s
+    boxes: Float64s
+    classes: Int32s
+    on_void: Float64s
+    """The share of each that lies on pixels that are neither target nor background."""
+
+
+class Matches(NamedTuple):
+    """For each detection. `kind` and `label` hold for the first range of areas and level."""
+
+    kind: Int8s
+    label: Int32s
+    """The row of the target that it hits or gives the wrong class, or −1."""
+    rank: Int32s
+    """Its place among those of its frame and class."""
+    match: Int8s
+    """As (detection, area, level): 1 for a hit, 0 for a false alarm and −1 for ignored."""
+
+
+def match_by_overlap(
+    found: Found, labels: Labels, levels: Float64s, areas: Float64s = ANY_AREA
+) -> Matches:
+    """Each box in turn takes the free target that it overlaps most, at each ascending level."""
+    return _matched(found, labels, np.minimum(levels, 1 - 1e-10), areas, NEAR_OVERLAP, 0.0)
+
+
+def match_by_distance(found: Found, labels: Labels, distance: float) -> Matches:
+    """Each box in turn takes the nearest free target that is nearer than `distance`.
+
+    Detections and targets hold their centre in place of their top and left.
+    """
+    square = np.float64(distance) ** 2
+    while np.sqrt(square) >= distance:
+        square = np.nextafter(square, 0)
+    near = -square * NEAR_DISTANCES**2
+    return _matched(found, labels, np.array([-square]), ANY_AREA, near, float(distance))
+
+
+def _matched(
+    found: Found, labels: Labels, levels: Float64s, areas: Float64s, near: float, distance: float
+) -> Matches:
+    count, cases = len(found.boxes), (len(areas), len(levels))
+    out = Matches(
+        np.empty(count, np.int8),
+        np.full(count, -1, np.int32),
+        np.empty(count, np.int32),
+        np.zeros((count, *cases), np.int8),
+    )
+    most = np.diff(labels.starts).max(initial=0)
+    seen = np.zeros(found.classes.max(initial=0) + 2, np.int32)
+    scratch = np.empty((most, *cases), bool), np.empty(most, np.int64), np.empty(most), seen
+    _match(*found, *labels, levels, areas, near, distance, *scratch, *out)
+    return out
+
+
+@kernel
+def _match(
+    starts: Int64s, order: Int64s, boxes: Float64s, classes: Int32s, on_void: Float64s,
+    firsts: Int64s, truth: Float64s, true_classes: Int32s, sizes: Float64s, roles: Int8s,
+    levels: Float64s, areas: Float64s, near: float, distance: float,
+    taken: NDArray[np.bool_], candidates: Int64s, fits: Float64s, seen: Int32s,
+    kinds: Int8s, chosen: Int32s, ranks: Int32s, match: Int8s,
+) -> None:  # fmt: skip
+    for frame in range(len(starts) - 1):
+        first, end = firsts[frame], firsts[frame + 1]
+        taken[: end - first] = False
+        for turn in range(starts[frame], starts[frame + 1]):
+            seen[classes[order[turn]]] = 0
+        for turn in range(starts[frame], starts[frame + 1]):
+            box = order[turn]
+            own, size = classes[box], boxes[box, 2] * boxes[box, 3]
+            ranks[box] = seen[own]
+            seen[own] += 1
+
+            count, is_near, other, other_fit = 0, False, -1, levels[0]
+            excuse = on_void[box] if on_void[box] > 0 else -np.inf
+            for label in range(first, end):
+                role, true_class = roles[label], true_classes[label]
+                if distance:
+                    fit = _nearness(boxes, box, truth, label, role, distance)
+                else:
+                    fit = _overlap(boxes, box, truth, label, role)
+                is_near |= (fit >= near) & (role == TARGET)
+                if fit < levels[0]:
+                    continue
+                if own != true_class and own >= 0 and true_class >= 0:
+                    if role == TARGET and fit >= other_fit:
+                        other, other_fit = label, fit
+                elif role == TARGET:
+                    candidates[count], fits[count] = label, fit
+                    count += 1
+                else:
+                    excuse = max(excuse, fit)
+
+            for area in range(len(areas)):
+                least, most = areas[area, 0], areas[area, 1]
+                for level in range(len(levels)):
+                    # A target of another size is ignored, and serves only if there is no other.
+                    best, best_fit, counts = -1, levels[level], False
+                    for i in range(count):
+                        label, fit = candidates[i], fits[i]
+                        if fit < levels[level] or taken[label - first, area, level]:
+                            continue
+                        is_sized = least <= sizes[label] <= most
+                        is_better = fit > best_fit or (fit == best_fit and not distance)
+                        if best < 0 or is_sized > counts or (is_sized == counts and is_better):
+                            best, best_fit, counts = label, fit, is_sized
+                    if counts or (best >= 0 and best_fit > excuse):
+                        taken[best - first, area, level] = True
+                    if counts:
+                        match[box, area, level] = 1
+                        if area == level == 0:
+                            chosen[box] = best
+                    elif best >= 0 or excuse >= levels[level] or size < least or size > most:
+                        match[box, area, level] = -1
+
+            if match[box, 0, 0]:
+                kinds[box] = HIT if match[box, 0, 0] > 0 else IGNORED
+            elif count:
+                kinds[box] = DUPLICATE
+            elif other >= 0:
+                kinds[box], chosen[box] = WRONG_CLASS, other
+            else:
+                kinds[box] = BADLY_PLACED if is_near else BACKGROUND
+
+
+@inlined
+def _overlap(boxes: Float64s, i: int, truth: Float64s, j: int, role: int) -> float:
+    """The intersection over the union, or for a crowd over the detection's own area."""
+    height = min(boxes[i, 0] + boxes[i, 2], truth[j, 0] + truth[j, 2])
+    width = min(boxes[i, 1] + boxes[i, 3], truth[j, 1] + truth[j, 3])
+    height -= max(boxes[i, 0], truth[j, 0])
+    width -= max(boxes[i, 1], truth[j, 1])
+    if min(height, width) <= 0:
+        return 0.0
+    shared, own = height * width, boxes[i, 2] * boxes[i, 3]
+    return shared / (own if role == CROWD else own + truth[j, 2] * truth[j, 3] - shared)
+
+
+@inlined
+def _nearness(boxes: Float64s, i: int, truth: Float64s, j: int, role: int, reach: float) -> float:
+    """Minus the squared distance; 0 on an ignored box, which is widened to at least `reach`."""
+    if role == TARGET:
+        return -((boxes[i, 0] - truth[j, 0]) ** 2 + (boxes[i, 1] - truth[j, 1]) ** 2)
+    for axis in range(2):
+        half = truth[j, axis + 2] / 2
+        centre, half = truth[j, axis] + half - 0.5, max(half, reach, 0.5)
+        if not centre - half < np.floor(boxes[i, axis] + 0.5) <= centre + half:
+            return -np.inf
+    return 0.0
