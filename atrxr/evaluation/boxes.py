@@ -50,7 +50,7 @@ def iou_levels(given: ArrayLike | None) -> NDArray[np.float64]:
     is_list = levels.dtype.kind in "iuf" and levels.ndim < 2 and 0 < levels.size <= MAX_LEVELS
     if not (is_list and ((levels > 0) & (levels <= 1)).all()):
         raise ValueError(
-            f"iou must be a level above 0 and up to 1, or a list of up to {MAX_LEVELS}; got {given!r}"
+            f"iou must be a level above 0 and up to 1, or up to {MAX_LEVELS} of them; got {given!r}"
         )
     levels = levels.astype(float).ravel()
     coco = dict(zip(COCO_LEVELS.round(6), COCO_LEVELS, strict=True))
@@ -67,7 +67,7 @@ def box_outcomes(
     choice: Choice,
     by_class: bool,
 ) -> xr.Dataset:
-    """Match each run's boxes with the stack's labels. `class` is "any" if classes are left aside."""
+    """Match each run's boxes with the stack's labels. Without classes, `class` is "any"."""
     classes = _classes(ds, runs) if by_class else []
     was_run, slots, runs, on_void = searched(ds, was_run, runs, rule.name)
     exact, given_area = slots.values["exact"], slots.values.get("target_exact_area", np.nan)

@@ -66,7 +66,7 @@ def _named(ds: xr.Dataset, given: set[str]) -> NDArray[np.bool_]:
 
 
 def _places_in_clips(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """A number for each frame's clip, and the frame's own in its file, or a still's in its folder."""
+    """A number for each frame's clip, and the frame's own in its file or its folder."""
     clips = pd.factorize(default_clips(ds))[0].reshape(ds.height.shape)
     clips += np.arange(len(clips))[:, None] * (clips.max() + 1)
     labels = np.broadcast_to(np.arange(clips.shape[1]), clips.shape)

@@ -14,6 +14,7 @@ from ..core.types import StorageOptions
 from ..detect.given import places_of
 from ..io.files import redact
 from ..io.labels import detections
+from ..io.labels.boxes import read_labels
 from ..io.labels.settings import Reading
 from .slots import Array
 
@@ -67,6 +68,10 @@ def listed(
     def read(each: detections.Detections, stack: xr.Dataset) -> detections.Read:
         if isinstance(each, detections.Read):
             return each
+        if isinstance(each, pd.DataFrame):
+            if {"sensor", "frame", *detections.EDGES} <= set(each):
+                each = each.drop(columns=["source", "source_frame"], errors="ignore")
+            return detections.Read(name, read_labels(each, stack, reading, detected=True))
         return detections.as_read(each, stack, reading, storage_options)
 
     def is_scored(each: detections.Read) -> bool:
