@@ -101,6 +101,13 @@ def test_a_file_that_is_cut_short(tmp_path, stack, end):
         judged(path, stack)
 
 
+def test_damage_is_told_by_its_place(tmp_path, stack):
+    text = json.dumps([result()] * 9000)
+    at = text.index("{", len(text) // 2)
+    with pytest.raises(ValueError, match=f"byte {at}\\b"):
+        judged(write(tmp_path / "found.json", f"{text[:at]}?{text[at:]}"), stack)
+
+
 def test_the_truth_is_no_detector(tmp_path, stack):
     with pytest.raises(ValueError, match=r"is a ground truth.*targets="):
         judged(tmp_path / "truth.json", stack)

@@ -83,9 +83,8 @@ def read(stream: IO[bytes], are_detections: bool) -> Content:
     except msgspec.ValidationError as error:
         raise ValueError(f"it is not COCO: {error}") from None
     except msgspec.DecodeError as error:
-        fault = str(error).partition(" (byte")[0]
         raise ValueError(
-            f"it is cut short, damaged or not UTF-8; write it again ({fault})"
+            f"it is cut short, damaged or not UTF-8; write it again. {error}"
         ) from None
 
     listed = truth.categories or []

@@ -25,6 +25,7 @@ def decode(text: bytes | msgspec.Raw, kind: type[Entry]) -> Entry:
 def pieces(start: bytes, stream: IO[bytes], kind: type[Entry]) -> Iterator[list[Entry]]:
     """Yield the entries of a list, of which `start` has been read already."""
     text, done, is_last = start, 0, False
+    passed = 0  # bytes before the text
     while not is_last:
         block = stream.read(max(PIECE, len(text) // 2))
         cut, is_last = BETWEEN_ENTRIES.search(block), not block
@@ -36,13 +37,19 @@ def pieces(start: bytes, stream: IO[bytes], kind: type[Entry]) -> Iterator[list[
             entries = decode(piece, list[kind])  # type: ignore[valid-type]
         except msgspec.ValidationError as error:
             raise ValueError(_in_entry(str(error), done)) from None
-        except msgspec.DecodeError:
+        except msgspec.DecodeError as error:
             if is_last:
-                raise
+                raise _moved(error, passed) from None
             text += block  # the cut fell within an entry, and left a bracket or a string open
             continue
         yield entries
-        text, done = b"[" + block[cut.end() if cut else 0 :], done + len(entries)
+        end = cut.end() if cut else 0
+        done, passed = done + len(entries), passed + len(text) + end - 1
+        text = b"[" + block[end:]
+
+
+def _moved(error: msgspec.DecodeError, by: int) -> msgspec.DecodeError:
+    return type(error)(re.sub(r"(?<=byte )\d+", lambda at: str(int(at[0]) + by), str(error)))
 
 
 def _in_entry(message: str, before: int) -> str:
