@@ -73,13 +73,14 @@ class Estimate(NamedTuple):
         low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
         return self._with_value(max(low, 0), min(high, 1))
 
-    def rate_interval(self, single: float) -> tuple[float, float]:
-        """For a rate of events, to which one event adds `single`. It is even on a log scale."""
-        if not self.value > 0:
-            return self._with_value(0 * self.error, 0 * self.error + self.t**2 * single)
-        error = self.error if not self.error < 1e-9 * self.value else np.sqrt(self.value * single)
-        with np.errstate(over="ignore"):
-            factor = np.exp(self.t * error / self.value)
+    def rate_interval(self) -> tuple[float, float]:
+        """For a rate of events. It is even on a log scale, unless there were none."""
+        if np.isnan(self.error):
+            return UNKNOWN
+        if not self.value:
+            return 0, self.t**2 / self.count
+        error = self.error if self.error > 1e-9 * self.value else np.sqrt(self.value / self.count)
+        factor = np.exp(self.t * error / self.value)
         return self.value / factor, self.value * factor
 
     def p_value(self) -> float:
@@ -149,6 +150,15 @@ class Resampling:
         clips = max(clips, 2)
         error = np.sqrt(variance * clips / (clips - 1))
         return Estimate(value, drawn.mean() - value, error, clips, sizes.sum())
+
+    def percentile_interval(self, values: Float64s, sizes: Float64s) -> tuple[float, float]:
+        """For a median, which moves in steps and may be infinite. The tails are cut to match t."""
+        drawn = np.sort(values[1:][~np.isnan(values[1:])])
+        ranks = self.estimate(np.searchsorted(drawn, values).astype(float), sizes)
+        if np.isnan(ranks.error) or not drawn.size:
+            return UNKNOWN
+        tail = int(drawn.size * special.ndtr(-ranks.t * np.sqrt(ranks.clips / (ranks.clips - 1))))
+        return min(drawn[tail], values[0]), max(drawn[-1 - tail], values[0])
 
 
 def _serial_correlation(influences: Float64s) -> float:

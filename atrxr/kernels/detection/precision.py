@@ -17,6 +17,7 @@ def average_precisions(
     ranks: Int32s,
     rows: Indices,
     ends: Indices,
+    frames: Indices,
     clips: Int32s,
     weights: Float32s,
     targets: Float64s,
@@ -26,8 +27,9 @@ def average_precisions(
 
     `matches` is (detection, area, level): 1 for a hit, 0 for a false alarm, −1 if ignored. `rows`
     lists the detections that count, by class and falling score, and `ends` says where each class
-    stops. A detection counts `weights[its clip]` times, and `targets` is (class, weighting).
-    `curves`, unless empty, takes the first weighting's precision as (class, level, recall level).
+    stops. A detection counts `weights[clips[its frame]]` times, and `targets` is (class,
+    weighting). `curves`, unless empty, takes the first weighting's precision as (class, level,
+    recall level).
 
     Each class is added up and then taken apart from its lowest score, so that the best precision
     at any higher recall is at hand.
@@ -47,7 +49,7 @@ def average_precisions(
                 skipped += matches[row, area, level] < 0
             if skipped == levels or ranks[row] >= MOST_DETECTIONS[-1]:
                 continue
-            counted[count], is_mixed[count], clip = row, matched + skipped > 0, clips[row]
+            counted[count], is_mixed[count], clip = row, matched + skipped > 0, clips[frames[row]]
             count += 1
             for i in range(lanes):
                 seen[i] += weights[clip, i]
@@ -68,7 +70,7 @@ def average_precisions(
                 reached[level, i] = _recall_level(hits[level, i] / targets[kind, i])
         for at in range(count - 1, -1, -1):
             row = counted[at]
-            clip = clips[row]
+            clip = clips[frames[row]]
             for level in range(levels if is_mixed[at] else 0):
                 if matches[row, area, level] > 0:
                     highest = reached[level, 0]

@@ -1,0 +1,253 @@
+"""From the outcomes of `evaluate` to labelled figures, with intervals and paired comparisons."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from ..core.dims import FRAME_DIMS
+from ..kernels.detection.precision import RECALL_LEVELS
+from ..kernels.forms import Float64s, Mask
+from ..store import check_whole
+from . import figures
+from .curves import MAX_POINTS, Key
+from .figures import AREAS, ERRORS, Drawn, Figures, Group
+from .glossary import DIMS, LOWER_IS_BETTER, about
+from .groups import GROUPED, check_bins
+from .records import Records, records, run_sizes
+from .resampling import ALPHA, Resampling, check_resamples, holm
+from .splitting import Split, groups, split_by
+
+Row: TypeAlias = dict[str, Float64s | float]
+OUTCOMES = "hits", "present", "found", "threshold", "detection_score", "run_number", "clip"
+
+
+def summarize(
+    result: xr.Dataset,
+    by: Key | list[Key] | tuple[Key, ...] | None = None,
+    *,
+    bins: ArrayLike | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Work out the figures of an evaluation again, for a selection or in groups.
+
+    Parameters
+    ----------
+    result
+        What `evaluate` returns, also from a store, or with frames, sensors or detectors selected.
+        Its threshold is kept.
+    by, bins
+        As for `empirical_roc`, and "size" for the root of a target's area. Sensors are always
+        apart. A property of frames splits every figure, and "target_class" splits detections by
+        their own class. Other properties of targets split only the targets: the groups share the
+        rates of false alarms, and their precision, F1, AP and AR are NaN.
+    resamples, seed
+        How often clips are drawn for the 95% intervals, or 0 for none, and the seed of the draws.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over any `detector`, `sensor` and a dimension for each of `by`. A figure such as `recall`
+        comes with `recall_low` and `recall_high`. With several detectors, `recall_difference` is
+        each one's less the first one's on the frames that both were run on, with its own `_low`
+        and `_high`; `recall_p_value` allows for the number of detectors, and `recall_verdict` is
+        "better", "worse" or "unclear".
+
+    Examples
+    --------
+    >>> import atrxr
+    >>> scene = atrxr.demo.scene(frames=8, shape=(64, 96))
+    >>> ds = atrxr.open_stack(scene.images["mwir"], targets=scene.boxes)
+    >>> found = scene.boxes[scene.boxes.frame < 6].assign(score=0.9)
+    >>> result = atrxr.evaluate(ds, found, resamples=0)
+    >>> halves = atrxr.evaluation.summarize(result, (ds.frame >= 4).rename("late"))
+    >>> halves.recall.squeeze().values.tolist()
+    [1.0, 0.5]
+    """
+    result = _checked(result)
+    check_bins(bins)
+    check_resamples(resamples)
+    keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    keys = [key for key in keys if not (isinstance(key, str) and key == "sensor")]
+    splits = [split_by(result, key, bins) for key in keys]
+    sizes = {**run_sizes(result), "sensor": result.sizes["sensor"]}
+    names = _group_names(result, splits, math.prod(sizes.values()))
+
+    sensors = [
+        _rows(result, runs, sensor, splits, resamples, seed)
+        for sensor, runs in enumerate(records(result))
+    ]
+    rows = [row for run in zip(*sensors, strict=True) for sensor in run for row in sensor]
+    labels = {name: split.labels for name, split in zip(names, splits, strict=True)}
+    sizes |= {name: len(each) for name, each in labels.items()}
+    by_class = any(split.of == "class" for split in splits)
+    variables = {}
+    for name in rows[0]:
+        values = np.array([row[name] for row in rows])
+        own = [dim for dim in DIMS.get(name, ()) if not (by_class and dim == "class")]
+        values = values.reshape((*sizes.values(), *values.shape[1:]))
+        variables[name] = xr.Variable((*sizes, *own), values, about(name))
+    if "detector" in sizes and resamples:
+        variables |= _verdicts(variables)
+
+    coords = {"kind": np.array(ERRORS, object), "recall_level": RECALL_LEVELS, **labels}
+    used = {dim for variable in variables.values() for dim in variable.dims}
+    coords = {name: values for name, values in coords.items() if name in used}
+    kept = {
+        name: coord.variable
+        for name, coord in result.coords.items()
+        if set(coord.dims) <= used - {*names, *GROUPED} | {"sensor"} and name not in variables
+    }
+    attrs = {"by": json.dumps(names), "resamples": int(resamples), "seed": int(seed)}
+    return xr.Dataset(variables, kept | coords, result.attrs | attrs)
+
+
+def _checked(result: xr.Dataset) -> xr.Dataset:
+    if not (isinstance(result, xr.Dataset) and set(OUTCOMES) <= set(result.variables)):
+        raise ValueError("result must be what evaluate(stack, detector) returns, with its outcomes")
+    check_whole(result)
+    whole = {"class": result.sizes.get("true_class", 0) - 1}
+    if "detection_match" in result.variables:
+        whole |= {"area": len(AREAS), "iou": result.sizes.get("iou", -1)}
+    for dim, size in whole.items():
+        if dim not in result.dims or result.sizes[dim] != size > 0:
+            raise ValueError(f"result has a selection of {dim}; summarize first, and select after")
+    if dropped := [dim for dim in FRAME_DIMS if dim not in result.dims]:
+        result = result.expand_dims(dropped)
+        for name in "sensor_number", "clip", "clips_are_runs", "source", "source_frame":
+            if name in result.coords:
+                dims = FRAME_DIMS[: 1 if name in ("sensor_number", "clips_are_runs") else 2]
+                result.coords[name] = result.variables[name].set_dims(
+                    {dim: result.sizes[dim] for dim in dims}
+                )
+    if not result["hits"].size:
+        raise ValueError("result holds no frame; check the selection")
+    return result
+
+
+def _group_names(result: xr.Dataset, splits: Sequence[Split], runs: int) -> list[str]:
+    taken = {dim for dims in DIMS.values() for dim in dims}
+    names = [s.name + "_group" * (s.name in taken or bool(about(s.name))) for s in splits]
+    if len(set(names)) < len(names):
+        raise ValueError(f"by holds a name twice in {names}; give each DataArray its own name")
+    classes = 1 if any(split.of == "class" for split in splits) else result.sizes["class"]
+    each = 3 * figures.ROC_POINTS + classes * result.sizes.get("iou", 0) * len(RECALL_LEVELS)
+    if splits and (size := runs * each * math.prod(len(s.labels) for s in splits)) > MAX_POINTS:
+        raise ValueError(f"by makes {size:,} points, over {MAX_POINTS:,}; choose fewer groups")
+    return names
+
+
+def _rows(
+    result: xr.Dataset,
+    runs: Sequence[Records],
+    sensor: int,
+    splits: Sequence[Split],
+    resamples: int,
+    seed: int,
+) -> list[list[Row]]:
+    """One sensor's figures, by run and group. All runs share their draws of clips."""
+    clips, is_used = runs[0].frames["clip"], np.any([run.was_run for run in runs], axis=0)
+    are_runs = "clips_are_runs" in result.variables and result["clips_are_runs"].values[sensor]
+    clips = np.where(is_used, clips, clips[is_used.argmax()])
+    draws = Resampling.of(clips, resamples, seed, are_runs=bool(are_runs))
+
+    def worked_out(run: Records, examined: Mask) -> Iterator[Figures]:
+        each = groups(run, sensor, splits, examined, draws)
+        for at, group in zip(np.ndindex(*(len(s.labels) for s in splits)), each, strict=True):
+            own = [code for code, split in zip(at, splits, strict=True) if split.of == "class"]
+            yield _figures(result, group, *own[:1])
+
+    measured = [list(worked_out(run, run.was_run)) for run in runs]
+    rows = [[_with_intervals(group, draws) for group in run] for run in measured]
+    sizes = run_sizes(result)
+    if "detector" in sizes:
+        numbers = np.arange(len(runs)).reshape(*sizes.values())
+        firsts = np.broadcast_to(numbers.take([0], list(sizes).index("detector")), numbers.shape)
+        for pair in zip(numbers.flat, firsts.flat, strict=True):
+            shared = runs[pair[0]].was_run & runs[pair[1]].was_run
+            both = [
+                measured[i] if (runs[i].was_run == shared).all() else worked_out(runs[i], shared)
+                for i in pair
+            ]
+            for row, own, first in zip(rows[pair[0]], *both, strict=True):
+                row |= _differences(own, first, draws)
+    return rows
+
+
+def _figures(result: xr.Dataset, group: Group, only_class: int | None = None) -> Figures:
+    found = figures.counted(group)
+    if "detection_match" in result.variables:
+        found = figures.coco(group, result.variables["iou"].values) | found
+    else:
+        found["p_d"] = found["recall"]
+    if "union" in group.records.frames:
+        found |= figures.of_pixels(group)
+    found |= figures.of_video(group) | figures.roc(group)
+    if only_class is None:
+        return found | figures.by_class(group)
+    found.pop("class_ap", None)
+    for name in found.keys() & {"ap", "precision_curve"}:
+        found[name] = np.take(found[name], only_class, axis=0)
+    return found
+
+
+def _with_intervals(found: Figures, draws: Resampling) -> Row:
+    row = Row()
+    for name, figure in found.items():
+        if not isinstance(figure, Drawn):
+            row[name] = figure
+            continue
+        row[name] = figure.values[..., 0]
+        if draws.weights.shape[1] > 1:
+            pairs = zip(*map(np.atleast_2d, figure[:2]), strict=True)
+            ends = [_interval(Drawn(*pair, figure.form), draws) for pair in pairs]
+            low, high = np.transpose(ends).reshape(2, *figure.values.shape[:-1])
+            row |= {f"{name}_low": low, f"{name}_high": high}
+    return row
+
+
+def _interval(figure: Drawn, draws: Resampling) -> tuple[float, float]:
+    if figure.form == "time":
+        return draws.percentile_interval(figure.values, figure.sizes)
+    estimate = draws.estimate(figure.values, figure.sizes)
+    return estimate.share_interval() if figure.form == "share" else estimate.rate_interval()
+
+
+def _differences(found: Figures, first: Figures, draws: Resampling) -> Row:
+    row = Row()
+    for name, figure in found.items():
+        if (
+            isinstance(figure, Drawn)
+            and isinstance(other := first[name], Drawn)
+            and name not in DIMS
+        ):
+            with np.errstate(invalid="ignore"):  # of two endless waits
+                values = figure.values - other.values
+            row[f"{name}_difference"] = values[0]
+            if len(values) > 1:
+                estimate = draws.estimate(values, (figure.sizes + other.sizes) / 2)
+                row[f"{name}_difference_low"], row[f"{name}_difference_high"] = estimate.interval()
+                row[f"{name}_p_value"] = estimate.p_value()
+    return row
+
+
+def _verdicts(variables: dict[str, xr.Variable]) -> dict[str, xr.Variable]:
+    """The p-values, adjusted for the number of detectors that are compared, and in words."""
+    judged = {}
+    for name in [name.removesuffix("_p_value") for name in variables if name.endswith("_p_value")]:
+        raw = variables[f"{name}_p_value"]
+        axis, p_values = raw.dims.index("detector"), raw.values.copy()
+        p_values.swapaxes(0, axis)[0] = np.nan
+        p_values = np.apply_along_axis(holm, axis, p_values)
+        gains = (variables[f"{name}_difference"].values > 0) != (name in LOWER_IS_BETTER)
+        words = np.where(p_values < ALPHA, np.where(gains, "better", "worse"), "unclear")
+        words.swapaxes(0, axis)[0] = ""
+        judged[f"{name}_p_value"] = raw.copy(data=p_values)
+        verdict = f"{name}_verdict"
+        judged[verdict] = xr.Variable(raw.dims, words.astype(object), about(verdict))
+    return judged
