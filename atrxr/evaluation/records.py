@@ -17,6 +17,7 @@ from .video import Tracks, hours_of, tracks_of
 
 OF_FRAMES = "hits", "clip", "error", "false_pixels", "pixels", "intersection", "union"
 OF_TARGETS = "class_number", "target_area", "target_track"
+OF_SENSORS = "sensor_number", "clips_are_runs"
 OF_RUNS = "found", "found_score"
 OF_DETECTIONS = "class", "score", "kind", "rank", "match"
 Columns = dict[str, Array]
@@ -53,6 +54,18 @@ class Records:
         times = np.where(examined, self.frames["time"], np.nan)[frames]
         ids = self.targets.get("target_track", np.full(frames.size, -1))
         return tracks_of(times, self.frames["video"][frames], ids, self.targets["found"])
+
+
+def with_frame_dims(result: xr.Dataset) -> xr.Dataset:
+    """With `sensor` and `frame` as dimensions again, if one of either was selected."""
+    of_frames = *OF_FRAMES, *OF_TARGETS, *OF_RUNS, "present", "source", "source_frame"
+    for dim, names in {"frame": of_frames, "sensor": (*of_frames, *OF_SENSORS)}.items():
+        if dim not in result.dims:
+            own = {name: result.variables[name] for name in names if name in result.variables}
+            wider = {name: each.set_dims((dim, *each.dims)) for name, each in own.items()}
+            label = result[dim].item() if dim in result.coords else 0
+            result = result.drop_vars(dim, errors="ignore").assign(wider | {dim: [label]})
+    return result
 
 
 def run_sizes(result: xr.Dataset) -> dict[str, int]:

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..core.dims import FRAME_DIMS
 from ..kernels.detection.precision import RECALL_LEVELS
 from ..kernels.forms import Float64s, Mask
 from ..store import check_whole
@@ -18,7 +17,7 @@ from .curves import MAX_POINTS, Key
 from .figures import AREAS, ERRORS, Drawn, Figures, Group
 from .glossary import DIMS, LOWER_IS_BETTER, about
 from .groups import GROUPED, check_bins
-from .records import Records, records, run_sizes
+from .records import Records, records, run_sizes, with_frame_dims
 from .resampling import ALPHA, Resampling, check_resamples, holm
 from .splitting import Split, groups, split_by
 
@@ -117,14 +116,7 @@ def _checked(result: xr.Dataset) -> xr.Dataset:
     for dim, size in whole.items():
         if dim not in result.dims or result.sizes[dim] != size > 0:
             raise ValueError(f"result has a selection of {dim}; summarize first, and select after")
-    if dropped := [dim for dim in FRAME_DIMS if dim not in result.dims]:
-        result = result.expand_dims(dropped)
-        for name in "sensor_number", "clip", "clips_are_runs", "source", "source_frame":
-            if name in result.coords:
-                dims = FRAME_DIMS[: 1 if name in ("sensor_number", "clips_are_runs") else 2]
-                result.coords[name] = result.variables[name].set_dims(
-                    {dim: result.sizes[dim] for dim in dims}
-                )
+    result = with_frame_dims(result)
     if not result["hits"].size:
         raise ValueError("result holds no frame; check the selection")
     return result

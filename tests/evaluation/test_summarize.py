@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import atrxr
-from atrxr.evaluation import summarize
+from atrxr.evaluation.summarizing import summarize
 from atrxr.evaluation.resampling import Resampling
 
 TWELVE = ["mean_ap", "ap_50", "ap_75", "ap_small", "ap_medium", "ap_large"]

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import atrxr
-from atrxr.evaluation import summarize
+from atrxr.evaluation.summarizing import summarize
 from atrxr.evaluation.resampling import Resampling
 from atrxr.evaluation.video import median_wait
 
