@@ -1,5 +1,6 @@
 from . import demo as demo
 from . import detect as detect
+from . import evaluation as evaluation
 from . import io as io
 from . import metrics as metrics
 from . import plot as plot

@@ -1,1 +1,8 @@
-"""Judging detectors on labelled frames: matching, counts, curves, and what predicts them."""
+"""Judging detectors on labelled frames: matching, counts, curves, and what predicts them.
+
+Names load on first use, from the list in ``__init__.pyi``.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,7 +15,9 @@ from ..io.labels.settings import Reading
 from .boxes import Rule, box_outcomes, iou_levels
 from .frames import Frames, check_no_stride, clip_coords, frames_run
 from .listed import listed, name_of
+from .resampling import check_resamples
 from .slots import with_slot_dims
+from .summarizing import joined, summarize
 from .thresholds import Choice
 
 Key: TypeAlias = str | xr.DataArray
@@ -101,6 +103,7 @@ def evaluate(
     """
     ds, _ = labelled(ds)
     ds = with_slot_dims(ds)
+    check_resamples(resamples)
     choice, reading = Choice(threshold, false_alarms), Reading(format, box_origin, frame_origin)
     detectors, is_several = _named(detector, ds)
     are_boxes = [is_table(each, storage_options) for each in detectors.values()]
@@ -128,7 +131,7 @@ def evaluate(
     used |= {"threshold": choice.how, "false_alarms": false_alarms}
     used |= {"clip": _clip_in_words(result, clip), "resamples": resamples, "seed": seed}
     result.attrs |= {"rule": chosen.name, "parameters": as_json(used)}
-    return result
+    return joined(result, summarize(result, by, bins=bins, resamples=resamples, seed=seed))
 
 
 def _named(given: Any, ds: xr.Dataset) -> tuple[dict[str, Any], bool]:

@@ -22,12 +22,13 @@ from .resampling import ALPHA, Resampling, check_resamples, holm
 from .splitting import Split, groups, split_by
 
 Row: TypeAlias = dict[str, Float64s | float]
+EACH = "each_"
 OUTCOMES = "hits", "present", "found", "threshold", "detection_score", "run_number", "clip"
 
 
 def summarize(
     result: xr.Dataset,
-    by: Key | list[Key] | tuple[Key, ...] | None = None,
+    by: Key | Sequence[Key] | None = None,
     *,
     bins: ArrayLike | None = None,
     resamples: int = 1000,
@@ -106,7 +107,24 @@ def summarize(
     return xr.Dataset(variables, kept | coords, result.attrs | attrs)
 
 
+def joined(outcomes: xr.Dataset, figures: xr.Dataset) -> xr.Dataset:
+    """Both in one dataset. A variable whose groups take its name, such as `source`, is renamed."""
+    names = [name for name in json.loads(figures.attrs["by"]) if name in outcomes.variables]
+    outcomes = outcomes.rename_vars({name: EACH + name for name in names})
+    return figures.merge(outcomes, compat="override", join="override")
+
+
+def ungrouped(result: xr.Dataset) -> xr.Dataset:
+    """The outcomes in what `joined` gave, under their own names, without any figures by group."""
+    if not (names := json.loads(result.attrs.get("by", "[]"))):
+        return result
+    grouped = [name for name in result.data_vars if about(str(name))]
+    result = result.drop_vars([*names, *grouped], errors="ignore").assign_attrs(by="[]")
+    return result.rename_vars({EACH + name: name for name in names if EACH + name in result})
+
+
 def _checked(result: xr.Dataset) -> xr.Dataset:
+    result = ungrouped(result) if isinstance(result, xr.Dataset) else result
     if not (isinstance(result, xr.Dataset) and set(OUTCOMES) <= set(result.variables)):
         raise ValueError("result must be what evaluate(stack, detector) returns, with its outcomes")
     check_whole(result)
@@ -123,7 +141,7 @@ def _checked(result: xr.Dataset) -> xr.Dataset:
 
 
 def _group_names(result: xr.Dataset, splits: Sequence[Split], runs: int) -> list[str]:
-    taken = {dim for dims in DIMS.values() for dim in dims}
+    taken = {dim for dims in DIMS.values() for dim in dims} | {*GROUPED, "area", "detection"}
     names = [s.name + "_group" * (s.name in taken or bool(about(s.name))) for s in splits]
     if len(set(names)) < len(names):
         raise ValueError(f"by holds a name twice in {names}; give each DataArray its own name")

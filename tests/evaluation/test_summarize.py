@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import atrxr
-from atrxr.evaluation.summarizing import summarize
+from atrxr.evaluation import summarize
 from atrxr.evaluation.resampling import Resampling
 
 TWELVE = ["mean_ap", "ap_50", "ap_75", "ap_small", "ap_medium", "ap_large"]
@@ -93,7 +93,9 @@ def test_a_resample_equals_its_clips_repeated(scene, monkeypatch):
     found = found.assign(score=np.random.default_rng(0).random(len(found)))
     result, seen = atrxr.evaluate(stack(labels), found, clip="take", resamples=0), []
     estimate = Resampling.estimate
-    monkeypatch.setattr(Resampling, "estimate", lambda *given: seen.append(given) or estimate(*given))
+    monkeypatch.setattr(
+        Resampling, "estimate", lambda *given: seen.append(given) or estimate(*given)
+    )
     summarize(result, resamples=300)
     draws, mean_ap, _ = seen[0]
     for column in 1, 299:
@@ -140,7 +142,11 @@ def test_classes_split_detections_too(scene):
     cars = (table[table["class"] == "car"] for table in (labels, found))
     np.testing.assert_allclose(twelve(groups.sel(target_class="car")), by_pycocotools(*cars).stats)
     whole = summarize(result).squeeze("sensor")
-    for name, own in {"precision": "class_precision", "mean_ap_low": "class_ap_low", "ap": "ap"}.items():
+    for name, own in {
+        "precision": "class_precision",
+        "mean_ap_low": "class_ap_low",
+        "ap": "ap",
+    }.items():
         np.testing.assert_allclose(groups[name], whole[own])
     vans = groups.sel(target_class="van")
     assert vans.precision == 0 and np.isnan(vans.recall) and np.isnan(vans.mean_ap)
@@ -166,6 +172,15 @@ def test_stored_and_selected_results(scene, tmp_path):
     for name in "mean_ap", "precision_low", "errors":
         np.testing.assert_array_equal(second[name], whole[name].sel(detector="b"))
     assert summarize(both.isel(frame=3)).targets[0] == (labels.frame == 3).sum()
+
+
+def test_a_result_in_groups_can_be_grouped_anew(scene):
+    labels, found, whole = scene
+    result = atrxr.evaluate(stack(labels), found, by=["take", "target_class"], clip="take")
+    assert result.recall.dims == ("sensor", "take", "target_class")
+    assert result.each_take.dims == ("frame",)
+    again = summarize(result, "take", resamples=0)
+    xr.testing.assert_equal(again.mean_ap, summarize(whole, "take", resamples=0).mean_ap)
 
 
 def test_verdicts(scene):

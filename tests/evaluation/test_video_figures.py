@@ -6,13 +6,15 @@ import pytest
 from scipy import stats
 
 import atrxr
-from atrxr.evaluation.summarizing import summarize
+from atrxr.evaluation import summarize
 from atrxr.evaluation.resampling import Resampling
 from atrxr.evaluation.video import median_wait
 
 
 def track(number, frames):
-    return pd.DataFrame({"frame": frames, "x": 20 * number, "y": 5, "w": 9, "h": 9, "track": number})
+    return pd.DataFrame(
+        {"frame": frames, "x": 20 * number, "y": 5, "w": 9, "h": 9, "track": number}
+    )
 
 
 def figures(labels, found, **options):

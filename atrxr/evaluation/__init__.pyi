@@ -1,0 +1,1 @@
+from .summarizing import summarize as summarize
