@@ -19,7 +19,7 @@ from scipy.sparse import coo_array
 from ..kernels.forms import Float32s, Float64s, Indices, Int32s
 
 ALPHA = 0.05
-FEWEST_RESAMPLES, MAX_RESAMPLES = 20, 100_000
+MAX_RESAMPLES = 100_000
 MOST_UNITS = 1000
 UNKNOWN = np.nan, np.nan
 
@@ -31,11 +31,10 @@ def draw_clips(count: int, resamples: int, seed: int) -> NDArray[np.int32]:
 
 
 def check_resamples(resamples: int) -> None:
-    is_whole = isinstance(resamples, Integral)
-    if not (is_whole and (resamples == 0 or FEWEST_RESAMPLES <= resamples <= MAX_RESAMPLES)):
+    if not (isinstance(resamples, Integral) and 0 <= resamples <= MAX_RESAMPLES):
         raise ValueError(
-            f"resamples must be a whole number from {FEWEST_RESAMPLES} to {MAX_RESAMPLES:,}, "
-            f"or 0 for no intervals; got {resamples!r}"
+            f"resamples must be a whole number up to {MAX_RESAMPLES:,}, or 0 for no intervals; "
+            f"got {resamples!r}"
         )
 
 
@@ -149,6 +148,7 @@ class Resampling:
             clips, variance = fewer, variance * clips / fewer
         clips = max(clips, 2)
         error = np.sqrt(variance * clips / (clips - 1))
+        clips = min(clips, drawn.size)  # few resamples tell as little of the error as few clips
         return Estimate(value, drawn.mean() - value, error, clips, sizes.sum())
 
     def percentile_interval(self, values: Float64s, sizes: Float64s) -> tuple[float, float]:
