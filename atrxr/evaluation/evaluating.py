@@ -15,13 +15,14 @@ from ..io.labels.settings import Reading
 from .boxes import Rule, box_outcomes, iou_levels
 from .frames import Frames, check_no_stride, clip_coords, frames_run
 from .listed import listed, name_of
+from .masks import mask_outcomes, opened
 from .resampling import check_resamples
 from .slots import with_slot_dims
 from .summarizing import joined, summarize
 from .thresholds import Choice
 
 Key: TypeAlias = str | xr.DataArray
-RULES = ("iou", "centroid")
+RULES = ("iou", "centroid", "peak")
 
 
 def evaluate(
@@ -64,7 +65,8 @@ def evaluate(
         frame. By default each detector and sensor has its threshold of best F1.
     rule, distance
         "iou", the default for boxes; or "centroid", the rule for all else, by which a detection's
-        centre must be nearer than `distance` pixels to the target's.
+        centre must be nearer than `distance` pixels to the target's. Masks and responses may also
+        go by "peak", as for `atrxr.detect.count_detections`.
     by_class
         Whether a box finds only targets of its own class, where both sides have classes.
     k
@@ -110,6 +112,7 @@ def evaluate(
     chosen = _rule(rule, iou, distance, are_boxes)
     was_run = frames_run(ds, frames)
     used = {"detector": [*detectors] if is_several else next(iter(detectors))}
+    run_coords = {"detector": np.array([*detectors], object)} if is_several else {}
 
     if all(are_boxes):
         runs = [
@@ -119,11 +122,12 @@ def evaluate(
         for run in runs if frames is None else ():
             detected = np.bincount(run.place, minlength=was_run.size).reshape(was_run.shape) > 0
             check_no_stride(ds, detected, run.name)
-        run_coords = {"detector": np.array([*detectors], object)} if is_several else {}
         result = box_outcomes(ds, was_run, runs, run_coords, chosen, choice, by_class)
         used["by_class"] = result.attrs.pop("by_class")
     else:
-        raise NotImplementedError("masks")
+        detectors = {name: opened(each, storage_options) for name, each in detectors.items()}
+        result = mask_outcomes(ds, was_run, detectors, run_coords, choice, chosen.name, distance, k)
+        used["k"] = k
 
     was_run = result.variables["hits"].notnull().values.reshape(-1, *was_run.shape).any(axis=0)
     result = result.assign_coords(clip_coords(ds, was_run, clip))
@@ -163,10 +167,10 @@ def _rule(name: str | None, iou: ArrayLike | None, distance: float, are_boxes: l
         raise ValueError(f"rule must be one of {', '.join(RULES)}; got {name!r}")
     if name == "iou" and not all(are_boxes):
         raise ValueError("rule 'iou' needs a table of boxes; use 'centroid'")
-    if name == "centroid" and iou is not None:
-        raise ValueError(
-            "iou has no part in the rule 'centroid', which goes by distance; leave it out"
-        )
+    if name == "peak" and all(are_boxes):
+        raise ValueError("rule 'peak' needs masks or responses; use 'iou' or 'centroid'")
+    if name != "iou" and iou is not None:
+        raise ValueError(f"iou has no part in the rule {name!r}; leave it out")
     if not 0 < distance < np.inf:
         raise ValueError(f"distance must be above 0; got {distance}")
     return Rule(name, iou_levels(iou), distance)

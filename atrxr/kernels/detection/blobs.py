@@ -12,6 +12,7 @@ from ..jit import helper, kernel
 
 AREA, ROWS, COLUMNS = range(3)
 CELL = 8.0  # pixels, at least
+PEAK, TOP, LEFT, BOTTOM, RIGHT, SIZE, ROW, COLUMN, TARGET = range(9)
 
 
 def match_blobs(
@@ -29,14 +30,70 @@ def match_blobs(
     Returns whether each centre is matched, as (centre, threshold), and the number and the total
     area of the blobs that are left, but for those whose centroid is on an `excused` pixel.
     """
-    height, width = response.shape
-    found = np.zeros((len(centres), len(thresholds)), bool)
-    blobs, pixels = np.zeros((2, len(thresholds)), np.int64)
     order, ends = _by_level(np.ascontiguousarray(response), thresholds)
-    parent = np.zeros((height + 2) * (width + 2), np.int32)
+    return _grow(response.shape, order, ends, centres, distance, excused)[:3]
+
+
+def list_blobs(
+    response: Plane, pixels: Indices, centres: Float64s, distance: float
+) -> tuple[Float64s, Indices]:
+    """The blobs that some ascending flat `pixels` form, matched as by `match_blobs`.
+
+    Returns a row for each in raster order, from `PEAK` to `TARGET` (the number of its centre, or
+    -1), and the blob of each pixel.
+    """
+    width = response.shape[1]
+    order = (pixels + 2 * (pixels // width) + width + 3).astype(np.int32)
+    *_, parent, taken = _grow(response.shape, order, np.array([order.size]), centres, distance)
+    return _describe(order, response.take(pixels).astype(float), parent, width, taken)
+
+
+def _grow(
+    shape: tuple[int, ...],
+    order: Int32s,
+    ends: Int64s,
+    centres: Float64s,
+    distance: float,
+    excused: Mask | None = None,
+) -> tuple[Mask, Int64s, Int64s, Int32s, Int32s]:
+    """The counts at each level; and at the last, the forest and the root that each centre took."""
+    found, taken = np.zeros((len(centres), len(ends)), bool), np.zeros(len(centres), np.int32)
+    blobs, pixels = np.zeros((2, len(ends)), np.int64)
+    parent = np.zeros((shape[0] + 2) * (shape[1] + 2), np.int32)
     excused = np.empty((0, 0), bool) if excused is None else excused
-    _match(order, ends, parent, width, centres, float(distance), excused, found, blobs, pixels)
-    return found, blobs, pixels
+    outputs = found, blobs, pixels, parent, taken
+    _match(order, ends, shape[1], centres, float(distance), excused, *outputs)
+    return outputs
+
+
+@kernel
+def _describe(
+    order: Int32s, values: Float64s, parent: Int32s, width: int, taken: Int32s
+) -> tuple[Float64s, Indices]:
+    """A root comes before the rest of its blob, and then notes the blob's number as ~number."""
+    count = 0
+    for i in order:
+        count += parent[i] == i
+    blobs, numbers, count = np.zeros((count, TARGET + 1)), np.empty(order.size, np.intp), 0
+    for n, i in enumerate(order):
+        y, x = i // (width + 2) - 1, i % (width + 2) - 1
+        if parent[i] == i:
+            blob = blobs[count]
+            blob[PEAK], blob[TOP], blob[LEFT], blob[TARGET] = values[n], y, x, -1
+            parent[i], count = ~count, count + 1
+        else:
+            parent[i] = parent[parent[i]]
+        numbers[n] = ~parent[i]
+        blob = blobs[numbers[n]]
+        blob[PEAK], blob[LEFT] = max(blob[PEAK], values[n]), min(blob[LEFT], x)
+        blob[BOTTOM], blob[RIGHT], blob[SIZE] = y + 1, max(blob[RIGHT], x + 1), blob[SIZE] + 1
+        blob[ROW], blob[COLUMN] = blob[ROW] + y, blob[COLUMN] + x
+    for blob in blobs:
+        blob[ROW], blob[COLUMN] = blob[ROW] / blob[SIZE], blob[COLUMN] / blob[SIZE]
+    for target, root in enumerate(taken):
+        if root:
+            blobs[~parent[root], TARGET] = target
+    return blobs, numbers
 
 
 @kernel
@@ -93,7 +150,6 @@ def _by_level(response: Plane, thresholds: Float64s) -> tuple[Int32s, Int64s]:
 def _match(
     order: Int32s,
     ends: Int64s,
-    parent: Int32s,
     width: int,
     centres: Float64s,
     distance: float,
@@ -101,6 +157,8 @@ def _match(
     found: Mask,
     blobs: Int64s,
     pixels: Int64s,
+    parent: Int32s,
+    taken: Int32s,
 ) -> None:
     """`parent` is 0 where a pixel is off. A blob's root is its first pixel in raster order.
 
@@ -135,6 +193,7 @@ def _match(
                     if gap < distance and (best < 0 or roots[j] < roots[best]):
                         best = j
                     j = following[j]
+            taken[target] = roots[best] if best >= 0 else 0
             if best >= 0:
                 found[target, t], centroids[best, 0] = True, np.inf
                 blobs[t] -= 1
