@@ -101,6 +101,14 @@ def test_a_file_that_is_cut_short(tmp_path, stack, end):
         judged(path, stack)
 
 
+@pytest.mark.parametrize("box", [[1, 2, 3], [1, 2, 3, 4, 5], [1, None, 3, 4], [1, 2, -3, 4]])
+@pytest.mark.parametrize("before", [0, 20, 3000])
+def test_a_box_is_four_numbers(tmp_path, stack, box, before):
+    path = write(tmp_path / "found.json", [result()] * before + [result(bbox=box)])
+    with pytest.raises(ValueError, match=f"the bbox .*of entry {before + 1} is not|more than four"):
+        judged(path, stack)
+
+
 def test_damage_is_told_by_its_place(tmp_path, stack):
     text = json.dumps([result()] * 9000)
     at = text.index("{", len(text) // 2)

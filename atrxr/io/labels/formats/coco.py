@@ -24,14 +24,15 @@ from .rows import Row, around, around_runs, is_set
 
 Id = int | float | str | None
 Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+SIDES = "left", "top", "w", "h"
 RARE = "area", "iscrowd", "file_name", "track_id", "instance_id", "attributes"
 
 
 class Box(Struct, array_like=True, forbid_unknown_fields=True, frozen=True, gc=False):
-    x: float = nan
-    y: float = nan
-    w: float = nan
-    h: float = nan
+    x: float | None = None
+    y: float | None = None
+    w: float | None = None
+    h: float | None = None
 
 
 class Annotation(Struct, gc=False):
@@ -128,11 +129,8 @@ def _rows(pieces: Iterable[list[Annotation]]) -> pd.DataFrame:
         add("image_id", [images[note.image_id] for note in notes])
         add("class", [classes[note.category_id] for note in notes])
         add("score", [nan if note.score is None else note.score for note in notes])
-        boxes = _boxes(notes)
-        add("left", [box.x for box in boxes])
-        add("top", [box.y for box in boxes])
-        add("w", [box.w for box in boxes])
-        add("h", [box.h for box in boxes])
+        for name, side in zip(SIDES, _sides(notes), strict=True):
+            found[name] += side.data
         for name, values in _rare(notes).items():
             if name in ("name", "track"):
                 values = list(map(codes[name].__getitem__, values))
@@ -146,11 +144,10 @@ def _rows(pieces: Iterable[list[Annotation]]) -> pd.DataFrame:
             table[name] = columns.coded(np.frombuffer(data, "i"), map(_text, codes[name]))
         else:
             table[name] = np.frombuffer(data)
-    x, y, w, h = sides = [table[name] for name in ("left", "top", "w", "h")]
+    x, y, w, h = sides = [table[name] for name in SIDES]
     table |= {"right": x + w, "bottom": y + h}
-    for row in np.flatnonzero(
-        ~(np.isfinite(table["right"] + table["bottom"]) & (w >= 0) & (h >= 0))
-    ):
+    is_sound = np.isfinite(table["right"]) & np.isfinite(table["bottom"]) & (w >= 0) & (h >= 0)
+    for row in np.flatnonzero(~is_sound):
         box = [side[row].item() for side in sides]
         raise ValueError(f"the bbox {box} of entry {row + 1} is not x, y, width and height")
     table |= {flag: table[flag] == 1 for flag in ("crowd", "occluded") if flag in table}
@@ -159,16 +156,23 @@ def _rows(pieces: Iterable[list[Annotation]]) -> pd.DataFrame:
     return pd.DataFrame(table, copy=False)
 
 
-def _boxes(notes: list[Annotation]) -> list[Box]:
-    given = [note.bbox for note in notes if note.bbox is not None and note.bbox.x == note.bbox.x]
-    if len(given) == len(notes):
-        return given
-    return [n.bbox if n.bbox and n.bbox != Box() else _around(n) for n in notes]
+def _sides(notes: list[Annotation]) -> np.ndarray:
+    """Return the x, y, width and height of the boxes as four rows.
+
+    MessagePack takes them out twice as fast as Python does. A box is a mark and four floats, each
+    a mark and eight bytes, and whatever lacks a number is shorter.
+    """
+    packed, size = msgspec.msgpack.encode([note.bbox for note in notes]), 37
+    if not notes or (start := len(packed) - size * len(notes)) <= 0:
+        return np.array([_box(note) for note in notes], float).reshape(-1, 4).T.copy()
+    return np.ndarray((4, len(notes)), ">f8", packed, start + 2, (9, size)).astype(float, "C")
 
 
-def _around(note: Annotation) -> Box:
+def _box(note: Annotation) -> tuple[float | None, ...]:
+    if note.bbox and note.bbox != Box():
+        return msgspec.structs.astuple(note.bbox)
     shapes = {key: msgspec.json.decode(getattr(note, key)) for key in ("segmentation", "keypoints")}
-    return Box(*_derived_box(shapes))
+    return _derived_box(shapes)
 
 
 def _rare(notes: list[Annotation]) -> dict[str, list[Any]]:

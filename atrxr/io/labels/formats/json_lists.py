@@ -1,4 +1,4 @@
-"""Decoding a long JSON list a piece at a time, which is faster than whole and takes no memory."""
+"""Decoding COCO's long lists a piece at a time, which is faster and needs little memory."""
 
 import re
 from collections.abc import Iterator
@@ -54,7 +54,10 @@ def _moved(error: msgspec.DecodeError, by: int) -> msgspec.DecodeError:
 
 def _in_entry(message: str, before: int) -> str:
     if not (found := re.fullmatch(r"(.*) - at `\$\[(\d+)\]\.?(\w*).*`", message)):
-        return message
+        is_too_long = "at most length" in message  # msgspec does not say where
+        return (
+            "a bbox has more than four numbers: x, y, width and height" if is_too_long else message
+        )
     fault, entry, key = found[1], before + int(found[2]) + 1, found[3]
     if key == "score":
         return f"the score of entry {entry} is not a finite number; mend it, or remove the entry"
