@@ -14,7 +14,6 @@ from ..core.types import StorageOptions
 from ..detect.given import places_of
 from ..io.files import redact
 from ..io.labels import detections
-from ..io.labels.boxes import read_labels
 from ..io.labels.settings import Reading
 from .slots import Array
 
@@ -68,10 +67,6 @@ def listed(
     def read(each: detections.Detections, stack: xr.Dataset) -> detections.Read:
         if isinstance(each, detections.Read):
             return each
-        if isinstance(each, pd.DataFrame):
-            if {"sensor", "frame", *detections.EDGES} <= set(each):
-                each = each.drop(columns=["source", "source_frame"], errors="ignore")
-            return detections.Read(name, read_labels(each, stack, reading, detected=True))
         return detections.as_read(each, stack, reading, storage_options)
 
     def is_scored(each: detections.Read) -> bool:
@@ -91,7 +86,7 @@ def listed(
         message = "%s has no scores, so its AP is NaN. Ultralytics saves them with save_conf=True."
         logging.getLogger("atrxr").warning(message, name)
 
-    table = detections.read(given, ds, name, by_class)
+    table = detections.read(given, ds, name, by_class, strict=True)
     score = table["score"].to_numpy(float)
     if not 0 <= score.min(initial=0) <= score.max(initial=0) <= 1:
         raise ValueError(
