@@ -114,7 +114,8 @@ def _table(grid: "xr.Dataset") -> str:
 def _draw(grid: "xr.Dataset", x: str | None, y: str | None, path: str, overwrite: bool) -> None:
     from matplotlib.figure import Figure
 
-    from ..plot.roc import MAX_CURVES, roc_curves, tradeoff_map
+    from ..plot.axes import MAX_CURVES
+    from ..plot.roc import roc_curves, tradeoff_map
     from ..results.saving import new_file
 
     answers = ("p_d", "sigma", "contrast", "r", "n", "l")

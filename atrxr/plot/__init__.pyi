@@ -1,3 +1,6 @@
+from .evaluation import confusion_matrix as confusion_matrix
+from .evaluation import precision_recall as precision_recall
+from .evaluation import recall_against as recall_against
 from .frames import frame as frame
 from .frames import similarity_map as similarity_map
 from .frames import similarity_tail as similarity_tail

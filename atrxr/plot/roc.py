@@ -1,6 +1,5 @@
-"""Figures of the analytic ROC. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""Figures of the ROC. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,20 +11,20 @@ from scipy import special
 
 from .. import roc
 from ..core.types import Swept
-from .axes import new_axes, plain
+from .axes import add_legend, curves_along, new_axes
 
-MAX_CURVES = 24
 MAX_POINTS = 500  # along an axis; more are thinned
 DECADES = tuple(10.0**-i for i in range(1, 13))
 
 
 def roc_curves(
-    values: xr.Dataset | xr.DataArray, x: str = "p_f", *, ax: Axes | None = None
+    values: xr.Dataset | xr.DataArray, x: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw P_D along `x`, a curve for each combination of the other dimensions.
 
-    `values` is a result that holds `p_d`, or any DataArray. An axis that spans more than two
-    decades, as P_F usually does, is logarithmic.
+    `values` is a result that holds `p_d`, or any DataArray, and `x` is by default `p_f`. For the
+    measured curves of `evaluate` and `empirical_roc`, it is `false_alarms_per_frame`. An axis that
+    spans more than two decades, as P_F usually does, is logarithmic.
 
     Examples
     --------
@@ -34,26 +33,39 @@ def roc_curves(
     >>> ax.get_xscale(), ax.get_legend_handles_labels()[1]
     ('log', ['l = 3', 'l = 5'])
     """
+    if isinstance(values, xr.Dataset) and {"roc_p_d", "false_alarms_per_frame"} & set(values):
+        return _measured(values, x or "false_alarms_per_frame", ax)
+    x = x or "p_f"
     array = _prepared(values, [x])
-    others = [str(dim) for dim in array.dims if dim != x]
-    count = math.prod(array.sizes[dim] for dim in others)
-    if count > MAX_CURVES:
-        raise ValueError(
-            f"{' and '.join(others)} make {count:,} curves; select at most {MAX_CURVES}"
-        )
-    array, ax = array.transpose(..., x).compute(), ax or new_axes()
-    colours = colormaps["viridis"](np.linspace(0, 0.85, count))
-    for index, colour in zip(np.ndindex(array.shape[:-1]), colours, strict=True):
-        curve = array[index]
-        label = ", ".join(_setting(curve[dim]) for dim in others)
+    curves, ax = curves_along(array.to_dataset(name="y"), x), ax or new_axes()
+    colours = colormaps["viridis"](np.linspace(0, 0.85, len(curves)))
+    for (label, part), colour in zip(curves, colours, strict=True):
+        curve = part["y"]
         ax.plot(curve[x], curve, color=colour, label=label, marker="o" if curve.size < 12 else "")
     ax.set(xlabel=_title(array[x]), ylabel=_title(array), xscale=_scale(array[x]))
     if array.name == "p_d":
         ax.set_ylim(-0.02, 1.02)
     ax.grid(alpha=0.3)
-    if others:
+    if len(curves) > 1:
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
     return ax
+
+
+def _measured(values: xr.Dataset, x: str, ax: Axes | None) -> Axes:
+    """In the order of the thresholds, as a measured curve may turn back."""
+    prefix, along = ("roc_", "roc_point") if "roc_p_d" in values else ("", "threshold")
+    if prefix + x not in values.variables:
+        raise ValueError(f"the curves hold no {x}; try x='false_alarms_per_frame'")
+    both = xr.Dataset({"rate": values[prefix + x], "p_d": values[prefix + "p_d"]})
+    curves, ax = curves_along(both, along), ax or new_axes()
+    for label, curve in curves:
+        ax.plot(curve.rate, curve.p_d, ".-", markersize=4, label=label)
+    rates = both.rate.values[both.rate.values > 0]
+    if x != "threshold" and rates.size and rates.max() > 100 * rates.min():
+        ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(rates.min())), linscale=0.3)
+        ax.set_xlim(0, 1.3 * rates.max())  # unlike a logarithmic axis, it shows no false alarm too
+    ax.set(xlabel=x.replace("_", " "), ylabel="probability of detection", ylim=(-0.02, 1.02))
+    return add_legend(ax)
 
 
 def roc_family(l: Swept = (0, 0.5, 1, 2, 3), *, log: bool = False, ax: Axes | None = None) -> Axes:
@@ -186,8 +198,3 @@ def _scale(axis: xr.DataArray) -> str:
 
 def _title(array: xr.DataArray) -> str:
     return array.attrs.get("long_name", str(array.name or ""))
-
-
-def _setting(value: xr.DataArray) -> str:
-    label = value.item()
-    return plain(label if isinstance(label, str) else f"{value.name} = {label:g}")
