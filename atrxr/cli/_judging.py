@@ -39,7 +39,8 @@ def detector_option(default: str) -> Decorator:
 def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset":
     """Open the stack, and read the tables among the detectors in `options` with the same origins.
 
-    `box_origin` is for the labels or the detections, whichever can count from 1.
+    `box_origin` is for the labels or the detections, whichever can count from 1. Detectors that
+    are named for the sensors are each read for their own.
     """
     from .. import io
     from ..detect.given import is_table
@@ -47,7 +48,8 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
     from ..io.labels.settings import FixedOrigin, Reading
 
     storage, detectors = stack.get("storage_options"), options.get("detector", [])
-    tables = [i for i, each in enumerate(detectors) if is_table(each, storage)]
+    places = detectors if isinstance(detectors, dict) else range(len(detectors))
+    tables = [i for i in places if is_table(detectors[i], storage)]
     format = options.pop("detector_format", None)
     by_class = not options.pop("any_class", False)
     reading = Reading(format, stack.get("box_origin"), stack.get("frame_origin"))
@@ -59,12 +61,15 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
         del stack["box_origin"]
         ds, is_used = io.open_stack(**stack), False
     for i in tables:
+        own = ds.sel(sensor=[i]) if set(places) == set(ds.sensor.values) else ds
         try:
-            found = detections.as_read(detectors[i], ds, reading, storage)
+            found = detections.as_read(detectors[i], own, reading, storage)
         except FixedOrigin:
             if not is_used:
                 raise
-            found = detections.as_read(detectors[i], ds, replace(reading, box_origin=None), storage)
+            found = detections.as_read(
+                detectors[i], own, replace(reading, box_origin=None), storage
+            )
         detectors[i] = replace(found, by_class=by_class)
     return ds
 

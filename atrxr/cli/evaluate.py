@@ -1,0 +1,211 @@
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ._judging import (
+    any_class_option,
+    detector_format_option,
+    k_option,
+    open_labelled,
+)
+from ._options import _fsspec_option, bundle, cluster_options, repeated, source_options
+from ._startup import importing
+from ._values import NAMED, items, numbers, parsed
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+PLOTS = ("precision-recall", "roc", "recall", "confusion")
+OF_RUNS = {"threshold", "confusion", "scored", "detection_run", "detection_score"}  # of no group
+
+
+def _detectors(texts: list[str]) -> dict[str, str]:
+    """By name. One without a name takes its file's, or its whole path if files are named alike."""
+    from ..io.files import redact
+
+    given = [each for text in texts for each in ([text] if os.path.exists(text) else items([text]))]
+    named = [None if os.path.exists(text) else NAMED.fullmatch(text) for text in given]
+    stems = [Path(redact(text)).stem for text in given]
+    detectors = {}
+    for text, match, stem in zip(given, named, stems, strict=True):
+        is_telling = stems.count(stem) == 1 and stem not in ("", "labels", "predictions")
+        name, path = match.groups() if match else (stem if is_telling else redact(text), text)
+        if name in detectors:
+            raise ValueError(f"two detectors are called {name!r}; give each as NAME=PATH")
+        detectors[name] = path
+    return detectors
+
+
+def _frames(text: str) -> int | slice | list[str]:
+    if os.path.isfile(text):
+        lines = Path(text).read_text("utf-8-sig").splitlines()
+        return [line.strip() for line in lines if line.strip()]
+    if text.isdigit():
+        return int(text)
+    if span := re.fullmatch(r"(\d+)-(\d+)", text):
+        return slice(int(span[1]), int(span[2]))
+    raise ValueError(f"{text!r} is no file, no step such as 10, and no range such as 0-499")
+
+
+@click.command("evaluate")
+@cluster_options
+@bundle(
+    "output",
+    repeated(
+        "-o",
+        "--output",
+        "paths",
+        parse=lambda texts: list(dict.fromkeys(texts)),
+        metavar="PATH",
+        help="Save the table (.md, .csv, .txt), plots (.png, .pdf, .svg) or the whole result "
+        "(.zarr). May be repeated.",
+    ),
+    click.option(
+        "--plot",
+        "plots",
+        type=click.Choice(PLOTS),
+        multiple=True,
+        help="Draw only this.  [default: all]",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace those files, or an atrxr store."),
+    _fsspec_option("--output-option", "output_option", "An fsspec option for the outputs."),
+)
+@click.option("--worst", is_flag=True, help="Search for the slices on which a detector is worst.")
+@bundle(
+    "options",
+    repeated(
+        "--detector",
+        parse=_detectors,
+        metavar="[NAME=]PATH",
+        help="A file or folder of boxes or masks, or a reference detector such as top_hat. Further "
+        "ones are compared with the first.",
+    ),
+    detector_format_option,
+    any_class_option,
+    click.option(
+        "--frames",
+        callback=parsed(_frames),
+        metavar="N|FIRST-LAST|FILE",
+        help="Those that the detector was run on: every Nth of each clip, a range, or the files "
+        "that FILE lists.  [default: all]",
+    ),
+    click.option(
+        "--rule",
+        type=click.Choice(["iou", "centroid", "peak"]),
+        help="How detections are matched with targets.  [default: iou for boxes, else centroid]",
+    ),
+    repeated(
+        "--iou", parse=numbers, metavar="N[,N]", help="Levels of overlap.  [default: 0.5 to 0.95]"
+    ),
+    click.option("--distance", type=float, help="Limit between centroids.  [default: 3]"),
+    k_option,
+    click.option("--threshold", type=float, help="Score to exceed.  [default: that of best F1]"),
+    click.option("--false-alarms", type=float, help="Set the threshold by this rate per frame."),
+    repeated(
+        "--by",
+        parse=items,
+        metavar="NAME[,NAME]",
+        help="Also group by size, a coordinate, or a metric such as scr or difficulty.",
+    ),
+    repeated("--bins", parse=numbers, metavar="N[,N]", help="How many, or edges.  [default: 4]"),
+    click.option("--clip", metavar="NAME", help="The coordinate that tells clips apart."),
+    click.option("--resamples", type=int, help="Draws of clips; 0 for none.  [default: 1000]"),
+    click.option("--seed", type=int, help="Seed of the draws.  [default: 0]"),
+)
+@source_options
+def command(
+    stack: dict[str, Any], options: dict[str, Any], worst: bool, output: dict[str, Any]
+) -> None:
+    """Evaluate and compare detectors: AP, or P_D and Fa, with intervals.
+
+    SOURCE is as for `atrxr score`, and needs --targets and --detector. For example:
+
+    \b
+    atrxr evaluate images/ --targets truth.json --detector found.json -o table.md
+    atrxr evaluate images/ --targets labels/ --detector old=a.csv --detector new=b.csv --by size
+    """
+    with importing():
+        import atrxr
+
+        from .. import evaluation
+        from ..io.files import redact
+        from . import _saving
+
+    paths, plots = output.pop("paths", []), output.pop("plots", ())
+    suffixes = {path: _saving.suffix_of(path) for path in paths}
+    _check(stack, options, paths, plots, bool({*suffixes.values()} & {*_saving.FIGURES}))
+    overwrite, storage = output.get("overwrite", False), output.get("output_option")
+    with _saving.reserved(paths, overwrite, storage) as files, _in_option_names():
+        result = _evaluated(open_labelled(stack, options), options.pop("detector"), options)
+        results = [result]
+        if "by" in options:
+            draws = {name: result.attrs[name] for name in ("resamples", "seed")}
+            whole = evaluation.summarize(result, **draws)
+            results.insert(0, whole.assign(result[result.keys() & OF_RUNS].data_vars))
+        slices = evaluation.worst_slices(result, seed=result.attrs["seed"]) if worst else None
+        click.echo(evaluation.as_text(*results, worst=slices))
+        for store in (path for path in paths if path not in files):
+            atrxr.write(result, store, overwrite=overwrite, storage_options=storage)
+        _saving.save(results, slices, plots, files)
+    for path in paths:
+        click.echo(f"Wrote {redact(path)}", err=True)
+
+
+def _evaluated(
+    ds: "xr.Dataset", detectors: dict[str, Any], options: dict[str, Any]
+) -> "xr.Dataset":
+    """A lone detector keeps its name, but gets no dimension."""
+    from .. import evaluate
+    from ..evaluation.tables import settings
+
+    if len(detectors) > 1:
+        return evaluate(ds, detectors, **options)
+    ((name, detector),) = detectors.items()
+    result = evaluate(ds, detector, **options)
+    return result.assign_attrs(parameters=json.dumps(settings(result) | {"detector": name}))
+
+
+def _check(
+    stack: dict[str, Any],
+    options: dict[str, Any],
+    paths: list[str],
+    plots: tuple[str, ...],
+    has_figure: bool,
+) -> None:
+    """Refuse what cannot work, before anything is read."""
+    if "targets" not in stack or "detector" not in options:
+        raise ValueError("give the labels as --targets, and what was found as --detector")
+    if {"threshold", "false_alarms"} <= options.keys():
+        raise ValueError("give --threshold or --false-alarms, since each one fixes the other")
+    if plots and not has_figure:
+        raise ValueError("--plot needs a file to draw in, such as -o plots.png")
+    if "by" not in options and ("recall" in plots or "bins" in options):
+        raise ValueError("--bins and --plot recall need groups, such as --by size")
+    labels = stack["targets"].values() if isinstance(stack["targets"], dict) else [stack["targets"]]
+    inputs = {os.path.realpath(path) for path in (*labels, *options["detector"].values())}
+    if read := [path for path in paths if os.path.realpath(path) in inputs]:
+        raise ValueError(f"{read[0]} is an input; give -o another name")
+
+
+@contextmanager
+def _in_option_names() -> Iterator[None]:
+    """Let the library's errors name this command's options in place of its arguments."""
+    flags = {p.name: p.opts[-1] for p in command.params if isinstance(p, click.Option)}
+    names = "|".join(map(str, flags))
+    argument = rf"(?<![\w/.'\"-])({names})=(?:'([\w.-]+)')?|^({names})(?= (?:must|holds|names|is) )"
+
+    def flag(found: re.Match[str]) -> str:
+        return flags[found[3]] if found[3] else f"{flags[found[1]]} {found[2] or ''}"
+
+    try:
+        yield
+    except ValueError as error:
+        text = re.sub(r" \((or )?--[\w-]+( on the command line)?\)", "", str(error))
+        text = re.sub(argument, flag, text.replace("by_class=False", "--any-class"))
+        raise ValueError(re.sub(r"(--[\w-]+) (?=[ ,;.]|$)", r"\1", text)) from None
