@@ -1,13 +1,17 @@
 """What the commands that judge detectors share."""
 
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ._options import Decorator, repeated
-from ._values import items
+from ._values import NAMED, items, numbers, parsed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +26,58 @@ detector_format_option = click.option(
 any_class_option = click.option(
     "--any-class", is_flag=True, help="Match boxes whatever their classes."
 )
+
+
+def _frames(text: str) -> int | slice | list[str]:
+    if os.path.isfile(text):
+        lines = Path(text).read_text("utf-8-sig").splitlines()
+        return [line.strip() for line in lines if line.strip()]
+    if text.isdigit():
+        return int(text)
+    if span := re.fullmatch(r"(\d+)-(\d+)", text):
+        return slice(int(span[1]), int(span[2]))
+    raise ValueError(f"{text!r} is no file, no step such as 10, and no range such as 0-499")
+
+
+frames_option = click.option(
+    "--frames",
+    callback=parsed(_frames),
+    metavar="N|FIRST-LAST|FILE",
+    help="Those that the detector was run on: every Nth of each clip, a range, or the files "
+    "that FILE lists.  [default: all]",
+)
+matching_options = (
+    click.option(
+        "--rule",
+        type=click.Choice(["iou", "centroid", "peak"]),
+        help="How detections are matched with targets.  [default: iou for boxes, else centroid]",
+    ),
+    repeated(
+        "--iou", parse=numbers, metavar="N[,N]", help="Levels of overlap.  [default: 0.5 to 0.95]"
+    ),
+    click.option("--distance", type=float, help="Limit between centroids.  [default: 3]"),
+    k_option,
+    click.option("--threshold", type=float, help="Score to exceed.  [default: that of best F1]"),
+    click.option("--false-alarms", type=float, help="Set the threshold by this rate per frame."),
+)
+clip_option = click.option("--clip", metavar="NAME", help="The coordinate that tells clips apart.")
+
+
+def parse_detectors(texts: list[str]) -> dict[str, str]:
+    """By name. One without a name takes its file's, or its whole path if files are named alike."""
+    from ..io.files import redact
+
+    given = [each for text in texts for each in ([text] if os.path.exists(text) else items([text]))]
+    named = [None if os.path.exists(text) else NAMED.fullmatch(text) for text in given]
+    stems = [Path(redact(text)).stem for text in given]
+    detectors = {}
+    for text, match, stem in zip(given, named, stems, strict=True):
+        is_telling = stems.count(stem) == 1 and stem not in ("", "labels", "predictions")
+        name, path = match.groups() if match else (stem if is_telling else redact(text), text)
+        if name in detectors:
+            raise ValueError(f"two detectors are called {name!r}; give each as NAME=PATH")
+        detectors[name] = path
+    return detectors
 
 
 def detector_option(default: str) -> Decorator:
@@ -82,3 +138,21 @@ def show(rows: "pd.DataFrame", result: "xr.Dataset", output: dict[str, Any]) -> 
     click.echo(shown.astype(object).where(shown.notna(), "-").to_string(index=False))
     if "path" in output:
         write(result, **output)
+
+
+@contextmanager
+def in_option_names(command: click.Command) -> Iterator[None]:
+    """Let the library's errors name a command's options in place of its arguments."""
+    flags = {p.name: p.opts[-1] for p in command.params if isinstance(p, click.Option)}
+    names = "|".join(map(str, flags))
+    argument = rf"(?<![\w/.'\"-])({names})=(?:'([\w.-]+)')?|^({names})(?= (?:must|holds|names|is) )"
+
+    def flag(found: re.Match[str]) -> str:
+        return flags[found[3]] if found[3] else f"{flags[found[1]]} {found[2] or ''}"
+
+    try:
+        yield
+    except ValueError as error:
+        text = re.sub(r" \((or )?--[\w-]+( on the command line)?\)", "", str(error))
+        text = re.sub(argument, flag, text.replace("by_class=False", "--any-class"))
+        raise ValueError(re.sub(r"(--[\w-]+) (?=[ ,;.]|$)", r"\1", text)) from None

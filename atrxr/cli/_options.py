@@ -197,6 +197,11 @@ def cluster_options(function: Command) -> Command:
     return command
 
 
+output_storage_option = _fsspec_option(
+    "--output-option", "output_option", "An fsspec option for the output."
+)
+
+
 def _rename_output_option(output: Given) -> Given:
     return {"storage_options": output.pop("output_option", None), **output}
 
@@ -208,7 +213,7 @@ def output_options(function: Command, required: bool = True) -> Command:
         "output",
         click.option(*path, required=required, metavar="STORE", help="Folder or URL."),
         click.option("--overwrite", is_flag=True, help="Replace an atrxr store at that path."),
-        _fsspec_option("--output-option", "output_option", "An fsspec option for the store."),
+        output_storage_option,
         tidy=_rename_output_option,
     )(cluster_options(function))
 

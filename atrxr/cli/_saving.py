@@ -42,7 +42,7 @@ def reserved(
     for path in paths:
         if not suffix_of(path):
             _check_store(path, overwrite, storage_options)
-        _check_folder(path)
+        check_folder(path)
     with ExitStack() as stack:
         yield {
             path: stack.enter_context(new_file(path, overwrite, storage_options))
@@ -59,7 +59,7 @@ def _check_store(path: str, overwrite: bool, storage_options: StorageOptions | N
         raise FileExistsError(f"{redact(path)} exists; choose another name, or give --overwrite")
 
 
-def _check_folder(path: str) -> None:
+def check_folder(path: str) -> None:
     if "://" not in path:
         folder = next(each for each in Path(path).expanduser().absolute().parents if each.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):

@@ -1,56 +1,28 @@
 import json
 import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ._judging import (
     any_class_option,
+    clip_option,
     detector_format_option,
-    k_option,
+    frames_option,
+    in_option_names,
+    matching_options,
     open_labelled,
+    parse_detectors,
 )
-from ._options import _fsspec_option, bundle, cluster_options, repeated, source_options
+from ._options import bundle, cluster_options, output_storage_option, repeated, source_options
 from ._startup import importing
-from ._values import NAMED, items, numbers, parsed
+from ._values import items, numbers
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PLOTS = ("precision-recall", "roc", "recall", "confusion")
 OF_RUNS = {"threshold", "confusion", "scored", "detection_run", "detection_score"}  # of no group
-
-
-def _detectors(texts: list[str]) -> dict[str, str]:
-    """By name. One without a name takes its file's, or its whole path if files are named alike."""
-    from ..io.files import redact
-
-    given = [each for text in texts for each in ([text] if os.path.exists(text) else items([text]))]
-    named = [None if os.path.exists(text) else NAMED.fullmatch(text) for text in given]
-    stems = [Path(redact(text)).stem for text in given]
-    detectors = {}
-    for text, match, stem in zip(given, named, stems, strict=True):
-        is_telling = stems.count(stem) == 1 and stem not in ("", "labels", "predictions")
-        name, path = match.groups() if match else (stem if is_telling else redact(text), text)
-        if name in detectors:
-            raise ValueError(f"two detectors are called {name!r}; give each as NAME=PATH")
-        detectors[name] = path
-    return detectors
-
-
-def _frames(text: str) -> int | slice | list[str]:
-    if os.path.isfile(text):
-        lines = Path(text).read_text("utf-8-sig").splitlines()
-        return [line.strip() for line in lines if line.strip()]
-    if text.isdigit():
-        return int(text)
-    if span := re.fullmatch(r"(\d+)-(\d+)", text):
-        return slice(int(span[1]), int(span[2]))
-    raise ValueError(f"{text!r} is no file, no step such as 10, and no range such as 0-499")
 
 
 @click.command("evaluate")
@@ -74,39 +46,22 @@ def _frames(text: str) -> int | slice | list[str]:
         help="Draw only this.  [default: all]",
     ),
     click.option("--overwrite", is_flag=True, help="Replace those files, or an atrxr store."),
-    _fsspec_option("--output-option", "output_option", "An fsspec option for the outputs."),
+    output_storage_option,
 )
 @click.option("--worst", is_flag=True, help="Search for the slices on which a detector is worst.")
 @bundle(
     "options",
     repeated(
         "--detector",
-        parse=_detectors,
+        parse=parse_detectors,
         metavar="[NAME=]PATH",
         help="A file or folder of boxes or masks, or a reference detector such as top_hat. Further "
         "ones are compared with the first.",
     ),
     detector_format_option,
     any_class_option,
-    click.option(
-        "--frames",
-        callback=parsed(_frames),
-        metavar="N|FIRST-LAST|FILE",
-        help="Those that the detector was run on: every Nth of each clip, a range, or the files "
-        "that FILE lists.  [default: all]",
-    ),
-    click.option(
-        "--rule",
-        type=click.Choice(["iou", "centroid", "peak"]),
-        help="How detections are matched with targets.  [default: iou for boxes, else centroid]",
-    ),
-    repeated(
-        "--iou", parse=numbers, metavar="N[,N]", help="Levels of overlap.  [default: 0.5 to 0.95]"
-    ),
-    click.option("--distance", type=float, help="Limit between centroids.  [default: 3]"),
-    k_option,
-    click.option("--threshold", type=float, help="Score to exceed.  [default: that of best F1]"),
-    click.option("--false-alarms", type=float, help="Set the threshold by this rate per frame."),
+    frames_option,
+    *matching_options,
     repeated(
         "--by",
         parse=items,
@@ -114,7 +69,7 @@ def _frames(text: str) -> int | slice | list[str]:
         help="Also group by size, a coordinate, or a metric such as scr or difficulty.",
     ),
     repeated("--bins", parse=numbers, metavar="N[,N]", help="How many, or edges.  [default: 4]"),
-    click.option("--clip", metavar="NAME", help="The coordinate that tells clips apart."),
+    clip_option,
     click.option("--resamples", type=int, help="Draws of clips; 0 for none.  [default: 1000]"),
     click.option("--seed", type=int, help="Seed of the draws.  [default: 0]"),
 )
@@ -141,7 +96,7 @@ def command(
     suffixes = {path: _saving.suffix_of(path) for path in paths}
     _check(stack, options, paths, plots, bool({*suffixes.values()} & {*_saving.FIGURES}))
     overwrite, storage = output.get("overwrite", False), output.get("output_option")
-    with _saving.reserved(paths, overwrite, storage) as files, _in_option_names():
+    with _saving.reserved(paths, overwrite, storage) as files, in_option_names(command):
         result = _evaluated(open_labelled(stack, options), options.pop("detector"), options)
         results = [result]
         if "by" in options:
@@ -191,21 +146,3 @@ def _check(
     inputs = {os.path.realpath(path) for path in (*labels, *options["detector"].values())}
     if read := [path for path in paths if os.path.realpath(path) in inputs]:
         raise ValueError(f"{read[0]} is an input; give -o another name")
-
-
-@contextmanager
-def _in_option_names() -> Iterator[None]:
-    """Let the library's errors name this command's options in place of its arguments."""
-    flags = {p.name: p.opts[-1] for p in command.params if isinstance(p, click.Option)}
-    names = "|".join(map(str, flags))
-    argument = rf"(?<![\w/.'\"-])({names})=(?:'([\w.-]+)')?|^({names})(?= (?:must|holds|names|is) )"
-
-    def flag(found: re.Match[str]) -> str:
-        return flags[found[3]] if found[3] else f"{flags[found[1]]} {found[2] or ''}"
-
-    try:
-        yield
-    except ValueError as error:
-        text = re.sub(r" \((or )?--[\w-]+( on the command line)?\)", "", str(error))
-        text = re.sub(argument, flag, text.replace("by_class=False", "--any-class"))
-        raise ValueError(re.sub(r"(--[\w-]+) (?=[ ,;.]|$)", r"\1", text)) from None

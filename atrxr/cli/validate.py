@@ -4,6 +4,7 @@ import click
 
 from ._judging import (
     any_class_option,
+    clip_option,
     detector_format_option,
     detector_option,
     k_option,
@@ -30,7 +31,7 @@ from ._values import items
     detector_format_option,
     any_class_option,
     k_option,
-    click.option("--clip", metavar="NAME", help="The coordinate that tells clips apart."),
+    clip_option,
     click.option("--max-frames", type=int, help="Frames to use of each sensor.  [default: 1000]"),
     click.option("--resamples", type=int, help="Draws of the bootstrap.  [default: 1000]"),
     click.option("--confidence", type=float, help="Level of the intervals.  [default: 0.95]"),
