@@ -118,7 +118,7 @@ class Reader:
             with blaming(file):
                 data = file.read()
                 if not (homes[file.name] or b"<annotations" in data or len(files) == 1):
-                    self.unmatched += 1
+                    self._pass_over(file)
                     continue
                 root = ElementTree.fromstring(data.lstrip())
                 if cvat.is_cvat(root):
@@ -192,11 +192,11 @@ class Reader:
             yield self._yolo(group, homes)
 
     def _pass_over(self, file: File) -> None:
-        """Count a text file that names no source. It may be mere notes."""
+        """Count a file that names no source. It may be mere notes."""
         self.unmatched += 1
         if self.are_detections:
-            lines = file.read().decode("utf-8-sig", "replace").splitlines()
-            if any(len(rows.numbers(line)) >= 4 for line in lines):
+            text = file.read().decode("utf-8-sig", "replace")
+            if "<bndbox" in text or any(len(rows.numbers(line)) >= 4 for line in text.splitlines()):
                 self.strays.append(os.path.basename(file.name))
 
     def _in_pixels(self, file: File, text: str, homes: set[str]) -> list[Row]:

@@ -189,7 +189,7 @@ def _rare(notes: list[Annotation]) -> dict[str, list[Any]]:
     ]
     given = {key: list(map(attrgetter(key), notes)) for key in RARE if having}
     given = {key: values for key, values in given.items() if values != [None] * len(values)}
-    found = {}
+    found: dict[str, list[Any]] = {}
     if "area" in given:
         found["area"] = [nan if area is None else area for area in given["area"]]
     if "iscrowd" in given:
@@ -243,8 +243,8 @@ def _derived_box(note: Row) -> tuple[float, float, float, float]:
         runs, (height, _) = outline["counts"], outline["size"]  # they go down the columns
         return around_runs(_unpacked(runs) if isinstance(runs, str) else runs, height)
     if outline:
-        points = list(chain.from_iterable(outline))
-        return around(points[::2], points[1::2])
+        corners = list(chain.from_iterable(outline))
+        return around(corners[::2], corners[1::2])
     if points := note.get("keypoints"):
         shown = [i for i in range(0, len(points), 3) if points[i + 2]] or range(0, len(points), 3)
         return around([points[i] for i in shown], [points[i + 1] for i in shown])

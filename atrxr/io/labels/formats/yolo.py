@@ -50,8 +50,8 @@ def listed(name: str, text: str) -> Listed:
 def layout(lines: Sequence[Line], keypoint_values: int, are_polygons: bool) -> Layout:
     """Work out what follows the class in a folder's lines."""
     if not are_polygons and all(len(values) <= 6 for _, values in lines):
-        ends = (values[-1] for _, values in lines if len(values) == 6)
-        return Layout(keypoint_values, any(end >= 2 and end % 1 == 0 for end in ends))
+        lasts = (values[-1] for _, values in lines if len(values) == 6)
+        return Layout(keypoint_values, any(end >= 2 and end % 1 == 0 for end in lasts))
     rows = [values[1:] for _, values in lines]
     if not (keypoint_values or are_polygons):
         keypoint_values = _keypoint_values(rows)
@@ -104,7 +104,7 @@ def _parts(values: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(PARTS, parts, strict=True)) | scores
 
 
-def _is_one_track(rows: list[list[float]]) -> bool:
+def _is_one_track(rows: list[Sequence[float]]) -> bool:
     """Say whether rows that all end in 1 hold a confidence and an id, or a polygon's last point."""
     lengths = set(map(len, rows))
     if lengths == {8} or all(1 in row[1:-2:2] for row in rows):
@@ -117,12 +117,12 @@ def _is_one_track(rows: list[list[float]]) -> bool:
     )
 
 
-def _is_oriented_box(row: list[float]) -> bool:
+def _is_oriented_box(row: Sequence[float]) -> bool:
     corners = np.reshape(row[:8], (4, 2))
     return len(row) == 10 and np.allclose(corners[::2].sum(0), corners[1::2].sum(0), atol=1e-4)
 
 
-def _keypoint_values(rows: list[list[float]]) -> int:
+def _keypoint_values(rows: list[Sequence[float]]) -> int:
     """Return how many values of a row are keypoints, where no `kpt_shape` says; 0 for polygons."""
     lengths = set(map(len, rows))
     if not rows or min(lengths) < 7 or max(lengths) - min(lengths) > 1:
