@@ -57,7 +57,7 @@ def _text(table: pd.DataFrame, name: str) -> pd.Categorical:
     if name not in table:
         return constant("", len(table))
     values = table[name].array
-    return values if isinstance(values, pd.Categorical) else coded(*pd.factorize(values))
+    return values if isinstance(values, pd.Categorical) else coded(*pd.factorize(table[name]))
 
 
 def _stacked_text(pieces: list[pd.Categorical]) -> pd.Categorical:
