@@ -10,18 +10,20 @@ import xarray as xr
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import lined_up
 from ..core.targets import BOUNDS
+from ..store import check_whole
 from .blobs import Pixels
 from .conditions import CLASS, SIZE, in_words, quantity
 from .outcomes import ABOUT, SLOTS
 from .slots import Array, filled
+from .summarizing import ungrouped
 from .surprise import Search
 
 Key: TypeAlias = str | xr.DataArray | xr.Dataset
 FEWEST_CLIPS = 6  # with fewer, even clips that all agree do so by chance too often
 COLUMNS = ["errors", "slice", "size", "clips", "rate", "elsewhere", "p_value"]
 NO_CAUSES = {
-    *ABOUT, *Pixels._fields, *BOUNDS, "frame", "source", "source_frame", "time", "clip", "status",
-    "target_track",
+    *ABOUT, *Pixels._fields, *BOUNDS, "frame", "time", "clip", "status", "target_track",
+    "source", "source_frame", "source_size", "source_modified", "target_digest",
 }  # fmt: skip
 
 
@@ -68,7 +70,7 @@ def worst_slices(
         A row for each slice, or none. `errors` is "misses" or "false alarms"; `size` counts the
         slice's targets or frames, in so many `clips`; `rate` is the errors for each of these, to
         compare with `elsewhere`; `p_value` allows for the whole search. Each slice is still bad
-        without those above it.
+        without those above it. A range of measured values holds its lower edge, and not its upper.
 
     Examples
     --------
@@ -83,8 +85,10 @@ def worst_slices(
        errors        slice  rate  elsewhere
     0  misses  under 10 px   1.0        0.0
     """
-    if not {"found", "present", "false_alarms", "clip"} <= set(result.variables):
-        raise ValueError("result must be what atrxr.evaluate returned")
+    result = ungrouped(result) if isinstance(result, xr.Dataset) else xr.Dataset()
+    if not ({"found", "present", "clip"} <= set(result.variables) and "frame" in result.dims):
+        raise ValueError("result must be what atrxr.evaluate returned, with its frames")
+    check_whole(result)
     if not (0 < alpha < 1 and most >= 1 and alpha * (resamples + 1) >= 1):
         raise ValueError("alpha must lie between 0 and 1, with most >= 1 and resamples >= 1/alpha")
     runs = [dim for dim in result["false_alarms"].dims if dim not in FRAME_DIMS] + ["sensor"]
@@ -170,7 +174,8 @@ def _causes(
         for index in np.ndindex(*(array.sizes[dim] for dim in further)):
             cell = dict(zip(further, index, strict=True))
             where = ", ".join(f"{dim} {array[dim].values[at]}" for dim, at in cell.items())
-            yield f"{array.name}" + f" ({where})" * bool(cell), array.variable.isel(cell)
+            name = f"frame {array.name}" if array.name in ("height", "width") else array.name
+            yield f"{name}" + f" ({where})" * bool(cell), array.variable.isel(cell)
 
 
 def _arrays(result: xr.Dataset, key: Key, held: list[str]) -> Iterator[xr.DataArray]:
