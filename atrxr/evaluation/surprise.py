@@ -6,7 +6,7 @@ search reaches when whole clips' contributions have their signs flipped at rando
 
 Flipping alone is misled by skew: where most clips are a little worse than the mean and a few far
 better, many slices hold only the former. So the standard error is the larger of the one that the
-contributions show, and the one that random effects of clips would give.
+contributions show, and the one that random effects of clips and tracks would give.
 """
 
 from collections.abc import Iterator
@@ -58,8 +58,7 @@ class Sample:
         weights, sizes = self.weights, self.sizes
         share = (inside @ weights / (sizes @ weights))[:, None]
         parts = weights * (errors - self.mean * inside - share * (self.sums - self.mean * sizes))
-        mixed = (inside * (1 - 2 * share) + share**2 * sizes) @ weights**2
-        modelled = self.within * mixed + self.between * (inside - share * sizes) ** 2 @ weights**2
+        modelled = self._variance(inside, errors, share)
         shown, total, members = np.einsum("ij,ij->i", parts, parts), parts.sum(1), inside.sum(1)
         tested = (np.minimum(members, sizes.sum() - members) >= FEWEST_MEMBERS) & (shown > 0)
         is_worse = tested & (errors.sum(1) * sizes.sum() > members * self.sums.sum())
@@ -67,6 +66,21 @@ class Sample:
             evidence = np.where(is_worse, total / np.sqrt(np.maximum(shown, modelled)), 0)
             effect = total / np.sqrt(share * (1 - share)).ravel()
         return evidence, effect, parts[tested] / np.sqrt(shown[tested, None])
+
+    def _variance(self, inside: Floats, errors: Floats, share: Floats) -> Floats:
+        """Of each slice's total, by random effects of single members, of clusters, and of groups.
+
+        A group is a slice's part of a cluster, such as one track. Its effect is estimated from all
+        of these slices together.
+        """
+        mixed = inside * (1 - inside / self.sizes)
+        excess = (errors - inside * (self.sums / self.sizes)) ** 2 - self.within * mixed
+        damping, pairs = 1 / (1 + mixed) ** 2, mixed**2
+        of_groups = max(np.vdot(excess, damping), 0) / max(np.vdot(pairs, damping), 1e-9)
+        of_clusters = self.between + self.within / self.sizes
+        each = self.within * mixed + of_groups * pairs
+        each += of_clusters * (inside - share * self.sizes) ** 2
+        return each @ self.weights**2
 
     def _counts(self, quantities: tuple[Quantity, ...]) -> Iterator[Floats]:
         """The members and the errors, as (slice, cluster)."""
