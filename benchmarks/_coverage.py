@@ -2,8 +2,8 @@
 
 Clips are simulated with log-normal lengths. Each has its own clutter and one to three tracks, and
 each track its own difficulty, so that a clip's frames are near copies. Two detectors see the same
-difficulty, and have quirks of their own. A trial evaluates fresh clips with default settings. The
-truth is the figure of a far larger set, at the threshold of best F1 that the trial chose.
+difficulty, and have quirks of their own. A trial takes some of 12,000 clips, chooses its own
+threshold of best F1 and summarizes them. The truth is the figure of all clips at that threshold.
 """
 
 import sys
@@ -13,6 +13,8 @@ import pandas as pd
 import xarray as xr
 
 import atrxr
+from atrxr.evaluation.sampling import cut_if_few
+from atrxr.evaluation.thresholds import Choice
 
 CLASSES = np.array(["person", "car", "bird"])
 SKILLS = {"a": 0.0, "b": 0.3}
@@ -31,8 +33,8 @@ def simulated(clips: int, rng: np.random.Generator) -> tuple[xr.Dataset, dict[st
     take = np.repeat(np.arange(clips), lengths)
     frame, lane = np.nonzero(np.arange(3) < rng.integers(1, 4, clips)[take, None])
     track, size = take[frame] * 3 + lane, len(frame)
-    kinds, sides = rng.choice(CLASSES, 3 * clips), rng.uniform(12, 40, 3 * clips)
-    labels = pd.DataFrame({"frame": frame, "x": 20.0 + 100 * lane, "y": 20.0})
+    kinds, sides = rng.choice(CLASSES, 3 * clips), rng.uniform(8, 16, 3 * clips)
+    labels = pd.DataFrame({"frame": frame, "x": 4.0 + 20 * lane, "y": 4.0})
     labels = labels.assign(w=sides[track], h=sides[track], **{"class": kinds[track]})
     ease = (np.repeat(rng.normal(0, 0.8, clips), 3) + rng.normal(0, 0.6, 3 * clips))[track]
     clutter = rng.lognormal(0, 0.7, clips)
@@ -45,11 +47,11 @@ def simulated(clips: int, rng: np.random.Generator) -> tuple[xr.Dataset, dict[st
         counts = rng.poisson((clutter * rng.lognormal(0, 0.3, clips))[take])
         at = np.repeat(np.arange(take.size), counts)
         scores = rng.normal(-0.3, 0.5, clips)[take[at]] + rng.normal(0, 0.7, at.size)
-        false = pd.DataFrame({"frame": at, "x": 50.0, "y": 100.0, "w": 20.0, "h": 20.0})
+        false = pd.DataFrame({"frame": at, "x": 20.0, "y": 30.0, "w": 10.0, "h": 10.0})
         false = false.assign(score=scores, **{"class": rng.choice(CLASSES, at.size)})
         boxes = pd.concat([hits[own > -0.7], false], ignore_index=True)
         found[name] = boxes.assign(score=1 / (1 + np.exp(-boxes.score)))
-    images = np.broadcast_to(np.uint8(0), (take.size, 160, 320))
+    images = np.broadcast_to(np.uint8(0), (take.size, 48, 64))
     return atrxr.open_stack(images, targets=labels).assign_coords(take=("frame", take)), found
 
 
@@ -58,15 +60,27 @@ class Truth:
 
     def __init__(self, rule: str, clips: int) -> None:
         ds, found = simulated(clips, np.random.default_rng(0))
-        self.result = atrxr.evaluate(ds, found, rule=rule, frames=1, resamples=0).compute()
-        run, kind = self.result.detection_run.values, self.result.detection_kind.values
-        self.scores = [
-            [
-                np.sort(self.result.detection_score.values[(run == i) & at])
-                for at in (kind == 0, kind > 1)
-            ]
-            for i in range(len(found))
-        ]
+        self.result = atrxr.evaluate(ds, found, rule=rule, clip="take", resamples=0).compute()
+        self.scores = _scores(self.result)
+
+    def sample(self, count: int, rng: np.random.Generator, are_named: bool) -> xr.Dataset:
+        """The outcomes of some clips, as `evaluate` would give them for those alone."""
+        clips = self.result["clip"].values[0]
+        is_taken = np.zeros(clips.max() + 1, bool)
+        is_taken[rng.choice(is_taken.size, count, replace=False)] = True
+        frames = is_taken[clips]
+        rows = np.flatnonzero(frames.take(self.result.variables["detection_frame"].values))
+        part = self.result.isel(frame=np.flatnonzero(frames), detection=rows)
+        sizes = part["present"].values.sum(), part.sizes["frame"]
+        best = [[Choice().among(*scores, *sizes)] for scores in _scores(part)]
+        threshold = part.variables["threshold"].copy(data=best)
+        part = part.assign(threshold=threshold, found=part.variables["found_score"] > threshold)
+        if are_named:
+            return part
+        runs = cut_if_few(np.zeros(part.sizes["frame"], int))
+        return part.assign_coords(
+            clip=(("sensor", "frame"), [runs]), clips_are_runs=("sensor", [True])
+        )
 
     def at(self, thresholds: np.ndarray) -> dict[str, np.ndarray]:
         hits, false = np.transpose(
@@ -87,16 +101,21 @@ class Truth:
         }
 
 
+def _scores(result: xr.Dataset) -> list[list[np.ndarray]]:
+    """Those of each detector's hits, and of its false alarms."""
+    run, kind, score = (result.variables[f"detection_{n}"].values for n in ("run", "kind", "score"))
+    return [[np.sort(score[(run == i) & at]) for at in (kind == 0, kind > 1)] for i in (0, 1)]
+
+
 def coverage(
     truth: Truth, clips: int, trials: int, *, are_named: bool = True, resamples: int = 1000
 ) -> pd.Series:
     """The share of intervals that hold the truth. Clips that are not named are cut into runs."""
     rule, rng, rows = truth.result.attrs["rule"], np.random.default_rng(clips), []
     for seed in range(trials):
-        ds, found = simulated(clips, rng)
-        options = {"clip": "take" if are_named else None, "resamples": resamples, "seed": seed}
-        result = atrxr.evaluate(ds, found, rule=rule, frames=1, **options)
-        true, row = truth.at(result.threshold.values.ravel()), {}
+        part = truth.sample(clips, rng, are_named)
+        result = atrxr.evaluation.summarize(part, resamples=resamples, seed=seed)
+        true, row = truth.at(part["threshold"].values.ravel()), {}
         for name in FIGURES[rule]:
             for key, value in {
                 name: true[name],
@@ -111,7 +130,7 @@ def coverage(
 
 
 if __name__ == "__main__":
-    truths = {rule: Truth(rule, 20_000) for rule in FIGURES}
+    truths = {rule: Truth(rule, 12_000) for rule in FIGURES}
     for clips, rule, are_named in CASES:
         shares = coverage(truths[rule], clips, int([*sys.argv, 400][1]), are_named=are_named)
         print(f"{clips} clips{'' if are_named else ' in one video'}, {rule}")

@@ -45,10 +45,21 @@ class Group:
     targets: Indices
     detections: Indices
     tracks: Tracks
-    owns_alarms: bool
-    """False where targets are split by what false alarms lack, so that groups share those."""
-    owns_frames: bool
-    """False where targets are split at all."""
+    split_by: set[str]
+    """Which of "frame", "class" and "target" have the properties that make the groups."""
+
+    @property
+    def owns_alarms(self) -> bool:
+        """False where targets are split by what false alarms lack, so that groups share those."""
+        return "target" not in self.split_by
+
+    @property
+    def owns_frames(self) -> bool:
+        return self.split_by <= {"frame"}
+
+    @property
+    def classes(self) -> int:
+        return 1 if "class" in self.split_by else self.records.classes
 
     @cached_property
     def target_frames(self) -> Indices:
@@ -56,7 +67,7 @@ class Group:
 
     @cached_property
     def target_classes(self) -> Indices:
-        return self.records.targets["class_number"][self.targets]
+        return self.records.targets["class_number"][self.targets] * (self.classes > 1)
 
     @cached_property
     def found(self) -> Mask:
@@ -113,7 +124,7 @@ def of_pixels(group: Group) -> Figures:
     each = np.nan_to_num(_over(columns["intersection"][frames], columns["union"][frames]))
     pixels, union = group.summed("pixels"), group.summed("union")
     return {
-        "false_pixel_rate": group.ratio(group.summed("false_pixels"), pixels, "rate"),
+        "false_pixel_rate": group.ratio(group.summed("false_pixels"), pixels, "share"),
         "pixel_iou": group.ratio(group.summed("intersection") * whole, union, "share"),
         "niou": group.ratio(
             group.draws.sizes(frames, each) * whole, group.draws.sizes(frames), "share"
@@ -149,6 +160,8 @@ def roc(group: Group) -> Figures:
     own = np.nan_to_num(group.records.threshold, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
     levels = np.unique(np.concatenate([*scores, [-np.inf]]))
     levels = (np.union1d(levels, [own]) if levels.size < ROC_POINTS else levels)[::-1]
+    if "pixels" in group.records.frames:  # blobs are known only at the threshold and above
+        levels = np.append(levels[levels > own], own)[-ROC_POINTS:]
     found, alarms = (each.size - np.searchsorted(each, levels, "right") for each in (hits, false))
     curve = {
         "roc_threshold": levels,
@@ -160,14 +173,10 @@ def roc(group: Group) -> Figures:
 
 
 def by_class(group: Group) -> Figures:
-    classes = group.records.classes
+    classes = group.classes
+    kinds, false = group.target_classes, group.records.detections["class"][group.alarms]
     targets, hits, alarms = (
-        np.bincount(numbers[numbers >= 0], minlength=classes)
-        for numbers in (
-            group.target_classes,
-            group.target_classes[group.found],
-            np.maximum(group.records.detections["class"][group.alarms], 0 if classes == 1 else -1),
-        )
+        np.bincount(numbers, minlength=classes) for numbers in (kinds, kinds[group.found], false)
     )
     return {
         "class_targets": targets,
@@ -179,7 +188,7 @@ def by_class(group: Group) -> Figures:
 def coco(group: Group, levels: Float64s) -> Figures:
     """COCO's twelve figures, and the curves that they come from."""
     areas, figures = group.records.targets["target_area"][group.targets], Figures()
-    classes = group.records.classes
+    classes = group.classes
     curves = np.zeros((classes, len(levels), len(RECALL_LEVELS)))
     for number, (name, (least, most)) in enumerate(AREAS.items()):
         own = (least <= areas) & (areas <= most) & group.owns_alarms
@@ -200,6 +209,9 @@ def coco(group: Group, levels: Float64s) -> Figures:
         for limit, values in zip(MOST_DETECTIONS, ar.swapaxes(0, 1), strict=True):
             figures[f"ar_{limit}"] = Drawn(_mean_of_classes(values), sizes)
         curves[np.isnan(ap[..., 0])] = np.nan
+        if "class" in group.split_by:
+            figures |= {"ap": ap[0, :, 0], "precision_curve": curves[0]}
+            continue
         figures |= {"ap": ap[..., 0], "precision_curve": curves}
         cells = kinds * len(sizes) + group.draws.units[frames]
         each = np.bincount(cells, minlength=classes * len(sizes)).reshape(classes, -1)
@@ -212,14 +224,14 @@ def _averages(
 ) -> tuple[Float64s, Float64s]:
     """What `average_precisions` gives, for targets of these frames and classes."""
     table, draws = group.records.detections, group.draws
-    classes = group.records.classes
+    classes = group.classes
     shape = classes, table["match"].shape[2], draws.weights.shape[1]
     ap, ar = np.full(shape, np.nan), np.full((classes, len(MOST_DETECTIONS), shape[2]), np.nan)
     if not frames.size:
         return ap, ar
     targets = draws.totals(frames, kinds, classes)
-    firsts = np.searchsorted(table["class"], np.arange(1, classes + 1, dtype=table["class"].dtype))
-    ends = np.searchsorted(group.detections, firsts)
+    firsts = np.searchsorted(table["class"], np.arange(1, classes, dtype=table["class"].dtype))
+    ends = np.append(np.searchsorted(group.detections, firsts), group.detections.size)
     for start in range(0, shape[2], LANES):
         at = np.s_[..., start : start + LANES]
         ap[at], ar[at] = average_precisions(

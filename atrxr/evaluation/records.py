@@ -17,7 +17,7 @@ from .video import Tracks, hours_of, tracks_of
 
 OF_FRAMES = "hits", "clip", "error", "false_pixels", "pixels", "intersection", "union"
 OF_TARGETS = "class_number", "target_area", "target_track"
-OF_SENSORS = "sensor_number", "clips_are_runs"
+OF_SENSORS = "sensor_number", "clips_are_runs", "threshold", "scored"
 OF_RUNS = "found", "found_score"
 OF_DETECTIONS = "class", "score", "kind", "rank", "match"
 Columns = dict[str, Array]

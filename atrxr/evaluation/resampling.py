@@ -46,17 +46,19 @@ class Estimate(NamedTuple):
     error: float
     clips: float
     """The number of equal, independent clips that would tell as much."""
+    freedom: float
+    """The degrees of freedom of the error."""
     count: float
     """The targets, detections or frames that the figure is taken over."""
 
     @property
     def t(self) -> float:
-        return special.stdtrit(self.clips - 1, 1 - ALPHA / 2)
+        return special.stdtrit(self.freedom, 1 - ALPHA / 2)
 
-    def interval(self) -> tuple[float, float]:
-        """For a figure without bounds, such as a difference."""
+    def interval(self, most: float = np.inf) -> tuple[float, float]:
+        """For a figure of either sign, such as a difference, whose size is at `most`."""
         centre, reach = self.value - self.bias, self.t * self.error
-        return self._with_value(centre - reach, centre + reach)
+        return self._with_value(*np.clip([centre - reach, centre + reach], -most, most))
 
     def share_interval(self) -> tuple[float, float]:
         """Wilson's, for as many independent trials as would give this error (Korn and Graubard)."""
@@ -73,22 +75,23 @@ class Estimate(NamedTuple):
         return self._with_value(max(low, 0), min(high, 1))
 
     def rate_interval(self) -> tuple[float, float]:
-        """For a rate of events. It is even on a log scale, unless there were none."""
+        """Poisson's score interval, for as many independent events as would give this error."""
         if np.isnan(self.error):
             return UNKNOWN
         if not self.value:
             return 0, self.t**2 / self.count
         error = self.error if self.error > 1e-9 * self.value else np.sqrt(self.value / self.count)
-        factor = np.exp(self.t * error / self.value)
+        half = self.t * error / self.value / 2
+        factor = (half + np.hypot(half, 1)) ** 2
         return self.value / factor, self.value * factor
 
     def p_value(self) -> float:
         """The two-sided chance of so large a figure if it is truly 0, as `interval` has it."""
         centre = self.value - self.bias
-        size = min(abs(centre), abs(self.value) + self.t * self.error) * (centre * self.value > 0)
-        if not self.error:
-            return float(not size)
-        return 2 * special.stdtr(self.clips - 1, -size / self.error)
+        if self.error < 1e-12:  # every clip agrees, as they would by chance in a test of signs
+            return 2 ** (1 - self.clips) if abs(self.value) > 1e-12 else 1.0
+        size = abs(centre) * (centre * self.value > 0)
+        return 2 * special.stdtr(self.freedom, -size / self.error)
 
     def _with_value(self, low: float, high: float) -> tuple[float, float]:
         return np.minimum(low, self.value), np.maximum(high, self.value)
@@ -136,20 +139,21 @@ class Resampling:
 
     def estimate(self, values: Float64s, sizes: Float64s) -> Estimate:
         """From a figure in each weighting, and what each unit adds to its denominator."""
-        value, is_defined = values[0], np.isfinite(values[1:])
-        if np.count_nonzero(sizes) < 2 or not np.isfinite(value) or is_defined.sum() < 2:
-            return Estimate(value, 0, np.nan, np.nan, sizes.sum())
+        value, is_defined = values[0], ~np.isnan(values[1:])
+        is_few = min(np.count_nonzero(sizes), is_defined.sum()) < 2
+        if is_few or np.isnan(value) or np.isinf(values).any():
+            return Estimate(value, 0, np.nan, np.nan, np.nan, sizes.sum())
         drawn = values[1:][is_defined]
-        clips, variance = sizes.sum() ** 2 / (sizes @ sizes), drawn.var(ddof=1)
-        if self.are_runs and variance:
+        clips, stretch = sizes.sum() ** 2 / (sizes @ sizes), 1.0
+        if self.are_runs:
             draws = self.weights[sizes > 0, 1:][:, is_defined]
-            alike = _serial_correlation((draws - 1) @ (drawn - drawn.mean()))
-            fewer = max(clips * (1 - alike) / (1 + alike), min(clips, 2))
-            clips, variance = fewer, variance * clips / fewer
-        clips = max(clips, 2)
-        error = np.sqrt(variance * clips / (clips - 1))
-        clips = min(clips, drawn.size)  # few resamples tell as little of the error as few clips
-        return Estimate(value, drawn.mean() - value, error, clips, sizes.sum())
+            stretch = min(_run_length((draws - 1) @ (drawn - drawn.mean())), max(clips / 2, 1))
+        clips = max(clips / stretch, 2)
+        error = np.sqrt(drawn.var(ddof=1) * stretch * clips / (clips - 1))
+        # The largest clips decide the error, and so how well it is known; few resamples do too.
+        freedom = min(clips - 1, (sizes @ sizes) ** 2 / (sizes**4).sum(), drawn.size - 1)
+        freedom = max(freedom / 2, 1) if self.are_runs else freedom  # `stretch` is a guess too
+        return Estimate(value, drawn.mean() - value, error, clips, freedom, sizes.sum())
 
     def percentile_interval(self, values: Float64s, sizes: Float64s) -> tuple[float, float]:
         """For a median, which moves in steps and may be infinite. The tails are cut to match t."""
@@ -161,13 +165,17 @@ class Resampling:
         return min(drawn[tail], values[0]), max(drawn[-1 - tail], values[0])
 
 
-def _serial_correlation(influences: Float64s) -> float:
-    """Between neighbours, mended for its bias in a short series, and at least 0."""
+def _run_length(influences: Float64s) -> float:
+    """How many neighbours tell as much as one independent unit.
+
+    Their correlations, mended for the bias of a short series, count up to the first below 0.
+    """
     centred = influences - influences.mean()
     if not centred.any():
-        return 0.0
-    plain = centred[1:] @ centred[:-1] / (centred @ centred)
-    return float(np.clip(plain + (1 + 3 * plain) / len(centred), 0, 1))
+        return 1
+    plain = np.correlate(centred, centred, "full")[len(centred) :] / (centred @ centred)
+    alike = plain + (1 + 3 * plain) / len(centred)
+    return 1 + 2 * alike[np.logical_and.accumulate(alike > 0)].sum()
 
 
 def holm(p_values: Float64s) -> Float64s:

@@ -73,12 +73,11 @@ def groups(
     }
     where["tracks"] = {of: places[tracks.first] for of, places in where["targets"].items()}
     members = [_Members.of(places, sensor, splits, examined) for places in where.values()]
-    kinds = {split.of for split in splits}
+    kinds: set[str] = {split.of for split in splits}
     for at in np.ndindex(*(len(split.labels) for split in splits)):
         frames, rows, own, begun = (each[at] for each in members)
         begins = Tracks(*(column[begun] for column in tracks))
-        owns = "target" not in kinds, kinds <= {"frame"}
-        yield Group(records, draws, frames, own, rows, begins, *owns)
+        yield Group(records, draws, frames, own, rows, begins, kinds)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from .resampling import ALPHA, Resampling, check_resamples, holm
 from .splitting import Split, groups, split_by
 
 Row: TypeAlias = dict[str, Float64s | float]
+KEPT = "threshold", "scored"
 EACH = "each_"
 OUTCOMES = "hits", "present", "found", "threshold", "detection_score", "run_number", "clip"
 
@@ -95,13 +96,15 @@ def summarize(
     if "detector" in sizes and resamples:
         variables |= _verdicts(variables)
 
+    variables |= {name: result.variables[name].compute() for name in KEPT if name in result}
+
     coords = {"kind": np.array(ERRORS, object), "recall_level": RECALL_LEVELS, **labels}
     used = {dim for variable in variables.values() for dim in variable.dims}
     coords = {name: values for name, values in coords.items() if name in used}
     kept = {
-        name: coord.variable
-        for name, coord in result.coords.items()
-        if set(coord.dims) <= used - {*names, *GROUPED} | {"sensor"} and name not in variables
+        name: result.variables[name]
+        for name in result.coords
+        if {*result.variables[name].dims} <= used - {*names} and name not in variables
     }
     attrs = {"by": json.dumps(names), "resamples": int(resamples), "seed": int(seed)}
     return xr.Dataset(variables, kept | coords, result.attrs | attrs)
@@ -127,7 +130,7 @@ def _checked(result: xr.Dataset) -> xr.Dataset:
     result = ungrouped(result) if isinstance(result, xr.Dataset) else result
     if not (isinstance(result, xr.Dataset) and set(OUTCOMES) <= set(result.variables)):
         raise ValueError("result must be what evaluate(stack, detector) returns, with its outcomes")
-    check_whole(result)
+    check_whole(result[[*OUTCOMES]])
     whole = {"class": result.sizes.get("true_class", 0) - 1}
     if "detection_match" in result.variables:
         whole |= {"area": len(AREAS), "iou": result.sizes.get("iou", -1)}
@@ -167,10 +170,7 @@ def _rows(
     draws = Resampling.of(clips, resamples, seed, are_runs=bool(are_runs))
 
     def worked_out(run: Records, examined: Mask) -> Iterator[Figures]:
-        each = groups(run, sensor, splits, examined, draws)
-        for at, group in zip(np.ndindex(*(len(s.labels) for s in splits)), each, strict=True):
-            own = [code for code, split in zip(at, splits, strict=True) if split.of == "class"]
-            yield _figures(result, group, *own[:1])
+        return (_figures(result, group) for group in groups(run, sensor, splits, examined, draws))
 
     measured = [list(worked_out(run, run.was_run)) for run in runs]
     rows = [[_with_intervals(group, draws) for group in run] for run in measured]
@@ -189,7 +189,7 @@ def _rows(
     return rows
 
 
-def _figures(result: xr.Dataset, group: Group, only_class: int | None = None) -> Figures:
+def _figures(result: xr.Dataset, group: Group) -> Figures:
     found = figures.counted(group)
     if "detection_match" in result.variables:
         found = figures.coco(group, result.variables["iou"].values) | found
@@ -198,12 +198,7 @@ def _figures(result: xr.Dataset, group: Group, only_class: int | None = None) ->
     if "union" in group.records.frames:
         found |= figures.of_pixels(group)
     found |= figures.of_video(group) | figures.roc(group)
-    if only_class is None:
-        return found | figures.by_class(group)
-    found.pop("class_ap", None)
-    for name in found.keys() & {"ap", "precision_curve"}:
-        found[name] = np.take(found[name], only_class, axis=0)
-    return found
+    return found if "class" in group.split_by else found | figures.by_class(group)
 
 
 def _with_intervals(found: Figures, draws: Resampling) -> Row:
@@ -237,11 +232,13 @@ def _differences(found: Figures, first: Figures, draws: Resampling) -> Row:
             and name not in DIMS
         ):
             with np.errstate(invalid="ignore"):  # of two endless waits
-                values = figure.values - other.values
+                values = np.where(figure.values == other.values, 0, figure.values - other.values)
             row[f"{name}_difference"] = values[0]
             if len(values) > 1:
                 estimate = draws.estimate(values, (figure.sizes + other.sizes) / 2)
-                row[f"{name}_difference_low"], row[f"{name}_difference_high"] = estimate.interval()
+                row[f"{name}_difference_low"], row[f"{name}_difference_high"] = estimate.interval(
+                    1 if figure.form == "share" else np.inf
+                )
                 row[f"{name}_p_value"] = estimate.p_value()
     return row
 
@@ -256,7 +253,7 @@ def _verdicts(variables: dict[str, xr.Variable]) -> dict[str, xr.Variable]:
         p_values = np.apply_along_axis(holm, axis, p_values)
         gains = (variables[f"{name}_difference"].values > 0) != (name in LOWER_IS_BETTER)
         words = np.where(p_values < ALPHA, np.where(gains, "better", "worse"), "unclear")
-        words.swapaxes(0, axis)[0] = ""
+        words[np.isnan(variables[f"{name}_difference"].values)] = words.swapaxes(0, axis)[0] = ""
         judged[f"{name}_p_value"] = raw.copy(data=p_values)
         verdict = f"{name}_verdict"
         judged[verdict] = xr.Variable(raw.dims, words.astype(object), about(verdict))
