@@ -1,7 +1,7 @@
 """Judging detectors on a labelled stack: from the user's arguments to outcomes and figures."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,7 +13,10 @@ from ..detect.detectors import DEFAULT_K, DetectorLike, labelled
 from ..detect.given import is_table
 from ..io.labels.settings import Reading
 from .boxes import Rule, box_outcomes, iou_levels
+from .curves import Key
 from .frames import Frames, check_no_stride, clip_coords, frames_run
+from .groups import check_bins
+from .keys import as_keys, with_metrics
 from .listed import listed, name_of
 from .masks import mask_outcomes, opened
 from .resampling import check_resamples
@@ -21,7 +24,6 @@ from .slots import with_slot_dims
 from .summarizing import joined, summarize
 from .thresholds import Choice
 
-Key: TypeAlias = str | xr.DataArray
 RULES = ("iou", "centroid", "peak")
 
 
@@ -78,7 +80,8 @@ def evaluate(
         A coordinate's name, or a DataArray, that is equal on frames that are not independent, as
         for `atrxr.validate`.
     by, bins
-        What makes groups, as for `atrxr.detect.empirical_roc`; also a metric's name, or "size".
+        What makes groups, as for `atrxr.evaluation.summarize`, or a metric's name. The metric is
+        scored, kept in the result, and taken at its smallest scale.
     resamples, seed
         How often clips are drawn for the 95% intervals, and the seed. 0 gives no intervals.
     format, box_origin, frame_origin, storage_options
@@ -103,14 +106,14 @@ def evaluate(
     >>> result.threshold.item(), result.hits.item(), result.misses.item()
     (0.6, 1.0, 1.0)
     """
-    ds, _ = labelled(ds)
-    ds = with_slot_dims(ds)
     check_resamples(resamples)
+    check_bins(bins)
+    ds = with_slot_dims(labelled(ds)[0])
     choice, reading = Choice(threshold, false_alarms), Reading(format, box_origin, frame_origin)
     detectors, is_several = _named(detector, ds)
     are_boxes = [is_table(each, storage_options) for each in detectors.values()]
     chosen = _rule(rule, iou, distance, are_boxes)
-    was_run = frames_run(ds, frames)
+    was_run, keys = frames_run(ds, frames), as_keys(by, ds)
     used = {"detector": [*detectors] if is_several else next(iter(detectors))}
     run_coords = {"detector": np.array([*detectors], object)} if is_several else {}
 
@@ -135,7 +138,8 @@ def evaluate(
     used |= {"threshold": choice.how, "false_alarms": false_alarms}
     used |= {"clip": _clip_in_words(result, clip), "resamples": resamples, "seed": seed}
     result.attrs |= {"rule": chosen.name, "parameters": as_json(used)}
-    return joined(result, summarize(result, by, bins=bins, resamples=resamples, seed=seed))
+    result, keys = with_metrics(result, ds, keys)
+    return joined(result, summarize(result, keys, bins=bins, resamples=resamples, seed=seed))
 
 
 def _named(given: Any, ds: xr.Dataset) -> tuple[dict[str, Any], bool]:

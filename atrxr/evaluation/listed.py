@@ -94,7 +94,9 @@ def listed(
             "probabilities from 0 to 1. Put logits through a sigmoid, 1 / (1 + exp(-score)), and "
             "divide percentages by 100; atrxr.detect.count_detections takes any scores"
         )
-    codes, names = pd.factorize(table["class"])
+    kinds = table["class"].cat
+    is_used = np.bincount(kinds.codes, minlength=len(kinds.categories)) > 0
+    codes, names = (is_used.cumsum(dtype=np.int32) - 1).take(kinds.codes), kinds.categories[is_used]
     bounds, exact = (
         _side_by_side(table, detections.EDGES, np.int32),
         _side_by_side(table, detections.EXACT, np.float64),

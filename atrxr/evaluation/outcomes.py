@@ -131,6 +131,9 @@ def outcomes(
     described = _described(**variables)
     flags = {"flag_values": list(range(len(KINDS))), "flag_meanings": " ".join(KINDS)}
     described["detection_kind"].attrs |= flags
+    for name in "misses", "false_alarms", "error":
+        described[name].attrs["higher_is"] = "harder"
+    described["hits"].attrs["higher_is"] = "neither"
     return xr.Dataset(described, coords)
 
 
@@ -224,7 +227,7 @@ def _rows(
         "frame": frames.take(place - sensor * frames.size),
         "class": run.class_number.astype(np.int32, copy=False).take(run.order),
         "score": run.score.take(run.order),
-        **dict(zip(SIDES, run.boxes.astype(np.float32).take(run.order, 0).T, strict=True)),
+        **{s: run.boxes[:, i].astype(np.float32).take(run.order) for i, s in enumerate(SIDES)},
         "target": slots.take(np.where(run.kind == HIT, run.target, -1).take(run.order)),
         "kind": run.kind.astype(np.int8, copy=False).take(run.order),
     }

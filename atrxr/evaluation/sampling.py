@@ -30,9 +30,11 @@ def clips_of(
 
 def default_clips(ds: xr.Dataset) -> NDArray[np.object_]:
     """A name for the clip of each of one sensor's frames: its file, or a still's folder."""
-    files = pd.Series(ds.source.values.ravel())
-    is_clip = files.isin(files[ds.source_frame.values.ravel() > 0])
-    return files.where(is_clip, files.map(os.path.dirname)).to_numpy()
+    files, is_later = ds.source.values.ravel(), ds.source_frame.values.ravel() > 0
+    codes, distinct = pd.factorize(files)
+    clips = np.array([name.replace(os.sep, "/").rpartition("/")[0] for name in distinct], object)
+    clips[codes[is_later]] = files[is_later]
+    return clips[codes]
 
 
 def cut_if_few(clips: NDArray[np.intp]) -> NDArray[np.intp]:

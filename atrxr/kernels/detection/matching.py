@@ -79,7 +79,7 @@ def _matched(
         np.empty(count, np.int8),
         np.full(count, -1, np.int32),
         np.empty(count, np.int32),
-        np.zeros((count, *cases), np.int8),
+        np.empty((count, *cases), np.int8),
     )
     most = np.diff(labels.starts).max(initial=0)
     seen = np.zeros(found.classes.max(initial=0) + 2, np.int32)
@@ -108,8 +108,9 @@ def _match(
             seen[own] += 1
 
             count, is_near, other, other_fit = 0, False, -1, levels[0]
-            excuse = on_void[box] if on_void[box] > 0 else -np.inf
-            for label in range(first, end):
+            top = excuse = on_void[box] if on_void[box] > 0 else -np.inf
+            for i in range(_within_reach(boxes, box, truth, first, end, distance, candidates)):
+                label = candidates[i]
                 role, true_class = roles[label], true_classes[label]
                 if distance:
                     fit = _nearness(boxes, box, truth, label, role, distance)
@@ -123,13 +124,18 @@ def _match(
                         other, other_fit = label, fit
                 elif role == TARGET:
                     candidates[count], fits[count] = label, fit
-                    count += 1
+                    count, top = count + 1, max(top, fit)
                 else:
-                    excuse = max(excuse, fit)
+                    excuse, top = max(excuse, fit), max(top, fit)
 
             for area in range(len(areas)):
                 least, most = areas[area, 0], areas[area, 1]
+                unmatched = -np.int8((size < least) | (size > most))
                 for level in range(len(levels)):
+                    match[box, area, level] = unmatched
+                for level in range(len(levels)):
+                    if top < levels[level]:
+                        break
                     # A target of another size is ignored, and serves only if there is no other.
                     best, best_fit, counts = -1, levels[level], False
                     for i in range(count):
@@ -146,7 +152,7 @@ def _match(
                         match[box, area, level] = 1
                         if area == level == 0:
                             chosen[box] = best
-                    elif best >= 0 or excuse >= levels[level] or size < least or size > most:
+                    elif best >= 0 or excuse >= levels[level]:
                         match[box, area, level] = -1
 
             if match[box, 0, 0]:
@@ -157,6 +163,21 @@ def _match(
                 kinds[box], chosen[box] = WRONG_CLASS, other
             else:
                 kinds[box] = BADLY_PLACED if is_near else BACKGROUND
+
+
+@inlined
+def _within_reach(
+    boxes: Float64s, i: int, truth: Float64s, first: int, end: int, distance: float, out: Int64s
+) -> int:
+    """List the labels that a box touches, or all if it goes by distance. No branch can mislead."""
+    top, left, count = boxes[i, 0], boxes[i, 1], np.uint64(0)
+    bottom, right = top + boxes[i, 2], left + boxes[i, 3]
+    for j in range(np.uint64(first), np.uint64(end)):
+        in_rows = (truth[j, 0] < bottom) & (top < truth[j, 0] + truth[j, 2])
+        in_columns = (truth[j, 1] < right) & (left < truth[j, 1] + truth[j, 3])
+        out[count] = j
+        count += np.uint64((in_rows & in_columns) | (distance > 0))
+    return np.int64(count)
 
 
 @inlined
