@@ -15,6 +15,7 @@ AREAS = [
     "metrics",
     "detectors",
     "evaluation",
+    "masks",
     "roc",
     "commands",
     "reading",

@@ -29,10 +29,10 @@ def main(runs: int) -> None:
     nulls = [{"miss_rate": rate} for rate in (0.03, 0.3, 0.95)] + [{"spread": 0}, {"spread": 3}]
     for settings in *nulls, {"shuffle": "frame"}, {"shuffle": "target"}:
         print(settings, *(share(runs, "", clips, **settings) for clips in CLIPS), flush=True)
-    print(f"Runs of {runs // 5} that find a planted slice")
+    print(f"Runs of {runs // 2} that find a planted slice")
     for words, planted in PLANTED.items():
         settings = {"planted": planted, "miss_rate": 0.15, "spread": 0.7}
-        print(words, *(share(runs // 5, words, clips, **settings) for clips in CLIPS), flush=True)
+        print(words, *(share(runs // 2, words, clips, **settings) for clips in CLIPS), flush=True)
     large = footage(random, 1000, length=360, planted=PLANTED["Person"])
     start = time.process_time()
     print(worst_slices(large).to_string())
@@ -40,4 +40,4 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100)
+    main(int(sys.argv[1]) if sys.argv[1:] else 40)

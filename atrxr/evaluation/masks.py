@@ -104,7 +104,8 @@ def _by_sensor(
     for sensor, own in enumerate(was_run):
         if own.any():
             at, among = (_index(each) for each in (own, own[frames]))
-            yield ds.isel(sensor=[sensor], frame=at), detector.isel(sensor=[sensor], frame=among)
+            one = slice(sensor, sensor + 1)
+            yield ds.isel(sensor=one, frame=at), detector.isel(sensor=one, frame=among)
         else:
             yield None
 

@@ -18,13 +18,13 @@ class Extent(NamedTuple):
     lowest: float
     highest: float
     is_mask: bool
-    """Whether each frame holds only 0 and one of `FULL_SCALES`."""
+    """Whether there is only 0 and one whole number, or in each frame one of `FULL_SCALES`."""
     is_whole: bool
 
     @classmethod
     def of(cls, response: NDArray[Any]) -> "Extent":
         lowest, highest = np.fmin.reduce(response, None), np.fmax.reduce(response, None)
-        is_mask = lowest in (0, highest) and highest in (0, *FULL_SCALES)
+        is_mask = lowest in (0, highest) and highest >= 0 and highest.is_integer()
         if is_mask and highest:
             is_mask = np.count_nonzero(response > 0) == np.count_nonzero(response == highest)
         is_whole = is_mask or response.dtype.kind != "f"
@@ -40,7 +40,9 @@ class Extent(NamedTuple):
                 "the response is NaN throughout a frame; if the detector was not run on it, name "
                 "the frames that it was run on with frames="
             )
-        return cls(lowest.min(), highest.max(), bool(is_mask.all()), bool(is_whole.all()))
+        marks = {*highest[highest > 0]}
+        are_alike = len(marks) == 1 or marks <= {*FULL_SCALES}
+        return cls(lowest.min(), highest.max(), are_alike and is_mask.all(), is_whole.all())
 
 
 class Meaning(NamedTuple):
@@ -54,10 +56,10 @@ class Meaning(NamedTuple):
     @classmethod
     def of(cls, extent: Extent, threshold: float | None, is_stored: bool) -> "Meaning":
         """Whole numbers are probabilities if the threshold is one, or they are stored in 8 bits."""
-        if extent.lowest < 0 or not (threshold is None or 0 <= threshold < 1):
-            return cls("response")
-        if extent.is_mask:
+        if extent.is_mask and 0 <= (threshold or 0) <= 1:
             return cls("mask")
+        if extent.lowest < 0 or not 0 <= (threshold or 0) < 1:
+            return cls("response")
         if extent.highest <= 1:
             return cls("probability")
         scale = next((scale for scale in FULL_SCALES if extent.highest <= scale), None)

@@ -76,7 +76,7 @@ class Sample:
         mixed = inside * (1 - inside / self.sizes)
         excess = (errors - inside * (self.sums / self.sizes)) ** 2 - self.within * mixed
         damping, pairs = 1 / (1 + mixed) ** 2, mixed**2
-        of_groups = max(np.vdot(excess, damping), 0) / max(np.vdot(pairs, damping), 1e-9)
+        of_groups = np.vdot(excess, damping).clip(0) / np.vdot(pairs, damping).clip(1e-9)
         of_clusters = self.between + self.within / self.sizes
         each = self.within * mixed + of_groups * pairs
         each += of_clusters * (inside - share * self.sizes) ** 2
@@ -117,7 +117,7 @@ class Search:
     def run(self, resamples: int, random: np.random.Generator) -> Floats:
         """Judge each slice, and return the highest evidence that chance gives in each resample."""
         sample = Sample(self.errors, self.clusters, np.arange(self.errors.size))
-        signs = random.choice(np.float32([-1, 1]), (sample.sizes.size, resamples))
+        signs = random.choice(np.array([-1, 1], "f4"), (sample.sizes.size, resamples))
         highest = np.zeros(resamples)
         for family in self.families:
             evidence, effect, parts = sample.judge(family)

@@ -72,7 +72,7 @@ def test_masks_mean_the_same_however_they_are_stored(threshold):
     mixed = masks * np.uint8([1, 255] * 3)[:, None, None]
     first = evaluate(ds, masks, threshold=threshold)
     assert four_numbers(first) == peers(truth, masks * 1.0)
-    for given in masks * np.uint8(255), masks * np.float32(1), mixed:
+    for given in masks * np.uint8(255), masks * np.float32(1), masks * np.uint8(38), mixed:
         xr.testing.assert_equal(evaluate(ds, given, threshold=threshold), first)
     assert four_numbers(evaluate(ds, masks * np.uint8(255), threshold=127)) == four_numbers(first)
 
