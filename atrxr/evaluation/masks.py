@@ -98,7 +98,7 @@ def _by_sensor(
             {dim: ds[dim].values[at] for dim, at in cell.items() if dim in given.dims}
         )
     ds, frames = ds.isel(cell) if cell else ds, np.flatnonzero(was_run.any(axis=0))
-    detector = replace(_on_frames(given, ds, was_run, frames), name=name)
+    detector = replace(on_frames(given, ds, was_run, frames), name=name)
     if "response" in detector.inputs:
         ds = _unread(ds)
     for sensor, own in enumerate(was_run):
@@ -114,7 +114,7 @@ def _index(kept: Array) -> Array | slice:
     return slice(None) if kept.all() else np.flatnonzero(kept)
 
 
-def _on_frames(given: DetectorLike, ds: xr.Dataset, was_run: Array, frames: Array) -> Detector:
+def on_frames(given: DetectorLike, ds: xr.Dataset, was_run: Array, frames: Array) -> Detector:
     """The detector on these frames, from responses for all of the stack or for those alone."""
     if (was_run == (ds.height.values > 0)).all() and frames.size == ds.sizes["frame"]:
         return as_detector(given, ds)
