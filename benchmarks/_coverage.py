@@ -16,24 +16,26 @@ import atrxr
 from atrxr.evaluation.sampling import cut_if_few
 from atrxr.evaluation.thresholds import Choice
 
-CLASSES = np.array(["person", "car", "bird"])
 SKILLS = {"a": 0.0, "b": 0.3}
 AT_THRESHOLD = ["recall", "precision", "f1", "false_alarms_per_frame"]
 FIGURES = {"iou": ["mean_ap", "ap_50", *AT_THRESHOLD], "centroid": ["p_d"]}
-CASES = [
-    *((clips, "iou", True) for clips in (5, 10, 20, 50, 200)),
-    *((clips, "centroid", True) for clips in (10, 50)),
-    (3, "iou", False),
-]
+CASES = {  # by rule and number of classes: how many clips, and whether they are known
+    ("iou", 3): [*((clips, True) for clips in (10, 20, 50, 200, 4)), (12, False), (3, False)],
+    ("centroid", 3): [(10, True), (50, True)],
+    ("iou", 20): [(200, True)],
+}
 
 
-def simulated(clips: int, rng: np.random.Generator) -> tuple[xr.Dataset, dict[str, pd.DataFrame]]:
+def simulated(
+    clips: int, classes: int, rng: np.random.Generator
+) -> tuple[xr.Dataset, dict[str, pd.DataFrame]]:
     """A stack with the coordinate `take` for its clips, and the boxes of each detector."""
+    names = [f"class {number}" for number in range(classes)]
     lengths = np.ceil(rng.lognormal(2.3, 0.7, clips)).astype(int) + 3
     take = np.repeat(np.arange(clips), lengths)
     frame, lane = np.nonzero(np.arange(3) < rng.integers(1, 4, clips)[take, None])
     track, size = take[frame] * 3 + lane, len(frame)
-    kinds, sides = rng.choice(CLASSES, 3 * clips), rng.uniform(8, 16, 3 * clips)
+    kinds, sides = rng.choice(names, 3 * clips), rng.uniform(8, 16, 3 * clips)
     labels = pd.DataFrame({"frame": frame, "x": 4.0 + 20 * lane, "y": 4.0})
     labels = labels.assign(w=sides[track], h=sides[track], **{"class": kinds[track]})
     ease = (np.repeat(rng.normal(0, 0.8, clips), 3) + rng.normal(0, 0.6, 3 * clips))[track]
@@ -48,7 +50,7 @@ def simulated(clips: int, rng: np.random.Generator) -> tuple[xr.Dataset, dict[st
         at = np.repeat(np.arange(take.size), counts)
         scores = rng.normal(-0.3, 0.5, clips)[take[at]] + rng.normal(0, 0.7, at.size)
         false = pd.DataFrame({"frame": at, "x": 20.0, "y": 30.0, "w": 10.0, "h": 10.0})
-        false = false.assign(score=scores, **{"class": rng.choice(CLASSES, at.size)})
+        false = false.assign(score=scores, **{"class": rng.choice(names, at.size)})
         boxes = pd.concat([hits[own > -0.7], false], ignore_index=True)
         found[name] = boxes.assign(score=1 / (1 + np.exp(-boxes.score)))
     images = np.broadcast_to(np.uint8(0), (take.size, 48, 64))
@@ -58,8 +60,8 @@ def simulated(clips: int, rng: np.random.Generator) -> tuple[xr.Dataset, dict[st
 class Truth:
     """The figures of many clips, at any threshold."""
 
-    def __init__(self, rule: str, clips: int) -> None:
-        ds, found = simulated(clips, np.random.default_rng(0))
+    def __init__(self, rule: str, clips: int, classes: int = 3) -> None:
+        ds, found = simulated(clips, classes, np.random.default_rng(0))
         self.result = atrxr.evaluate(ds, found, rule=rule, clip="take", resamples=0).compute()
         self.scores = _scores(self.result)
 
@@ -130,8 +132,9 @@ def coverage(
 
 
 if __name__ == "__main__":
-    truths = {rule: Truth(rule, 12_000) for rule in FIGURES}
-    for clips, rule, are_named in CASES:
-        shares = coverage(truths[rule], clips, int([*sys.argv, 400][1]), are_named=are_named)
-        print(f"{clips} clips{'' if are_named else ' in one video'}, {rule}")
-        print((100 * shares).round(1).to_string(), end="\n\n", flush=True)
+    for (rule, classes), cases in CASES.items():
+        truth = Truth(rule, 12_000, classes)
+        for clips, are_named in cases:
+            shares = coverage(truth, clips, int([*sys.argv, 400][1]), are_named=are_named)
+            print(f"{clips} clips{'' if are_named else ' in one video'}, {classes} classes, {rule}")
+            print((100 * shares).round(1).to_string(), end="\n\n", flush=True)

@@ -11,7 +11,7 @@ from ..kernels.detection.precision import MOST_DETECTIONS, RECALL_LEVELS, averag
 from ..kernels.forms import Float64s, Indices, Mask
 from .outcomes import KINDS
 from .records import Records
-from .resampling import Resampling
+from .resampling import Estimate, Resampling
 from .sampling import spread
 from .video import Tracks, median_wait
 
@@ -19,6 +19,9 @@ AREAS = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large
 ERRORS = "missed", *KINDS[BACKGROUND:]
 NAMED_LEVELS = {"ap_50": 0.5, "ap_75": 0.75}
 ROC_POINTS = 200
+AP_BIAS = 3
+"""AP flatters few targets, by 2 to 3 times as much as resamples flatter the sample: its bias falls
+with the root of their number. With many rare classes it is several times the standard error."""
 LANES = 256  # weightings that are worked on side by side
 
 
@@ -29,7 +32,11 @@ class Drawn(NamedTuple):
     """In each weighting."""
     sizes: Float64s
     """What each clip adds to the things that it is taken over."""
-    form: Literal["share", "rate", "time"] = "share"
+    form: Literal["share", "ap", "rate", "time"] = "share"
+
+    def estimate(self, draws: Resampling) -> Estimate:
+        estimate = draws.estimate(self.values, self.sizes)
+        return estimate._replace(bias=estimate.bias * (AP_BIAS if self.form == "ap" else 1))
 
 
 Figures = dict[str, Drawn | Float64s | float]
@@ -198,14 +205,14 @@ def coco(group: Group, levels: Float64s) -> Figures:
         if not group.records.is_scored:  # the order of the file would decide
             ap[:], ar[:, :-1] = np.nan, np.nan
         if name != "all":
-            figures[f"ap_{name}"] = Drawn(_mean_of_classes(ap.mean(axis=1)), sizes)
+            figures[f"ap_{name}"] = Drawn(_mean_of_classes(ap.mean(axis=1)), sizes, "ap")
             figures[f"ar_{name}"] = Drawn(_mean_of_classes(ar[:, -1]), sizes)
             continue
-        figures["mean_ap"] = Drawn(_mean_of_classes(ap.mean(axis=1)), sizes)
+        figures["mean_ap"] = Drawn(_mean_of_classes(ap.mean(axis=1)), sizes, "ap")
         for level_name, level in NAMED_LEVELS.items():
             at = np.flatnonzero(np.isclose(levels, level))
             values = ap[:, at[0]] if at.size else ap[:0, 0]
-            figures[level_name] = Drawn(_mean_of_classes(values), sizes)
+            figures[level_name] = Drawn(_mean_of_classes(values), sizes, "ap")
         for limit, values in zip(MOST_DETECTIONS, ar.swapaxes(0, 1), strict=True):
             figures[f"ar_{limit}"] = Drawn(_mean_of_classes(values), sizes)
         curves[np.isnan(ap[..., 0])] = np.nan
@@ -215,7 +222,7 @@ def coco(group: Group, levels: Float64s) -> Figures:
         figures |= {"ap": ap[..., 0], "precision_curve": curves}
         cells = kinds * len(sizes) + group.draws.units[frames]
         each = np.bincount(cells, minlength=classes * len(sizes)).reshape(classes, -1)
-        figures["class_ap"] = Drawn(ap.mean(axis=1), each.astype(float))
+        figures["class_ap"] = Drawn(ap.mean(axis=1), each.astype(float), "ap")
     return figures
 
 

@@ -219,8 +219,8 @@ def _with_intervals(found: Figures, draws: Resampling) -> Row:
 def _interval(figure: Drawn, draws: Resampling) -> tuple[float, float]:
     if figure.form == "time":
         return draws.percentile_interval(figure.values, figure.sizes)
-    estimate = draws.estimate(figure.values, figure.sizes)
-    return estimate.share_interval() if figure.form == "share" else estimate.rate_interval()
+    estimate = figure.estimate(draws)
+    return estimate.rate_interval() if figure.form == "rate" else estimate.share_interval()
 
 
 def _differences(found: Figures, first: Figures, draws: Resampling) -> Row:
@@ -235,9 +235,11 @@ def _differences(found: Figures, first: Figures, draws: Resampling) -> Row:
                 values = np.where(figure.values == other.values, 0, figure.values - other.values)
             row[f"{name}_difference"] = values[0]
             if len(values) > 1:
-                estimate = draws.estimate(values, (figure.sizes + other.sizes) / 2)
+                estimate = Drawn(values, (figure.sizes + other.sizes) / 2, figure.form).estimate(
+                    draws
+                )
                 row[f"{name}_difference_low"], row[f"{name}_difference_high"] = estimate.interval(
-                    1 if figure.form == "share" else np.inf
+                    np.inf if figure.form in ("rate", "time") else 1
                 )
                 row[f"{name}_p_value"] = estimate.p_value()
     return row

@@ -231,3 +231,15 @@ def test_a_perfect_score_on_few_clips_is_not_certain(scene):
 def test_refusals(scene, call, words):
     with pytest.raises(ValueError, match=words):
         call(scene[2])
+
+
+def test_the_interval_allows_for_the_flattery_of_rare_classes():
+    rng, frames = np.random.default_rng(0), np.arange(6000)
+    kinds = [f"kind {number % 40}" for number in frames]
+    labels = pd.DataFrame({"frame": frames, "x": 0, "y": 0, "w": 4, "h": 4, "class": kinds})
+    found = pd.concat([labels, labels.assign(x=4)]).assign(score=rng.random(12_000))
+    ds = atrxr.open_stack(np.zeros((6000, 4, 8), "u1"), targets=labels)
+    result = atrxr.evaluate(ds, found, clip="frame", iou=0.5, resamples=0)
+    few = summarize(result.isel(frame=slice(400)))
+    assert few.ap_50 > 0.6  # though half of the boxes at any score are false
+    assert few.ap_50_low < 0.53
