@@ -39,7 +39,7 @@ class Drawn(NamedTuple):
         return estimate._replace(bias=estimate.bias * (AP_BIAS if self.form == "ap" else 1))
 
 
-Figures = dict[str, Drawn | Float64s | float]
+Figures = dict[str, Drawn | Float64s | Indices | float]
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Estimate(NamedTuple):
     """The number of equal, independent clips that would tell as much."""
     freedom: float
     """The degrees of freedom of the error."""
-    count: float
+    among: float
     """The targets, detections or frames that the figure is taken over."""
 
     @property
@@ -79,8 +79,8 @@ class Estimate(NamedTuple):
         if np.isnan(self.error):
             return UNKNOWN
         if not self.value:
-            return 0, self.t**2 / self.count
-        error = self.error if self.error > 1e-9 * self.value else np.sqrt(self.value / self.count)
+            return 0, self.t**2 / self.among
+        error = self.error if self.error > 1e-9 * self.value else np.sqrt(self.value / self.among)
         half = self.t * error / self.value / 2
         factor = (half + np.hypot(half, 1)) ** 2
         return self.value / factor, self.value * factor

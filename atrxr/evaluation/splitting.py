@@ -76,7 +76,7 @@ def groups(
     kinds: set[str] = {split.of for split in splits}
     for at in np.ndindex(*(len(split.labels) for split in splits)):
         frames, rows, own, begun = (each[at] for each in members)
-        begins = Tracks(*(column[begun] for column in tracks))
+        begins = Tracks(tracks.first[begun], tracks.wait[begun], tracks.is_found[begun])
         yield Group(records, draws, frames, own, rows, begins, kinds)
 
 

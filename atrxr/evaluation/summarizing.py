@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..kernels.detection.precision import RECALL_LEVELS
-from ..kernels.forms import Float64s, Mask
+from ..kernels.forms import Mask
 from ..store import check_whole
 from . import figures
 from .curves import MAX_POINTS, Key
@@ -21,7 +21,7 @@ from .records import Records, records, run_sizes, with_frame_dims
 from .resampling import ALPHA, Resampling, check_resamples, holm
 from .splitting import Split, groups, split_by
 
-Row: TypeAlias = dict[str, Float64s | float]
+Row: TypeAlias = dict[str, ArrayLike]
 KEPT = "threshold", "scored"
 EACH = "each_"
 OUTCOMES = "hits", "present", "found", "threshold", "detection_score", "run_number", "clip"
@@ -73,7 +73,9 @@ def summarize(
     result = _checked(result)
     check_bins(bins)
     check_resamples(resamples)
-    keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    keys = (
+        [] if by is None else [by] if isinstance(by, str) or not isinstance(by, Sequence) else [*by]
+    )
     keys = [key for key in keys if not (isinstance(key, str) and key == "sensor")]
     splits = [split_by(result, key, bins) for key in keys]
     sizes = {**run_sizes(result), "sensor": result.sizes["sensor"]}
@@ -178,7 +180,7 @@ def _rows(
     if "detector" in sizes:
         numbers = np.arange(len(runs)).reshape(*sizes.values())
         firsts = np.broadcast_to(numbers.take([0], list(sizes).index("detector")), numbers.shape)
-        for pair in zip(numbers.flat, firsts.flat, strict=True):
+        for pair in zip(map(int, numbers.flat), map(int, firsts.flat), strict=True):
             shared = runs[pair[0]].was_run & runs[pair[1]].was_run
             both = [
                 measured[i] if (runs[i].was_run == shared).all() else worked_out(runs[i], shared)
@@ -209,8 +211,8 @@ def _with_intervals(found: Figures, draws: Resampling) -> Row:
             continue
         row[name] = figure.values[..., 0]
         if draws.weights.shape[1] > 1:
-            pairs = zip(*map(np.atleast_2d, figure[:2]), strict=True)
-            ends = [_interval(Drawn(*pair, figure.form), draws) for pair in pairs]
+            pairs = zip(np.atleast_2d(figure.values), np.atleast_2d(figure.sizes), strict=True)
+            ends = [_interval(Drawn(values, sizes, figure.form), draws) for values, sizes in pairs]
             low, high = np.transpose(ends).reshape(2, *figure.values.shape[:-1])
             row |= {f"{name}_low": low, f"{name}_high": high}
     return row

@@ -237,9 +237,9 @@ def test_the_interval_allows_for_the_flattery_of_rare_classes():
     rng, frames = np.random.default_rng(0), np.arange(6000)
     kinds = [f"kind {number % 40}" for number in frames]
     labels = pd.DataFrame({"frame": frames, "x": 0, "y": 0, "w": 4, "h": 4, "class": kinds})
-    found = pd.concat([labels, labels.assign(x=4)]).assign(score=rng.random(12_000))
+    scores = np.append(rng.beta(3, 2, 6000), rng.beta(2, 3, 6000))
+    found = pd.concat([labels, labels.assign(x=4)]).assign(score=scores)
     ds = atrxr.open_stack(np.zeros((6000, 4, 8), "u1"), targets=labels)
     result = atrxr.evaluate(ds, found, clip="frame", iou=0.5, resamples=0)
     few = summarize(result.isel(frame=slice(400)))
-    assert few.ap_50 > 0.6  # though half of the boxes at any score are false
-    assert few.ap_50_low < 0.53
+    assert few.ap_50_low < result.ap_50 < few.ap_50 - 0.02
