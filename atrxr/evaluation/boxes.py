@@ -163,21 +163,22 @@ def _detections(
     if rule.name == "centroid":
         boxes = np.hstack([(run.bounds[:, :2] + run.bounds[:, 2:] - 1) / 2, boxes[:, 2:]])
     turn = standing(run.score)
-    found = Found(
-        starts_of(run.place, images.size), ordered(run.place, turn), boxes, kinds, on_void
-    )
-    matches = rule.match(found, labels)
-    if classes and ((kinds < 0).any() or (labels.classes[labels.roles == TARGET] < 0).any()):
+    starts, by_frame = starts_of(run.place, images.size), ordered(run.place, turn)
+    found = Found(starts, by_frame, boxes, kinds, on_void, by_frame)
+    is_open, loose = (labels.classes < 0) & (labels.roles == TARGET), None
+    if classes and ((kinds < 0).any() or is_open.any()):
         # Where one side has no class, a hit counts under its target's, and for no other class.
-        hits = matches.kind == HIT
-        kinds[hits] = labels.classes[matches.label[hits]]
+        loose = rule.match(found, labels)
+        kinds[loose.kind == HIT] = labels.classes[loose.label[loose.kind == HIT]]
         kinds[kinds < 0] = len(classes)
-        is_open = (labels.classes < 0) & (labels.roles == TARGET)
-        closed = np.where(is_open, np.int32(len(classes)), labels.classes)
-        again = rule.match(found, labels._replace(classes=closed))
-        matches = matches._replace(rank=again.rank, match=again.match)
-        matches.match[:, 0, 0] = np.choose(matches.kind.clip(max=2), [1, -1, 0])
+        labels = labels._replace(classes=np.where(is_open, np.int32(len(classes)), labels.classes))
     order = ordered(run.place // frames, kinds.clip(0), turn, images.take(run.place))
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(order.size)
+    matches = rule.match(found._replace(rows=inverse), labels)
+    if loose is not None:
+        matches = matches._replace(kind=loose.kind, label=loose.label)
+        matches.match[:, 0, 0] = np.choose(loose.kind[order].clip(max=2), [1, -1, 0])
     more = {
         "detection_rank": ((), matches.rank),
         "detection_match": (("area", "iou"), matches.match),

@@ -77,8 +77,9 @@ def evaluate(
         Those that the detector was run on, if not all: labels or a slice of them, file names,
         a truth value for each, or N for every Nth frame of each clip. The others count for nothing.
     clip
-        A coordinate's name, or a DataArray, that is equal on frames that are not independent, as
-        for `atrxr.validate`.
+        A coordinate's name, or a DataArray, that is equal on frames that are not independent. By
+        default a clip is a file of many frames or a folder of stills, and a lone one is cut into
+        20 runs of consecutive frames.
     by, bins
         What makes groups, as for `atrxr.evaluation.summarize`, or a metric's name. The metric is
         scored, kept in the result, and taken at its smallest scale.
@@ -122,11 +123,11 @@ def evaluate(
             listed(each, ds, name, by_class, reading, storage_options)
             for name, each in detectors.items()
         ]
-        for run in runs if frames is None else ():
-            detected = np.bincount(run.place, minlength=was_run.size).reshape(was_run.shape) > 0
-            check_no_stride(ds, detected, run.name)
+        if frames is None:
+            check_no_stride(ds, {run.name: run.place for run in runs})
         result = box_outcomes(ds, was_run, runs, run_coords, chosen, choice, by_class)
         used["by_class"] = result.attrs.pop("by_class")
+        del runs  # to make room for the figures
     else:
         detectors = {name: opened(each, storage_options) for name, each in detectors.items()}
         result = mask_outcomes(ds, was_run, detectors, run_coords, choice, chosen.name, distance, k)

@@ -1,7 +1,7 @@
 """The frames that a detector was run on, and the clips that they belong to."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -77,8 +77,15 @@ def _places_in_clips(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]
     return clips, places.to_numpy().reshape(clips.shape)
 
 
-def check_no_stride(ds: xr.Dataset, detected: NDArray[np.bool_], name: str) -> None:
-    """Refuse to count frames as searched when all detections lie on every Nth frame of clips."""
+def check_no_stride(ds: xr.Dataset, places: Mapping[str, NDArray[np.intp]]) -> None:
+    """Refuse to count all frames when a detector's boxes lie only on every Nth of each clip."""
+    for name, own in places.items():
+        detected = np.zeros(ds.variables["height"].shape, bool)
+        detected.ravel()[own] = True
+        _check_stride(ds, detected, name)
+
+
+def _check_stride(ds: xr.Dataset, detected: NDArray[np.bool_], name: str) -> None:
     if 2 * np.count_nonzero(detected[:, 1:] & detected[:, :-1]) >= np.count_nonzero(detected):
         return
     clips, places = _places_in_clips(ds)
@@ -107,11 +114,11 @@ def clip_coords(
     numbers, are_runs = np.full(was_run.shape, -1), np.zeros(len(was_run), bool)
     for sensor, frames in enumerate(was_run):
         own = pd.factorize(given[sensor, frames], use_na_sentinel=False)[0]
-        if clip is None and own.size and (cut := cut_if_few(own)) is not own:
-            own, are_runs[sensor] = pd.factorize(cut)[0], True
+        if clip is None and own.size and not own.any():
+            own, are_runs[sensor] = pd.factorize(cut_if_few(own))[0], True
         numbers[sensor, frames] = own
     group = {"long_name": "group of frames that are resampled together", "units": "1"}
-    runs = {"long_name": "whether too few clips were cut into runs of frames", "units": "1"}
+    runs = {"long_name": "whether a lone clip was cut into runs of frames", "units": "1"}
     return {
         "clip": xr.Variable(FRAME_DIMS, numbers, group),
         "clips_are_runs": xr.Variable(("sensor",), are_runs, runs),

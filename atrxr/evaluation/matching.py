@@ -107,9 +107,9 @@ def _sides(
     classes = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
     roles = np.append(np.full(kinds.size, TARGET), np.where(others.crowd, CROWD, REGION))
     boxes, labels = (np.array(each, float, order="C") for each in (boxes, labels))
-    areas = np.zeros(len(labels))
+    areas, order = np.zeros(len(labels)), np.arange(count)
     return (
-        Found(np.array([0, count]), np.arange(count), boxes, classes[:count], on_void),
+        Found(np.array([0, count]), order, boxes, classes[:count], on_void, order),
         Labels(np.array([0, len(labels)]), labels, classes[count:], areas, roles.astype(np.int8)),
     )
 

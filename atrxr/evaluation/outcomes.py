@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..core.dims import FRAME_DIMS
 from ..core.targets import BOUNDS, SIDES
@@ -73,7 +73,7 @@ class Detections:
     order: Array
     """The rows by sensor, class and falling score."""
     more: Mapping[str, tuple[tuple[str, ...], Array]] = field(default_factory=dict)
-    """Further variables along `detection`, with their other dimensions."""
+    """Further variables along `detection`, in that order already, with their other dimensions."""
 
 
 def outcomes(
@@ -218,23 +218,24 @@ def _confusion(
 def _rows(
     number: int, run: Detections, targets: Targets, frames: Array
 ) -> dict[str, tuple[tuple[str, ...], Array]]:
-    place = run.place.take(run.order)
+    def in_order(values: Array, dtype: DTypeLike) -> Array:
+        return values.astype(dtype, copy=False).take(run.order, 0)
+
+    place, slots = in_order(run.place, np.int32), np.append(targets.slot, -1).astype(np.int32)
     sensor = place // frames.size
-    slots = np.append(targets.slot, -1).astype(np.int32)
     columns = {
-        "run": np.full(place.size, number, np.int16),
+        "run": np.full(sensor.size, number, np.int16),
         "sensor": sensor.astype(np.int16),
         "frame": frames.take(place - sensor * frames.size),
-        "class": run.class_number.astype(np.int32, copy=False).take(run.order),
-        "score": run.score.take(run.order),
-        **{s: run.boxes[:, i].astype(np.float32).take(run.order) for i, s in enumerate(SIDES)},
-        "target": slots.take(np.where(run.kind == HIT, run.target, -1).take(run.order)),
-        "kind": run.kind.astype(np.int8, copy=False).take(run.order),
+        "class": in_order(run.class_number, np.int32),
+        "score": in_order(run.score, float),
+        **dict(zip(SIDES, in_order(run.boxes, np.float32).T, strict=True)),
+        "target": in_order(slots.take(np.where(run.kind == HIT, run.target, -1)), np.int32),
+        "kind": in_order(run.kind, np.int8),
     }
     rows = {f"detection_{name}": (("detection",), values) for name, values in columns.items()}
     return rows | {
-        name: (("detection", *dims), values.take(run.order, 0))
-        for name, (dims, values) in run.more.items()
+        name: (("detection", *dims), values) for name, (dims, values) in run.more.items()
     }
 
 

@@ -65,7 +65,8 @@ def drawn(seed):
         return starts, boxes, rng.integers(-1, 2, starts[-1]).astype(np.int32)
 
     (starts, boxes, classes), truth = side(20), side(9)
-    found = Found(starts, rng.permutation(len(boxes)), boxes, classes, np.zeros(len(boxes)))
+    rows = np.arange(len(boxes))
+    found = Found(starts, rng.permutation(rows), boxes, classes, np.zeros(rows.size), rows)
     roles = rng.choice(3, truth[0][-1], p=[0.8, 0.1, 0.1]).astype(np.int8)
     return found, Labels(*truth, truth[1][:, 2:].prod(1), roles)
 
@@ -88,3 +89,10 @@ def test_distance(seed):
     got = matching.match_by_distance(found, labels, 2)
     expected = plain(found, labels, nearness, -1.999, AREAS[0], -5.999, False)
     np.testing.assert_array_equal([got.match[:, 0, 0], got.kind, got.label], expected)
+
+
+def test_more_levels_than_bits():
+    (found, labels), levels = drawn(0), np.linspace(0.01, 1, 100)
+    together = matching.match_by_overlap(found, labels, levels).match
+    alone = [matching.match_by_overlap(found, labels, levels[[i]]).match for i in range(100)]
+    np.testing.assert_array_equal(together, np.dstack(alone))

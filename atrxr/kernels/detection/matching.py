@@ -15,6 +15,7 @@ HIT, IGNORED, BACKGROUND, WRONG_CLASS, BADLY_PLACED, DUPLICATE = range(6)
 TARGET, REGION, CROWD = range(3)
 """What a label is. The last two are ignored, and excuse any number of boxes."""
 NEAR_OVERLAP, NEAR_DISTANCES = 0.1, 3  # within which a false box is badly placed
+BITS = 62  # levels are matched all at once, as the bits of a number
 ANY_AREA = np.array([[-np.inf, np.inf]])
 Int8s = NDArray[np.int8]
 
@@ -38,6 +39,8 @@ class Found(NamedTuple):
     classes: Int32s
     on_void: Float64s
     """The share of each that lies on pixels that are neither target nor background."""
+    rows: Int64s
+    """Where each one's `rank` and `match` go, which saves sorting them afterwards."""
 
 
 class Matches(NamedTuple):
@@ -56,7 +59,9 @@ def match_by_overlap(
     found: Found, labels: Labels, levels: Float64s, areas: Float64s = ANY_AREA
 ) -> Matches:
     """Each box in turn takes the free target that it overlaps most, at each ascending level."""
-    return _matched(found, labels, np.minimum(levels, 1 - 1e-10), areas, NEAR_OVERLAP, 0.0)
+    batches = np.split(np.minimum(levels, 1 - 1e-10), range(BITS, len(levels), BITS))
+    first, *rest = (_matched(found, labels, each, areas, NEAR_OVERLAP, 0.0) for each in batches)
+    return first._replace(match=np.dstack([m.match for m in (first, *rest)])) if rest else first
 
 
 def match_by_distance(found: Found, labels: Labels, distance: float) -> Matches:
@@ -83,7 +88,7 @@ def _matched(
     )
     most = np.diff(labels.starts).max(initial=0)
     seen = np.zeros(found.classes.max(initial=0) + 2, np.int32)
-    scratch = np.empty((most, *cases), bool), np.empty(most, np.int64), np.empty(most), seen
+    scratch = np.empty((most, len(areas)), np.int64), np.empty(most, np.int64), np.empty(most), seen
     _match(*found, *labels, levels, areas, near, distance, *scratch, *out)
     return out
 
@@ -91,24 +96,26 @@ def _matched(
 @kernel
 def _match(
     starts: Int64s, order: Int64s, boxes: Float64s, classes: Int32s, on_void: Float64s,
+    rows: Int64s,
     firsts: Int64s, truth: Float64s, true_classes: Int32s, sizes: Float64s, roles: Int8s,
     levels: Float64s, areas: Float64s, near: float, distance: float,
-    taken: NDArray[np.bool_], candidates: Int64s, fits: Float64s, seen: Int32s,
+    taken: Int64s, candidates: Int64s, fits: Float64s, seen: Int32s,
     kinds: Int8s, chosen: Int32s, ranks: Int32s, match: Int8s,
 ) -> None:  # fmt: skip
     for frame in range(len(starts) - 1):
         first, end = firsts[frame], firsts[frame + 1]
-        taken[: end - first] = False
+        taken[: end - first] = 0
         for turn in range(starts[frame], starts[frame + 1]):
             seen[classes[order[turn]]] = 0
         for turn in range(starts[frame], starts[frame + 1]):
             box = order[turn]
-            own, size = classes[box], boxes[box, 2] * boxes[box, 3]
-            ranks[box] = seen[own]
+            row, own, size = rows[box], classes[box], boxes[box, 2] * boxes[box, 3]
+            ranks[row] = seen[own]
             seen[own] += 1
 
+            # List the targets that the box could hit, best first.
             count, is_near, other, other_fit = 0, False, -1, levels[0]
-            top = excuse = on_void[box] if on_void[box] > 0 else -np.inf
+            excuse = on_void[box] if on_void[box] > 0 else -np.inf
             for i in range(_within_reach(boxes, box, truth, first, end, distance, candidates)):
                 label = candidates[i]
                 role, true_class = roles[label], true_classes[label]
@@ -123,46 +130,58 @@ def _match(
                     if role == TARGET and fit >= other_fit:
                         other, other_fit = label, fit
                 elif role == TARGET:
-                    candidates[count], fits[count] = label, fit
-                    count, top = count + 1, max(top, fit)
+                    _insert(candidates, fits, count, label, fit, not distance)
+                    count += 1
                 else:
-                    excuse, top = max(excuse, fit), max(top, fit)
+                    excuse = max(excuse, fit)
 
+            kind, excused = DUPLICATE, _reached(levels, excuse) if excuse >= levels[0] else 0
             for area in range(len(areas)):
-                least, most = areas[area, 0], areas[area, 1]
-                unmatched = -np.int8((size < least) | (size > most))
+                least, most, hit, spent = areas[area, 0], areas[area, 1], 0, 0
+                for i in range(count):
+                    label = candidates[i]
+                    if least <= sizes[label] <= most:
+                        won = _reached(levels, fits[i]) & ~(taken[label - first, area] | hit)
+                        taken[label - first, area] |= won
+                        hit |= won
+                        if area == 0 and won & 1:
+                            chosen[box] = label
+                for i in range(count):  # one of another size is ignored, and serves if none else
+                    label = candidates[i]
+                    if not least <= sizes[label] <= most and fits[i] > excuse:
+                        used = taken[label - first, area] | hit | spent
+                        won = _reached(levels, fits[i]) & ~used
+                        taken[label - first, area] |= won
+                        spent |= won
+                ignored = (spent | excused | -np.int64((size < least) | (size > most))) & ~hit
                 for level in range(len(levels)):
-                    match[box, area, level] = unmatched
-                for level in range(len(levels)):
-                    if top < levels[level]:
-                        break
-                    # A target of another size is ignored, and serves only if there is no other.
-                    best, best_fit, counts = -1, levels[level], False
-                    for i in range(count):
-                        label, fit = candidates[i], fits[i]
-                        if fit < levels[level] or taken[label - first, area, level]:
-                            continue
-                        is_sized = least <= sizes[label] <= most
-                        is_better = fit > best_fit or (fit == best_fit and not distance)
-                        if best < 0 or is_sized > counts or (is_sized == counts and is_better):
-                            best, best_fit, counts = label, fit, is_sized
-                    if counts or (best >= 0 and best_fit > excuse):
-                        taken[best - first, area, level] = True
-                    if counts:
-                        match[box, area, level] = 1
-                        if area == level == 0:
-                            chosen[box] = best
-                    elif best >= 0 or excuse >= levels[level]:
-                        match[box, area, level] = -1
+                    match[row, area, level] = (hit >> level & 1) - (ignored >> level & 1)
+                if area == 0:
+                    kind = HIT if hit & 1 else IGNORED if ignored & 1 else DUPLICATE
 
-            if match[box, 0, 0]:
-                kinds[box] = HIT if match[box, 0, 0] > 0 else IGNORED
-            elif count:
-                kinds[box] = DUPLICATE
-            elif other >= 0:
-                kinds[box], chosen[box] = WRONG_CLASS, other
-            else:
-                kinds[box] = BADLY_PLACED if is_near else BACKGROUND
+            if kind == DUPLICATE and not count:
+                kind = WRONG_CLASS if other >= 0 else BADLY_PLACED if is_near else BACKGROUND
+                chosen[box] = other
+            kinds[box] = kind
+
+
+@inlined
+def _reached(levels: Float64s, fit: float) -> int:
+    """A bit for each level that a fit reaches."""
+    count = 0
+    for level in range(len(levels)):
+        count += fit >= levels[level]
+    return (1 << count) - 1
+
+
+@inlined
+def _insert(
+    labels: Int64s, fits: Float64s, at: int, label: int, fit: float, wins_ties: bool
+) -> None:
+    while at and (fit > fits[at - 1] or (wins_ties and fit == fits[at - 1])):
+        labels[at], fits[at] = labels[at - 1], fits[at - 1]
+        at -= 1
+    labels[at], fits[at] = label, fit
 
 
 @inlined
