@@ -86,6 +86,8 @@ def table(result: xr.Dataset) -> pd.DataFrame:
     rows = rows.assign(**how, **named)[[*first, *(name for name in rows if name not in first)]]
     counts = rows.columns.intersection(["frames", "clips", "targets", *ERRORS])
     rows = rows.astype(dict.fromkeys(counts, "Int64"))
+    for name in rows.columns.intersection([f"{name}_verdict" for name in TITLES]):
+        rows[name] = rows[name].where(rows[name.replace("_verdict", "_difference")].notna())
     return rows.dropna(axis=1, how="all").reset_index(drop=True)
 
 
@@ -95,9 +97,6 @@ def whole_rows(result: xr.Dataset) -> pd.DataFrame:
     names = ["threshold", "frames", "clips", "targets"]
     names += [name + ending for name in TITLES for ending in ENDINGS]
     columns = {name: result[name] for name in names if name in result}
-    for name in TITLES:
-        if (verdict := columns.get(f"{name}_verdict")) is not None:
-            columns[f"{name}_verdict"] = verdict.where(result[f"{name}_difference"].notnull())
     errors = result["errors"]
     return _rows(
         result, columns | {str(kind): errors.sel(kind=kind) for kind in errors.kind.values}
