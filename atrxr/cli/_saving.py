@@ -15,7 +15,6 @@ from ..core.types import StorageOptions
 from ..evaluation import as_text, table
 from ..evaluation.tables import ALL, groups_in
 from ..io.files import redact
-from ..results.exporting import FORMULA
 from ..results.saving import new_file
 
 TABLES, FIGURES = (".md", ".txt", ".csv"), (".png", ".pdf", ".svg")
@@ -85,6 +84,8 @@ def save(
 
 def _save_csv(results: Sequence[xr.Dataset], file: Path) -> None:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    from ..results.exporting import FORMULA
+
     rows = pd.concat(map(table, results), ignore_index=True)
     for name in groups_in(results[-1]):
         groups = rows.pop(name).astype(object).fillna(ALL)

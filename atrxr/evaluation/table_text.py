@@ -198,19 +198,24 @@ def _compared(result: xr.Dataset, runs: Runs) -> Iterator[Block]:
 
     def judged(rows: pd.DataFrame, name: str) -> str:
         verdict = rows[f"{name}_verdict"].item() if f"{name}_verdict" in rows else ""
-        return f"{_cells(rows, name, '_difference')[0]} {verdict}".strip()
+        (cell,) = _cells(rows, name, "_difference")
+        return f"{cell} {verdict}" if verdict and cell != "-" else cell
 
     yield [
         [f"Paired, less {first}", *others],
         *([TITLES[name], *(judged(rows, name) for rows in others.values())] for name in names),
     ]
-    by = "mean_ap" if "mean_ap" in names else "f1"
-    if _defined(others, [f"{by}_verdict"]):
-        verdicts = {run: VERDICTS[rows[f"{by}_verdict"].item()] for run, rows in others.items()}
-        yield "\n".join(
-            printable(f"Verdict by {TITLES[by]}: {run} {verdict} {first}.")
-            for run, verdict in verdicts.items()
-        )
+    if "f1_verdict" in result:
+        yield "\n".join(printable(_verdict(run, rows, first)) for run, rows in others.items())
+
+
+def _verdict(run: str, rows: pd.DataFrame, first: str) -> str:
+    """By AP where both detectors have one, and else by F1."""
+    for name in "mean_ap", "f1":
+        if _defined({run: rows}, [f"{name}_difference"]):
+            verdict = VERDICTS.get(rows[f"{name}_verdict"].item(), VERDICTS["unclear"])
+            return f"Verdict by {TITLES[name]}: {run} {verdict} {first}."
+    return f"No verdict: {run} and {first} have no figure to compare."
 
 
 def _worst(slices: pd.DataFrame) -> Iterator[str]:

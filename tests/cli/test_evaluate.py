@@ -9,6 +9,8 @@ import pytest
 import xarray as xr
 from PIL import Image
 
+from atrxr import evaluation
+
 FRAMES = 24
 LABELLED = "evaluate", "images", "--targets", "truth.csv", "--resamples", 200
 GOOD, BOTH = ("--detector", "good.csv"), ("--detector", "good.csv", "--detector", "poor.csv")
@@ -146,3 +148,17 @@ def test_masks_give_fa_in_millionths(run):
 def test_the_worst_slice_is_named(run):
     text = run(*LABELLED, "--detector", "poor.csv", "--worst")
     assert "misses 75% of 24 (0% elsewhere" in " ".join(text.split())
+
+
+def test_a_detector_without_scores_is_compared_by_f1(run):
+    pd.read_csv("poor.csv").drop(columns="score").to_csv("bare.csv", index=False)
+    text = run(*LABELLED, *BOTH, "--detector", "bare.csv")
+    assert "by AP: poor is worse than good" in text and "by F1: bare is worse than good" in text
+
+
+def test_a_stored_result_and_its_summaries_give_the_same_table(run):
+    text = run(*LABELLED, *BOTH, "-o", "r.zarr")
+    stored = xr.open_zarr("r.zarr")
+    assert evaluation.as_text(stored) in text
+    again = evaluation.summarize(stored, resamples=200)
+    pd.testing.assert_frame_equal(evaluation.table(again), evaluation.table(stored))
