@@ -112,7 +112,7 @@ def _save_plots(
     }
     chosen = [panel for kind in kinds or panels for panel in panels[kind]]
     if not chosen:
-        raise ValueError("--plot confusion needs a detector of boxes")
+        raise ValueError(f"--plot {kinds[0]} has nothing to draw for this result; choose another")
     columns = min(len(chosen), 2 if len(chosen) == 4 else 3)
     rows = math.ceil(len(chosen) / columns)
     figure = Figure((5 * columns, 4.2 * rows), layout="constrained")

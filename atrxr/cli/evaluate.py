@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..core.terminal import printable
 from ._judging import (
     any_class_option,
     clip_option,
@@ -19,10 +20,11 @@ from ._startup import importing
 from ._values import items, numbers
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 PLOTS = ("precision-recall", "roc", "recall", "confusion")
-OF_RUNS = {"threshold", "confusion", "scored", "detection_run", "detection_score"}  # of no group
+OF_RUNS = {"confusion", "gives", "detection_run", "detection_score"}  # of no group
 
 
 @click.command("evaluate")
@@ -89,6 +91,7 @@ def command(
         import atrxr
 
         from .. import evaluation
+        from ..evaluation.tables import groups_in
         from ..io.files import redact
         from . import _saving
 
@@ -99,11 +102,11 @@ def command(
     with _saving.reserved(paths, overwrite, storage) as files, in_option_names(command):
         result = _evaluated(open_labelled(stack, options), options.pop("detector"), options)
         results = [result]
-        if "by" in options:
+        if groups_in(result):
             draws = {name: result.attrs[name] for name in ("resamples", "seed")}
             whole = evaluation.summarize(result, **draws)
             results.insert(0, whole.assign(result[result.keys() & OF_RUNS].data_vars))
-        slices = evaluation.worst_slices(result, seed=result.attrs["seed"]) if worst else None
+        slices = _worst_slices(result) if worst else None
         click.echo(evaluation.as_text(*results, worst=slices))
         for store in (path for path in paths if path not in files):
             atrxr.write(result, store, overwrite=overwrite, storage_options=storage)
@@ -124,6 +127,18 @@ def _evaluated(
     ((name, detector),) = detectors.items()
     result = evaluate(ds, detector, **options)
     return result.assign_attrs(parameters=json.dumps(settings(result) | {"detector": name}))
+
+
+def _worst_slices(result: "xr.Dataset") -> "pd.DataFrame | None":
+    """Too few clips for the search do not cost the table."""
+    from ..evaluation import worst_slices
+
+    try:
+        with in_option_names(command):
+            return worst_slices(result, seed=result.attrs["seed"])
+    except ValueError as error:
+        click.echo(printable(f"No worst slices: {error}."), err=True)
+        return None
 
 
 def _check(

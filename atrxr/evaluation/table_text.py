@@ -96,7 +96,9 @@ def _method(result: xr.Dataset) -> Iterator[str]:
         "false_alarms": f"set here for at most {used['false_alarms']} false alarms a frame",
     }
     lowest = f"; counts are at IoU {used['iou'][0]:g}" if rule == "iou" else ""
-    yield f"Threshold: {how[used['threshold']]}{lowest}."
+    are_masks = "gives" in result and (result["gives"] == "mask").all()
+    chosen = "that of binary masks" if are_masks else how[used["threshold"]]
+    yield f"Threshold: {chosen}{lowest}."
     if resamples := result.attrs["resamples"]:
         clip = used["clip"] if " " in used["clip"] else f"one for each {used['clip']}"
         yield printable(f"Intervals: 95%, from {resamples:,} resamples of whole clips ({clip}).")

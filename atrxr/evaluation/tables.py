@@ -119,7 +119,8 @@ def class_rows(result: xr.Dataset) -> pd.DataFrame:
 def _rows(result: xr.Dataset, columns: dict[str, xr.DataArray], *more: str) -> pd.DataFrame:
     dims = [*map(str, result["recall"].dims), *more]
     sizes = {dim: result.sizes[dim] for dim in dims}
-    selected = [name for name in ("detector", "sensor") if name in result.coords]
+    keys = "detector", "sensor", *json.loads(result.attrs["by"])
+    selected = [name for name in keys if name in result.coords]
     labels = {name: result[name] for name in dict.fromkeys([*selected, *dims])}
     return pd.DataFrame(
         {

@@ -64,6 +64,8 @@ def _measured(values: xr.Dataset, x: str, ax: Axes | None) -> Axes:
     if x != "threshold" and rates.size and rates.max() > 100 * rates.min():
         ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(rates.min())), linscale=0.3)
         ax.set_xlim(0, 1.3 * rates.max())  # unlike a logarithmic axis, it shows no false alarm too
+    elif x != "threshold" and not rates.size:
+        ax.set_xlim(-0.02, 1)
     ax.set(xlabel=x.replace("_", " "), ylabel="probability of detection", ylim=(-0.02, 1.02))
     return add_legend(ax)
 

@@ -140,7 +140,7 @@ def test_masks_give_fa_in_millionths(run):
         for name in os.listdir("images"):
             Image.fromarray(mask).save(f"{folder}/{name}")
     text = run("evaluate", "images", "--targets", "true", "--detector", "found", "--resamples", 0)
-    assert "centroid" in text and "Intervals" not in text
+    assert "centroid" in text and "binary" in text and "Intervals" not in text
     figures = [cells(text, title)[0] for title in ("P_D", "Fa (1e-6)", "IoU", "nIoU")]
     assert figures == ["1.000", f"{3e6 / truth.size:.0f}", "0.750", "0.750"]
 
@@ -162,3 +162,8 @@ def test_a_stored_result_and_its_summaries_give_the_same_table(run):
     assert evaluation.as_text(stored) in text
     again = evaluation.summarize(stored, resamples=200)
     pd.testing.assert_frame_equal(evaluation.table(again), evaluation.table(stored))
+
+
+def test_too_few_clips_for_worst_slices_still_give_the_table(run):
+    text = run(*LABELLED, *GOOD, "--worst", "--pattern", "{flight}_{n}", "--clip", "n")
+    assert "No worst slices: 2 clips" in text and "--clip." in text and "AP50" in text
