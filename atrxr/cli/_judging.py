@@ -145,7 +145,8 @@ def in_option_names(command: click.Command) -> Iterator[None]:
     """Let the library's errors name a command's options in place of its arguments."""
     flags = {p.name: p.opts[-1] for p in command.params if isinstance(p, click.Option)}
     names = "|".join(map(str, flags))
-    argument = rf"(?<![\w/.'\"-])({names})=(?:'([\w.-]+)')?|^({names})(?= (?:must|holds|names|is|has|'\w+') )"
+    assigned = rf"(?<![\w/.'\"-])({names})=(?:'([\w.-]+)')?"
+    subject = rf"^({names})(?= (?:must|holds|names|is|has|'\w+') )"
 
     def flag(found: re.Match[str]) -> str:
         return flags[found[3]] if found[3] else f"{flags[found[1]]} {found[2] or ''}"
@@ -155,5 +156,5 @@ def in_option_names(command: click.Command) -> Iterator[None]:
     except ValueError as error:
         text = re.sub(r" \((or )?--[\w-]+( on the command line)?\)", "", str(error))
         text = re.sub(r"a DataArray(, | or )", "", text)
-        text = re.sub(argument, flag, text.replace("by_class=False", "--any-class"))
+        text = re.sub(f"{assigned}|{subject}", flag, text.replace("by_class=False", "--any-class"))
         raise ValueError(re.sub(r"(--[\w-]+) (?=[ ,;.]|$)", r"\1", text)) from None

@@ -86,8 +86,8 @@ def table(result: xr.Dataset) -> pd.DataFrame:
     rows = rows.assign(**how, **named)[[*first, *(name for name in rows if name not in first)]]
     counts = rows.columns.intersection(["frames", "clips", "targets", *ERRORS])
     rows = rows.astype(dict.fromkeys(counts, "Int64"))
-    for name in rows.columns.intersection([f"{name}_verdict" for name in TITLES]):
-        rows[name] = rows[name].where(rows[name.replace("_verdict", "_difference")].notna())
+    verdicts = rows.columns.intersection([f"{name}_verdict" for name in TITLES])
+    rows[verdicts] = rows[verdicts].where(rows[verdicts] != "")
     return rows.dropna(axis=1, how="all").reset_index(drop=True)
 
 
@@ -122,11 +122,11 @@ def _rows(result: xr.Dataset, columns: dict[str, xr.DataArray], *more: str) -> p
     keys = "detector", "sensor", *json.loads(result.attrs["by"])
     selected = [name for name in keys if name in result.coords]
     labels = {name: result[name] for name in dict.fromkeys([*selected, *dims])}
+    flat = {
+        n: each.variable.set_dims(sizes).values.ravel() for n, each in (labels | columns).items()
+    }
     return pd.DataFrame(
-        {
-            name: each.variable.set_dims(sizes).values.ravel()
-            for name, each in (labels | columns).items()
-        }
+        {n: v.astype(object) if v.dtype.kind == "T" else v for n, v in flat.items()}
     )
 
 

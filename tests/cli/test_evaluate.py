@@ -165,5 +165,5 @@ def test_a_stored_result_and_its_summaries_give_the_same_table(run):
 
 
 def test_too_few_clips_for_worst_slices_still_give_the_table(run):
-    text = run(*LABELLED, *GOOD, "--worst", "--pattern", "{flight}_{n}", "--clip", "n")
+    text = run(*LABELLED, *BOTH, "--worst", "--pattern", "{flight}_{n}", "--clip", "n")
     assert "No worst slices: 2 clips" in text and "--clip." in text and "AP50" in text
