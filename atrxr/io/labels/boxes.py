@@ -237,7 +237,8 @@ def _candidates(
 
 def _noted(frames: pd.DataFrame, placed: pd.DataFrame, reader: Reader) -> pd.DataFrame:
     """Return what labels say of each frame, by which detections will find it."""
-    noted = frames[["sensor", "frame"]].assign(image_id="", number=-1)
+    noted = frames[["sensor", "frame"]].assign(number=-1)
+    noted["image_id"] = pd.Series("", frames.index, object)
     noted["covered"] = np.bincount(placed["at"], minlength=len(frames)) > 0
     if {"image_id", "labelled_height"} <= set(placed):
         images = placed.loc[placed["labelled_height"].notna(), ["at", "image_id"]]

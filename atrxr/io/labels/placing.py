@@ -87,13 +87,14 @@ def _looked_up(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, 
 
 def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, set[str]]:
     """Return pairs of `row` and `at` for rows that name a source, a frame of the stack or both."""
-    codes, given = pd.factorize(_with_splits(rows, frames))
+    codes, distinct = pd.factorize(_with_splits(rows, frames).to_numpy())
+    given = pd.Index(distinct, object)
     keys = {"row": rows.index, "code": codes, "place": rows["frame"], "boxed": rows["top"].notna()}
     keys = pd.DataFrame(keys)
     exact = frames.loc[frames["source"].isin(given) & (frames["source"] != "")]
     links = list(exact[["source", "sensor", "source"]].drop_duplicates().itertuples(False, None))
     links += names.match(set(given) - {"", *exact["source"]}, sources_of(frames), files=False)
-    linked = pd.DataFrame(links, columns=["name", "sensor", "source"], dtype="str")
+    linked = pd.DataFrame(links, columns=["name", "sensor", "source"], dtype=object)
     missed = set(given) - {"", *linked["name"]}
 
     frames = frames.assign(at=frames.index, clip=frames.groupby(["sensor", "source"]).ngroup())
