@@ -42,6 +42,8 @@ def split_by(result: xr.Dataset, key: str | xr.DataArray, bins: ArrayLike | None
             for near, far in (("top", "bottom"), ("left", "right"))
         )
         key = result.get("target_area", height * width) ** 0.5
+    if isinstance(key, str) and key in result.variables and "scale" in result[key].dims:
+        key = result[key].sortby("scale").isel(scale=0)
     values = look_up(result, key, GROUPED, "by")
     check_whole(values)
     if "target" in values.dims:

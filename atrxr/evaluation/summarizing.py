@@ -46,7 +46,8 @@ def summarize(
         As for `empirical_roc`, and "size" for the root of a target's area. Sensors are always
         apart. A property of frames splits every figure, and "target_class" splits detections by
         their own class. Other properties of targets split only the targets: the groups share the
-        rates of false alarms, and their precision, F1, AP and AR are NaN.
+        rates of false alarms, and their precision, F1, AP and AR are NaN. A metric that is named,
+        and has several scales, is taken at the smallest.
     resamples, seed
         How often clips are drawn for the 95% intervals, or 0 for none, and the seed of the draws.
 

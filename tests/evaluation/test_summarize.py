@@ -243,3 +243,9 @@ def test_the_interval_allows_for_the_flattery_of_rare_classes():
     result = atrxr.evaluate(ds, found, clip="frame", iou=0.5, resamples=0)
     few = summarize(result.isel(frame=slice(400)))
     assert few.ap_50_low < result.ap_50 < few.ap_50 - 0.02
+
+
+def test_a_named_metric_is_taken_at_its_smallest_scale(scene):
+    clutter = xr.DataArray([np.zeros(FRAMES), np.arange(FRAMES) % 2], dims=("scale", "frame"))
+    result = scene[2].assign(clutter=clutter.assign_coords(scale=[9, 3]))
+    assert summarize(result, "clutter", resamples=0).frames.values.tolist() == [[12, 12]]
