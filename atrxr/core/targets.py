@@ -72,7 +72,8 @@ def _if_used(ds: xr.Dataset, names: tuple[str, ...], dim: str) -> Inputs:
     """The arrays along `dim`, unless the first is known to hold nothing."""
     if not all(name in ds.variables for name in names):
         return {}
-    if not (ds[names[0]].chunks or ds[names[0]].notnull().any()):
+    first = ds.variables[names[0]]
+    if not (first.chunks or first.notnull().values.any()):
         return {}
     return {name: ds[name] if dim in ds.dims else ds[name].expand_dims(dim) for name in names}
 

@@ -84,13 +84,14 @@ def box_outcomes(
         numbers[numbers < 0] = len(classes)
 
     targets = Targets(slots.place, slots.slot, kinds, area if rule.name == "iou" else None)
-    result = outcomes(ds, was_run, targets, found, run_coords, names, choice)
+    levels = {"iou": rule.levels.round(6), "area": np.array([*AREAS], object)}
+    further = levels if rule.name == "iou" else {}
+    result = outcomes(ds, was_run, targets, found, run_coords, names, choice, further)
     scored = np.reshape([run.scored for run in runs], result.variables["threshold"].shape)
     about = {"long_name": "whether the detector gave scores", "units": "1"}
-    result = result.assign(scored=((*run_coords, "sensor"), scored, about))
-    if rule.name == "iou":
-        result = result.assign_coords(iou=rule.levels.round(6), area=np.array([*AREAS], object))
-    return result.assign_attrs(by_class=bool(classes))
+    result["scored"] = (*run_coords, "sensor"), scored, about
+    result.attrs["by_class"] = bool(classes)
+    return result
 
 
 def _classes(ds: xr.Dataset, runs: Sequence[Listed]) -> list[str]:
@@ -122,13 +123,13 @@ def _labels(
     boxes = slots.values["exact"]
     if rule.name == "centroid":
         boxes = np.hstack([slots.values["centre"], boxes[:, 2:]])
-    columns = [slots.place, boxes, kinds, area, np.full(area.size, TARGET, np.int8)]
+    columns: list[Array] = [slots.place, boxes, kinds, area, np.full(area.size, TARGET, np.int8)]
     if all(name in ds.variables for name in IGNORED):
         variables = {name: ds.variables[name] for name in IGNORED}
         place, _, values = filled(variables[IGNORED[0]].notnull(), variables)
         *sides, names, crowd = values.values()
         roles = np.where(crowd.astype(bool), CROWD, REGION).astype(np.int8)
-        others = place, np.column_stack(sides), _numbers(names, classes), 0 * sides[0], roles
+        others = [place, np.column_stack(sides), _numbers(names, classes), 0 * sides[0], roles]
         columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     starts = starts_of(columns[0], ds.variables["height"].size)
@@ -179,7 +180,7 @@ def _detections(
     if loose is not None:
         matches = matches._replace(kind=loose.kind, label=loose.label)
         matches.match[:, 0, 0] = np.choose(loose.kind[order].clip(max=2), [1, -1, 0])
-    more = {
+    more: dict[str, tuple[tuple[str, ...], Array]] = {
         "detection_rank": ((), matches.rank),
         "detection_match": (("area", "iou"), matches.match),
     }

@@ -115,10 +115,12 @@ def evaluate(
     are_boxes = [is_table(each, storage_options) for each in detectors.values()]
     chosen = _rule(rule, iou, distance, are_boxes)
     was_run, keys = frames_run(ds, frames), as_keys(by, ds)
-    used = {"detector": [*detectors] if is_several else next(iter(detectors))}
+    used: dict[str, object] = {"detector": [*detectors] if is_several else next(iter(detectors))}
     run_coords = {"detector": np.array([*detectors], object)} if is_several else {}
 
     if all(are_boxes):
+        if threshold is not None and threshold > 1:
+            raise ValueError(f"threshold is a score from 0 to 1; got {threshold}")
         runs = [
             listed(each, ds, name, by_class, reading, storage_options)
             for name, each in detectors.items()
@@ -153,8 +155,11 @@ def _named(given: Any, ds: xr.Dataset) -> tuple[dict[str, Any], bool]:
         if set(given) == set(ds.sensor.values):
             return {name_of(given): given}, False
         named = {str(name): each for name, each in given.items()}
-        if named and set(named) < set(ds.sensor.values):
-            raise ValueError(f"detector needs one for each sensor: {list(ds.sensor.values)}")
+        if set(named) & set(ds.sensor.values):
+            raise ValueError(
+                f"detector's keys must be all of the sensors, {list(ds.sensor.values)}, or else "
+                f"names of detectors; got {list(named)}"
+            )
     else:
         return {name_of(given): given}, False
     if not named:

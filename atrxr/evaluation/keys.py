@@ -1,6 +1,7 @@
 """What `evaluate` groups by, which may be a metric that it scores for the purpose."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import xarray as xr
 
@@ -12,7 +13,8 @@ from .slots import filled, in_slots
 
 def as_keys(by: Key | Sequence[Key] | None, ds: xr.Dataset) -> list[Key]:
     """List the keys. A variable of the stack that results do not keep is taken as it is."""
-    keys = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    several = isinstance(by, Sequence) and not isinstance(by, str)
+    keys: list[Any] = [] if by is None else list(by) if several else [by]
     known = {*ds.variables, *METRICS, "size", "class", "clip"}
     for key in keys:
         if not (isinstance(key, xr.DataArray) or (isinstance(key, str) and key in known)):

@@ -84,6 +84,7 @@ def outcomes(
     run_coords: Mapping[str, Array],
     classes: Sequence[str],
     thresholds: Choice | Array,
+    further_coords: Mapping[str, Array] | None = None,
 ) -> xr.Dataset:
     """Label the outcomes. `runs` is flat over the dimensions in `run_coords`.
 
@@ -128,6 +129,7 @@ def outcomes(
         sensor_number=(("sensor",), np.arange(len(was_run))),
     )
     coords |= {"class": sides[:-1], "true_class": sides, "found_class": sides, **run_coords}
+    coords |= further_coords or {}
     described = _described(**variables)
     flags = {"flag_values": list(range(len(KINDS))), "flag_meanings": " ".join(KINDS)}
     described["detection_kind"].attrs |= flags

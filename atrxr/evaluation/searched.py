@@ -43,7 +43,7 @@ def searched(
     sizes = np.reshape(frame_sizes(ds), (2, -1)).T
     is_whole = (sizes == np.column_stack([ds.height.values.flat, ds.width.values.flat])).all(1)
     has_masks, ignore = "target_mask" in ds.variables, ds.variables.get("ignore")
-    needs_outlines = rule == "centroid" if not has_masks else True
+    needs_outlines = has_masks or rule == "centroid"
     if (
         "target_void" in ds.variables
         or (ignore is not None and (needs_outlines or "frame" in ignore.dims))

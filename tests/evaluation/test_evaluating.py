@@ -218,6 +218,7 @@ def test_detections_on_every_nth_frame_alone_need_frames(ds, labels):
         ({"rule": "best"}, "rule must be"),
         ({"threshold": [0.1, 0.2]}, "one number"),
         ({"threshold": 0.5, "false_alarms": 1}, "threshold or false_alarms"),
+        ({"threshold": 25}, "from 0 to 1"),
         ({"frames": [99]}, "99"),
         ({"frames": []}, "no frame"),
         ({"frames": ["other.png"]}, "other.png"),

@@ -196,7 +196,7 @@ def _within_reach(
         in_columns = (truth[j, 1] < right) & (left < truth[j, 1] + truth[j, 3])
         out[count] = j
         count += np.uint64((in_rows & in_columns) | (distance > 0))
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @inlined
