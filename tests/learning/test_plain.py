@@ -1,0 +1,47 @@
+"""Plain models against the scikit-learn models that they were made from."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingClassifier
+from sklearn.linear_model import Ridge
+
+from atrxr.learning.plain import Linear, Trees
+
+X = np.random.default_rng(0).normal(size=(300, 4)).round(1)
+Y = X[:, 0] * X[:, 1] + X[:, 2]
+
+
+def through_json(model):
+    return type(model).from_data(json.loads(json.dumps(model.to_data())), X.shape[1])
+
+
+def test_a_forest_predicts_as_scikit_learn_does():
+    forest = ExtraTreesRegressor(10, min_samples_leaf=3, random_state=0).fit(X[:200], Y[:200])
+    np.testing.assert_allclose(through_json(Trees.of(forest))(X), forest.predict(X), atol=1e-5)
+
+
+def test_boosting_gives_the_log_odds():
+    boosted = GradientBoostingClassifier(n_estimators=10, init="zero").fit(X[:200], Y[:200] > 0)
+    expected = boosted.decision_function(X)
+    np.testing.assert_allclose(through_json(Trees.of(boosted))(X), expected, atol=1e-5)
+
+
+def test_a_linear_model_takes_in_its_scaling():
+    mean, scale = X.mean(0), X.std(0)
+    ridge = Ridge().fit((X - mean) / scale, Y)
+    plain = through_json(Linear.of(ridge, mean, scale))
+    np.testing.assert_allclose(plain(X), ridge.predict((X - mean) / scale))
+
+
+@pytest.mark.parametrize(
+    ("key", "bad"),
+    [("right", 0), ("right", -1), ("right", 10**6), ("feature", 4), ("feature", -2),
+     ("roots", -1), ("roots", 10**12), ("value", float("nan")), ("value", "1")],
+)  # fmt: skip
+def test_damaged_trees_are_refused(key, bad):
+    data = Trees.of(ExtraTreesRegressor(2, max_depth=3, random_state=0).fit(X, Y)).to_data()
+    data[key][0] = bad
+    with pytest.raises(ValueError, match=r"trees|numbers"):
+        Trees.from_data(data, 4)
