@@ -4,21 +4,25 @@ Features must be finite. Each model's `from_data` raises ValueError, KeyError or
 anything that its `to_data` could not have written.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..kernels.learning.trees import walk
+
 if TYPE_CHECKING:
     from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingClassifier
     from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.tree import DecisionTreeRegressor
 
 Data: TypeAlias = Mapping[str, Any]
 """What `json` reads and writes."""
 Floats: TypeAlias = NDArray[np.float64]
 LEAF = -1
+LARGEST = 1e38  # within float32
 
 
 def numbers(data: Data, key: str, *shape: int | None) -> Floats:
@@ -27,7 +31,7 @@ def numbers(data: Data, key: str, *shape: int | None) -> Floats:
     fits = array.ndim == len(shape) and all(
         wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     )
-    if not (fits and array.dtype.kind in "iuf" and np.isfinite(array).all()):
+    if not (fits and array.dtype.kind in "iuf" and (np.abs(array) < LARGEST).all()):
         raise ValueError(f"{key!r} does not hold the numbers that it should")
     return array.astype(float)
 
@@ -52,7 +56,7 @@ class Linear:
         weights = np.ravel(model.coef_) / scale
         return cls(weights, float(np.ravel(model.intercept_)[0] - np.sum(weights * mean)))
 
-    def __call__(self, features: Floats) -> Floats:
+    def __call__(self, features: NDArray[np.floating]) -> Floats:
         return features @ self.weights + self.intercept
 
     def to_data(self) -> Data:
@@ -65,67 +69,70 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """A sum of trees, whose nodes lie in one row, each left child straight after its parent."""
+    """A sum of trees. Their nodes lie in one row: all roots, then all their children, and so on.
 
-    roots: NDArray[np.int32]
+    So the two children of each node follow those of the nodes before it, and need no pointer.
+    """
+
     feature: NDArray[np.int32]
-    """What a node tests, or `LEAF`."""
-    value: NDArray[np.float32]
-    """The highest value of that feature that goes left, or what a leaf adds to the sum."""
-    right: NDArray[np.int32]
-    """How many nodes later the right child comes."""
+    """What each node tests, or `LEAF`."""
+    cut: NDArray[np.float32]
+    """The highest value of that feature that goes left."""
+    leaves: NDArray[np.float32]
+    """What each leaf adds to each output."""
+    onward: NDArray[np.int32] = field(init=False)
+    count: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        inner = self.feature != LEAF
+        count, before = inner.size - 2 * int(inner.sum()), np.cumsum(inner) - inner
+        onward = np.where(inner, count + 2 * before, np.arange(inner.size) - before)
+        if count < 1 or (onward <= np.arange(inner.size))[inner].any():
+            raise ValueError("its trees have branches that lead nowhere, or in circles")
+        object.__setattr__(self, "count", count)
+        object.__setattr__(self, "onward", onward.astype(np.int32))
 
     @classmethod
     def of(cls, model: "ExtraTreesRegressor | GradientBoostingClassifier") -> Self:
-        """From a forest of regression trees, or from boosting with ``init="zero"``.
-
-        Trees must have been grown depth first, that is, without `max_leaf_nodes`.
-        """
-        trees = [each.tree_ for each in np.ravel(np.array(model.estimators_, object))]
-        weight = getattr(model, "learning_rate", 1 / len(trees))
-        nodes = []
-        for tree in trees:
-            is_leaf = tree.children_left < 0
-            nodes.append((
-                np.where(is_leaf, LEAF, tree.feature),
-                np.where(is_leaf, weight * tree.value[:, 0, 0], tree.threshold),
-                np.where(is_leaf, 0, tree.children_right - np.arange(tree.node_count)),
-            ))  # fmt: skip
-        feature, value, right = map(np.concatenate, zip(*nodes, strict=True))
-        rounded = value.astype(np.float32)
-        rounded = np.where(rounded > value, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-        return cls(
-            roots.astype(np.int32), feature.astype(np.int32), rounded, right.astype(np.int32)
-        )
-
-    def __call__(self, features: Floats) -> Floats:
-        """The sum for each row: the prediction of a regression, or a classifier's log odds."""
-        rows = np.asarray(features, np.float32)
-        nodes, each = np.tile(self.roots, (len(rows), 1)), np.arange(len(rows))[:, None]
-        while (inner := (tested := self.feature[nodes]) != LEAF).any():
-            nodes += np.where(rows[each, tested] <= self.value[nodes], inner, self.right[nodes])
-        return self.value[nodes].sum(axis=1, dtype=float)
-
-    def to_data(self) -> Data:
-        whole = {name: getattr(self, name).tolist() for name in ("roots", "feature", "right")}
-        return whole | {"value": short(self.value)}
+        """From a forest of regression trees, or from boosting with ``init="zero"``."""
+        trees = np.ravel(np.array(model.estimators_, object))
+        return cls.summing(trees, getattr(model, "learning_rate", 1 / len(trees)))
 
     @classmethod
-    def from_data(cls, data: Data, features: int) -> Self:
-        """Every step leads to a later node, so no walk can go round or leave the row."""
-        value, roots = numbers(data, "value", None), numbers(data, "roots", None)
-        feature, right = (numbers(data, key, value.size) for key in ("feature", "right"))
-        room, inner = value.size - np.arange(value.size), feature != LEAF
-        if not (
-            np.isin(roots, np.arange(value.size)).all()
-            and np.isin(feature, np.arange(LEAF, features)).all()
-            and np.where(inner, (right >= 2) & (right < room), right == 0).all()
-            and (np.diff(roots) > 0).all()
-            and (np.abs(value) <= np.finfo(np.float32).max).all()
-        ):
-            raise ValueError("its trees have branches that lead nowhere, or in circles")
-        return cls(
-            roots.astype(np.int32), feature.astype(np.int32), value.astype(np.float32),
-            right.astype(np.int32),
-        )  # fmt: skip
+    def summing(cls, regressors: "Iterable[DecisionTreeRegressor]", weight: ArrayLike) -> Self:
+        """From single trees, with a weight for all outputs or for each."""
+        trees = [each.tree_ for each in regressors]
+        sizes = [tree.node_count for tree in trees]
+        left, right, feature, cut, value = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("children_left", "children_right", "feature", "threshold", "value")
+        )
+        levels = [np.cumsum([0, *sizes[:-1]])]
+        children = np.column_stack([left, right]) + np.repeat(levels[0], sizes)[:, None]
+        while levels[-1].size:
+            levels.append(children[levels[-1][left[levels[-1]] >= 0]].ravel())
+        order = np.concatenate(levels)
+        is_leaf, low = left[order] < 0, cut[order].astype(np.float32)
+        low = np.where(low > cut[order], np.nextafter(low, np.float32(-np.inf)), low)
+        leaves = (value[order[is_leaf], :, 0] * weight).astype(np.float32)
+        return cls(np.where(is_leaf, LEAF, feature[order]).astype(np.int32), low, leaves)
+
+    def __call__(self, features: NDArray[np.floating]) -> Floats:
+        """For each row a regression's prediction, or several, or a classifier's log odds."""
+        rows = np.ascontiguousarray(features, np.float32)
+        sums = walk(rows, self.count, self.feature, self.cut, self.onward, self.leaves)
+        return sums if sums.shape[1] > 1 else sums[:, 0]
+
+    def to_data(self) -> Data:
+        cuts = short(self.cut[self.feature != LEAF])
+        return {"feature": self.feature.tolist(), "cut": cuts, "leaves": short(self.leaves.T)}
+
+    @classmethod
+    def from_data(cls, data: Data, features: int, outputs: int = 1) -> Self:
+        feature = numbers(data, "feature", None)
+        if not np.isin(feature, np.arange(LEAF, features)).all():
+            raise ValueError("its trees test features that there are not")
+        inner, cut = feature != LEAF, np.zeros(feature.size, np.float32)
+        cut[inner] = numbers(data, "cut", int(inner.sum()))
+        leaves = numbers(data, "leaves", outputs, int((~inner).sum()))
+        return cls(feature.astype(np.int32), cut, np.ascontiguousarray(leaves.T, np.float32))

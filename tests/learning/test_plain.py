@@ -35,10 +35,22 @@ def test_a_linear_model_takes_in_its_scaling():
     np.testing.assert_allclose(plain(X), ridge.predict((X - mean) / scale))
 
 
+def test_trees_of_several_outputs_may_be_grown_best_first():
+    both = np.c_[Y, X[:, 3]]
+    forest = ExtraTreesRegressor(5, max_leaf_nodes=20, random_state=0).fit(X[:200], both[:200])
+    plain = Trees.from_data(Trees.of(forest).to_data(), 4, outputs=2)
+    np.testing.assert_allclose(plain(X), forest.predict(X), atol=1e-5)
+
+
+def test_a_node_that_is_its_own_child_is_refused():
+    with pytest.raises(ValueError, match="circles"):
+        Trees.from_data({"feature": [-1, 0, -1], "cut": [0], "leaves": [[1, 2]]}, 4)
+
+
 @pytest.mark.parametrize(
     ("key", "bad"),
-    [("right", 0), ("right", -1), ("right", 10**6), ("feature", 4), ("feature", -2),
-     ("roots", -1), ("roots", 10**12), ("value", float("nan")), ("value", "1")],
+    [("feature", 4), ("feature", -2), ("feature", -1), ("feature", 0.5), ("cut", 1e300),
+     ("cut", float("nan")), ("cut", "1"), ("leaves", [1])],
 )  # fmt: skip
 def test_damaged_trees_are_refused(key, bad):
     data = Trees.of(ExtraTreesRegressor(2, max_depth=3, random_state=0).fit(X, Y)).to_data()

@@ -1,0 +1,1 @@
+"""What a fitted model sees of a frame, and its walk through trees."""
