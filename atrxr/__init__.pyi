@@ -9,6 +9,8 @@ from . import store as store
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.validation import validate as validate
 from .io import open_stack as open_stack
+from .learning.fitting import fit as fit
+from .learning.model import load_model as load_model
 from .metrics import metric as metric
 from .plot.page import report as report
 from .results.exporting import export as export

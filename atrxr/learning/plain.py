@@ -136,3 +136,30 @@ class Trees:
         cut[inner] = numbers(data, "cut", int(inner.sum()))
         leaves = numbers(data, "leaves", outputs, int((~inner).sum()))
         return cls(feature.astype(np.int32), cut, np.ascontiguousarray(leaves.T, np.float32))
+
+    def rounded(self) -> Self:
+        """With the digits that matter to trees whose cuts were drawn at random."""
+        return type(self)(self.feature, _digits(self.cut, 4), _digits(self.leaves, 3))
+
+
+def _digits(values: NDArray[np.float32], digits: int) -> NDArray[np.float32]:
+    unit = 10.0 ** (np.floor(np.log10(np.abs(values, dtype=float) + 1e-4)) + 1 - digits)
+    return (np.round(values / unit) * unit).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """A linear model that does not extrapolate: each feature is held between two bounds."""
+
+    line: Linear
+    bounds: Floats
+
+    def __call__(self, features: NDArray[np.floating]) -> Floats:
+        return self.line(np.minimum(np.maximum(features, self.bounds[0]), self.bounds[1]))
+
+    def to_data(self) -> Data:
+        return {**self.line.to_data(), "bounds": self.bounds.tolist()}
+
+    @classmethod
+    def from_data(cls, data: Data, features: int) -> Self:
+        return cls(Linear.from_data(data, features), numbers(data, "bounds", 2, features))

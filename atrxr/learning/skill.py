@@ -1,0 +1,103 @@
+"""How well a model did on clips left out, and how far its precision and recall can be believed."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, stdtrit
+
+from ..core.terminal import printable
+from ..evaluation.resampling import ALPHA, Resampling
+from ..kernels.detection.ranks import spearman
+from .plain import Floats
+from .predictor import Doubt
+
+RESAMPLES = 400
+INDEX = ["sensor", "outcome", "predictor"]
+FIGURES = ["rho", "low", "high"]
+MODELS = {"error": "risk", "count": "expected errors"}
+"""For each outcome, the model's prediction of it."""
+RIVALS = {"error": ["difficulty"], "count": ["difficulty", "own uncertainty"]}
+"""The baselines that have as much to go by."""
+OUTCOMES = {"error": "A frame's error", "count": "Its count of misses and false alarms"}
+
+
+class Row(NamedTuple):
+    outcome: str
+    predictor: str
+    rho: float
+    low: float
+    high: float
+    verdict: str
+
+
+def compared(
+    outcome: str, values: Floats, predictors: Mapping[str, Floats], resampling: Resampling
+) -> list[Row]:
+    """Each predictor's correlation, and whether the model's is surely above its rivals'."""
+    units, repeats = resampling.units.astype(np.intp), resampling.weights.T.astype(np.int32, "C")
+    sizes = resampling.sizes(np.arange(values.size))
+    rhos = {name: spearman(own, values, units, repeats) for name, own in predictors.items()}
+    rhos = {name: np.nan_to_num(rho) for name, rho in rhos.items()}  # a constant foretells nothing
+    rival = max(RIVALS[outcome], key=lambda name: rhos[name][0])
+    model = rhos[MODELS[outcome]]
+    if not resampling.estimate(model - rhos[rival], sizes).interval()[0] > 0:
+        verdict = f"no better than {rival}"
+    elif not resampling.estimate(model, sizes).interval()[0] > 0:
+        verdict = "no better than chance"
+    else:
+        verdict = f"better than {rival}"
+    rows = []
+    for name, rho in rhos.items():
+        low, high = np.tanh(resampling.estimate(np.arctanh(rho * (1 - 1e-9)), sizes).interval())
+        own = verdict if name == MODELS[outcome] else ""
+        rows.append(Row(outcome, name, *np.round([rho[0], low, high], 4).tolist(), own))
+    return rows
+
+
+def in_words(skill: pd.DataFrame) -> list[str]:
+    """One sensor's rows."""
+    lines = []
+    for outcome, title in OUTCOMES.items():
+        lines.append(f"  {title}:")
+        for name, (rho, low, high, verdict) in skill.xs(outcome).iterrows():
+            line = f"    {name:<16}{rho:5.2f} ({low:5.2f} to {high:5.2f})  {verdict}"
+            lines.append(printable(line.rstrip()))
+    return lines
+
+
+def shares(hits: Floats, misses: Floats, false_alarms: Floats) -> Floats:
+    """The log odds of precision and of recall, which half a count keeps finite."""
+    return np.log((hits + 0.5) / (np.array([false_alarms, misses]) + 0.5))
+
+
+def doubt_of(measured: Floats, expected: Floats, resampling: Resampling) -> Doubt:
+    """From each frame's hits, misses and false alarms."""
+    frames = np.arange(len(measured))
+
+    def drawn(counts: Floats) -> Floats:
+        return shares(*(resampling.total(resampling.sizes(frames, each)) for each in counts.T))
+
+    sizes = resampling.sizes(frames)
+    gaps = [resampling.estimate(gap, sizes) for gap in drawn(measured) - drawn(expected)]
+    # Clips that happen to agree are no surer than independent errors would be.
+    least = np.sqrt(0.5 / (measured.sum(axis=0)[[2, 1]] + 0.5))
+    errors = np.fmax([gap.error for gap in gaps], least).tolist()
+    return Doubt(*errors, float(min(gap.clips for gap in gaps)), float(frames.size))
+
+
+def estimated(totals: Floats, doubt: Doubt, clips: float) -> dict[str, float]:
+    """Precision and recall from the expected hits, misses and false alarms of so many clips.
+
+    The model is off by its own error, and these clips stray from it as those of the fit did.
+    """
+    hits, misses, alarms = totals
+    reach = stdtrit(doubt.clips - 1, 1 - ALPHA / 2) * np.sqrt(1 + doubt.clips / clips)
+    figures = {}
+    for name, others in ("precision", alarms), ("recall", misses):
+        value = hits / (hits + others) if hits + others else np.nan
+        odds = logit((hits + 0.5) / (hits + others + 1)) if hits + others else np.nan
+        low, high = expit(odds + reach * getattr(doubt, name) * np.array([-1, 1]))
+        figures |= {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
+    return figures

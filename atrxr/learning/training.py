@@ -1,0 +1,157 @@
+"""Fitting one sensor's stages in turn, each on what the earlier ones say of clips left out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.stats import rankdata
+
+from ..core.scales import DEFAULT_SCALES
+from .examples import Example, truth
+from .habits import SCORE_FEATURE
+from .learners import Fitted, Rows, Whole, blend, forest, logistic, ridge, sampled, slope
+from .plain import Bounded, Floats, Linear, Trees
+from .predictor import (
+    ALARMS,
+    LOW,
+    TARGETS,
+    Stages,
+    error_opinions,
+    outlook,
+    parted,
+    review,
+    risk_opinions,
+    with_reckoning,
+)
+
+RISK_PRIOR = np.array([0.45, 0.15, 0.4, 0])
+ERRORS_PRIOR = np.array([0.5, 0.25, 0.25, 0])
+BASELINE = np.array([0, 0, 0, 1])
+EVEN_AT = 15  # frames, with which the baseline weighs as much beforehand as all the rest
+PULL = 8  # towards the prior, in clips
+
+
+class Outcomes(NamedTuple):
+    """What the detector did in each frame."""
+
+    error: Floats
+    hits: Floats
+    misses: Floats
+    false_alarms: Floats
+
+    @property
+    def count(self) -> Floats:  # type: ignore[override]
+        return self.misses + self.false_alarms
+
+
+@dataclass
+class Training:
+    """The stages so far: the final ones, and for each fold those that have not seen it."""
+
+    examples: Sequence[Example]
+    outcomes: Outcomes
+    clips: Whole
+    folds: Whole
+    seed: int
+    final: dict[str, Trees | Linear | Bounded] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.count = int(self.folds.max()) + 1
+        self.without: list[dict[str, Any]] = [{} for _ in range(self.count)]
+
+    def difficulty(self) -> tuple[int, Floats]:
+        """The scale at which it follows the error best, and its values there."""
+        values = np.array([each.seen.difficulties for each in self.examples])
+        ranks = rankdata(values, axis=0) - (len(values) + 1) / 2
+        best = (rankdata(self.outcomes.error) @ ranks / (ranks.std(axis=0) + 1e-9)).argmax()
+        return DEFAULT_SCALES[best], values[:, best]
+
+    def outlooks(self, difficulty: Floats) -> Floats:
+        """Fit the models of spots and tiles."""
+        for name, emphasis in ("spots", np.array([1.0, 1, 1])), ("tiles", 1.0):
+            features = [getattr(each.seen.scene, name) for each in self.examples]
+            outputs = [getattr(each, name) for each in self.examples]
+            if not any(map(len, features)):  # blank frames have no spots
+                features[0], outputs[0] = (np.zeros((1, *x[0].shape[1:])) for x in (features, outputs))
+            interest = np.concatenate(outputs).reshape(-1, np.size(emphasis)).sum(axis=1)
+            rows = sampled(features, outputs, self.folds, interest, self.seed)
+            self._add(name, forest(rows, self.count, self.seed, emphasis))
+        frames = zip(self.folds, self.examples, difficulty, strict=True)
+        return np.array([outlook(self.without[k], each.seen.scene, d) for k, each, d in frames])
+
+    def risk(self, outlooks: Floats) -> Floats:
+        """Fit the models of a frame's error. Returns their blend on clips left out."""
+        error, targets = self.outcomes.error, self.outcomes.hits + self.outcomes.misses
+        others = (self.folds != fold for fold in range(self.count))
+        lines = [slope(outlooks[kept, TARGETS], targets[kept]) for kept in others]
+        self._add("targets", Fitted(lines, slope(outlooks[:, TARGETS], targets)))
+        reckoned = self._held_out(with_reckoning, outlooks)
+        ranks = rankdata(error) / error.size
+        rows = Rows.of(reckoned, ranks, self.folds)
+        self._add("risk_trees", forest(rows, self.count, self.seed))
+        self._add("risk_line", ridge(rows, self.count, self.clips.max() + 1))
+        opinions = self._held_out(risk_opinions, reckoned)
+        weights, held_out = self._blend(opinions, error, RISK_PRIOR)
+        line = slope(opinions @ weights, error)
+        self.final["risk"] = Linear(weights * line.weights, line.intercept)
+        if line.weights[0] < (least := 0.05 * error.std()):  # it still ranks the frames
+            intercept = error.mean() - least * (opinions @ weights).mean()
+            self.final["risk"] = Linear(weights * least, float(intercept))
+        return held_out
+
+    def reviews(self, outlooks: Floats) -> Floats:
+        """Fit the models of a detection's being true."""
+        features, outputs = map(list, zip(*map(truth, self.examples), strict=True))
+        scores = np.concatenate([each[:, SCORE_FEATURE + 1] for each in features])
+        rows = sampled(features, outputs, self.folds, 4 * scores.astype(float) ** 2, self.seed)
+        self._add("truth_trees", forest(rows, self.count, self.seed))
+        self._add("truth_line", logistic(rows, self.count, SCORE_FEATURE))
+        frames = zip(self.folds, self.examples, outlooks, strict=True)
+        return np.array([review(self.without[k], each.seen.found, own) for k, each, own in frames])
+
+    def errors(self, reviews: Floats) -> tuple[Floats, Floats, float]:
+        """Fit the models of a frame's count of errors.
+
+        Returns, on clips left out, their blend and its three parts; and the `lean` between those.
+        """
+        _, _, misses, alarms = self.outcomes
+        count = self.outcomes.count
+        rest = np.column_stack([misses - reviews[:, LOW], alarms - reviews[:, ALARMS], count])
+        self._add("rest", forest(Rows.of(reviews, rest, self.folds), self.count, self.seed, np.array([1, 1, 0.5])))
+        both = self._held_out(lambda *given: np.column_stack(error_opinions(*given)), reviews)
+        opinions, share = both[:, :-1], both[:, -1]
+        weights, held_out = self._blend(opinions, count, ERRORS_PRIOR)
+        # A line that is not negative where the opinions are 0, and that gives the right total.
+        blended = opinions @ weights
+        floor = np.clip(slope(blended, count).intercept, 0, 0.9 * count.mean())
+        gain = (count.mean() - floor) / (blended.mean() + 1e-12)
+        self.final["errors"] = Linear(weights * gain, float(floor))
+
+        counted = np.array([each.seen.found.counted for each in self.examples], float)
+
+        def parts(log_lean: float) -> Floats:
+            return parted(blended * gain + floor, share, counted, np.exp(log_lean))
+
+        def surplus(log_lean: float) -> float:
+            return parts(log_lean)[:, -1].sum() - alarms.sum()
+
+        is_between = surplus(-4) < 0 < surplus(4)
+        log_lean = brentq(surplus, -4, 4) if is_between else -4 * np.sign(surplus(0))
+        return held_out, parts(log_lean), float(np.exp(log_lean))
+
+    def _blend(self, opinions: Floats, outcome: Floats, prior: Floats) -> tuple[Floats, Floats]:
+        share = EVEN_AT / (EVEN_AT + len(outcome))
+        prior, pull = prior * (1 - share) + BASELINE * share, PULL / (self.clips.max() + 1)
+        return blend(opinions, outcome, self.folds, prior, pull)
+
+    def _add(self, name: str, fitted: Fitted[Any]) -> None:
+        self.final[name] = fitted.final
+        for stages, model in zip(self.without, fitted.without, strict=True):
+            stages[name] = model
+
+    def _held_out(self, stage: Callable[[Stages, Floats], Floats], rows: Floats) -> Floats:
+        """Each frame's result by the stages that have not seen it."""
+        parts = [stage(stages, rows[self.folds == k]) for k, stages in enumerate(self.without)]
+        return np.concatenate(parts)[np.argsort(np.argsort(self.folds, kind="stable"))]
