@@ -40,7 +40,11 @@ class Familiar:
         return bool(np.einsum("ij,ij->i", gaps, gaps).min() > self.limit**2)
 
     def to_data(self) -> Data:
-        return {"scale": self.scale.tolist(), "examples": self.examples.tolist(), "limit": self.limit}
+        return {
+            "scale": self.scale.tolist(),
+            "examples": self.examples.tolist(),
+            "limit": self.limit,
+        }
 
     @classmethod
     def from_data(cls, data: Data) -> Self:

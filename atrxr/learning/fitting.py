@@ -1,6 +1,8 @@
 """`fit`: from a labelled stack and a detector to a model, in one pass over the pixels."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -89,23 +91,22 @@ def fit(
     """
     ds = with_slot_dims(labelled(ds)[0])
     _check_arguments(ds, detector, rule, k)
+    if is_listed := is_table(detector, storage_options):
+        reading = Reading(format, box_origin, frame_origin)
+        detector = supplying.read_once(detector, ds, reading, storage_options)
     result = evaluate(
         ds, detector, iou=iou, threshold=threshold, false_alarms=false_alarms, rule=rule,
         distance=distance, by_class=by_class, k=k, frames=frames, clip=clip, resamples=0,
-        format=format, box_origin=box_origin, frame_origin=frame_origin,
         storage_options=storage_options,
     )  # fmt: skip
-    if "detector" in result.dims:
-        raise ValueError("a model is of one detector; fit one for each")
     was_run = result.hits.notnull().values
     sensors = np.flatnonzero(was_run.any(axis=1))
     for sensor in sensors:
         _check_enough(result.isel(sensor=sensor))
 
     habits: list[Habits | None] = [None] * len(was_run)
-    if is_table(detector, storage_options):
-        reading = Reading(format, box_origin, frame_origin)
-        table = supplying.read_table(detector, ds, reading, storage_options, by_class)
+    if is_listed:
+        table = supplying.as_table(detector, ds, by_class)
         table = table[was_run.ravel()[table["place"]]]
         for sensor in sensors:
             own = table[table["place"] // ds.sizes["frame"] == sensor]
@@ -136,7 +137,9 @@ def fit(
     used_options = json.loads(result.attrs["parameters"])
     about = {name: used_options[name] for name in ("detector", "clip")}
     about["rule"] = (
-        f"IoU {float(result.iou.min()):g}" if "iou" in result.dims else f"centroids within {distance:g}"
+        f"IoU {float(result.iou.min()):g}"
+        if "iou" in result.dims
+        else f"centroids within {distance:g}"
     )
     return Model(predictors, table, Envelope.fit(measured.target_measures, result, seed), about)
 
@@ -160,9 +163,9 @@ def _fit_sensor(
     are_runs = bool(result.clips_are_runs.item())
     resampling = Resampling.of(clips, skill.RESAMPLES, seed, are_runs=are_runs)
     uncertainty = np.array([each.seen.found.tally[0] for each in made])
-    baselines = {"difficulty": difficulty, "own uncertainty": uncertainty}
-    rows = skill.compared("error", outcomes.error, {"risk": risk, **baselines}, resampling)
-    rows += skill.compared("count", outcomes.count, {"expected errors": errors, **baselines}, resampling)
+    baselines = {"difficulty": difficulty, "uncertainty": uncertainty}
+    rows = skill.compared("error", outcomes.error, {"model": risk, **baselines}, resampling)
+    rows += skill.compared("count", outcomes.count, {"model": errors, **baselines}, resampling)
     predictor = Predictor(
         str(ds.native_dtype.item()),
         float(ds.gray_range.item()),
@@ -176,14 +179,15 @@ def _fit_sensor(
     return predictor, rows
 
 
-def _check_arguments(ds: xr.Dataset, detector: object, rule: str | None, k: float) -> None:
+def _check_arguments(ds: xr.Dataset, detector: Any, rule: str | None, k: float) -> None:
     if swept := [dim for dim in place_dims(ds) if dim not in FRAME_DIMS]:
         raise ValueError(f"the stack sweeps {swept[0]}; select one value of it to fit on")
     if rule == "peak":
         raise ValueError("rule 'peak' gives detections no place to learn from; use 'centroid'")
     if np.ndim(k):
         raise ValueError(f"k must be one number; got {k!r}")
-    if isinstance(detector, list | tuple):
+    is_mapping = isinstance(detector, Mapping) and not isinstance(detector, xr.Dataset)
+    if isinstance(detector, list | tuple) or (is_mapping and {*detector} != {*ds.sensor.values}):
         raise ValueError("a model is of one detector; fit one for each")
     supplying.check_order(ds)
 

@@ -136,7 +136,9 @@ class Model:
         )  # fmt: skip
         return [serving.from_pixels(), serving.from_detections(found.run)], inputs | found.inputs
 
-    def estimate(self, outputs: xr.Dataset, *, clip: str | xr.DataArray | None = None) -> xr.Dataset:
+    def estimate(
+        self, outputs: xr.Dataset, *, clip: str | xr.DataArray | None = None
+    ) -> xr.Dataset:
         """The detector's `precision` and `recall` on frames without labels, for each sensor.
 
         `outputs` are those of `predict` with detections, or a store or a selection of them. Each
@@ -160,7 +162,9 @@ class Model:
             totals = np.array([own[each].values.sum() for each in serving.FROM_DETECTIONS])
             clips = _clips(own, clip is not None, doubt.frames / doubt.clips)
             share = own.unfamiliar.values.mean() if count else np.nan
-            rows.append(skill.estimated(totals, doubt, clips) | {"unfamiliar": share, "frames": count})
+            rows.append(
+                skill.estimated(totals, doubt, clips) | {"unfamiliar": share, "frames": count}
+            )
             if share > MANY_UNFAMILIAR:
                 logging.getLogger("atrxr").warning(
                     "%.0f%% of the frames are unlike any that the model was fitted on, so the true "

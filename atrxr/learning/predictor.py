@@ -145,4 +145,6 @@ class Predictor:
             for name, (kind, sizes) in STAGES.items()
         }
         habits, familiar = Habits.from_data(data["detector"]), Familiar.from_data(data["familiar"])
-        return cls(str(data["dtype"]), gray_range, int(scale), habits, stages, lean, familiar, doubt)
+        return cls(
+            str(data["dtype"]), gray_range, int(scale), habits, stages, lean, familiar, doubt
+        )

@@ -62,7 +62,9 @@ def picture(frame: Frame) -> Picture:
 def scene(frame: Frame) -> Scene:
     seen = picture(frame)
     tiles, spots = _levels(seen.plane)
-    sample = np.sort(seen.plane[:: 1 + len(seen.plane) // 48, :: 1 + seen.plane.shape[1] // 48], None)
+    sample = np.sort(
+        seen.plane[:: 1 + len(seen.plane) // 48, :: 1 + seen.plane.shape[1] // 48], None
+    )
     mean, spread = sample.mean(), sample.std() + FLOOR
     levels = sample[(sample.size * np.array([0.02, 0.25, 0.5, 0.75, 0.98])).astype(int)]
     grays = [seen.log_span, math.asinh(seen.low / math.exp(seen.log_span)), mean, math.log(spread)]
@@ -121,7 +123,9 @@ def _levels(plane: Features) -> tuple[Floats, list[Floats]]:
     """The kernels' rows for the tiles, as (level, tile, column), and for each level's spots."""
     side = max(TILE, math.sqrt(plane.size / MOST_TILES))
     counts = [max(round(length / side), 1) for length in plane.shape]
-    rows, across = (np.arange(n + 1) * size // n for n, size in zip(counts, plane.shape, strict=True))
+    rows, across = (
+        np.arange(n + 1) * size // n for n, size in zip(counts, plane.shape, strict=True)
+    )
     warm = min(max(int(math.sqrt(plane.size) / 24), 4), MOST_SPOTS)
     tiles, spots = [], []
     for level in range(LEVELS):

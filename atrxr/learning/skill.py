@@ -16,11 +16,7 @@ from .predictor import Doubt
 RESAMPLES = 400
 INDEX = ["sensor", "outcome", "predictor"]
 FIGURES = ["rho", "low", "high"]
-MODELS = {"error": "risk", "count": "expected errors"}
-"""For each outcome, the model's prediction of it."""
-RIVALS = {"error": ["difficulty"], "count": ["difficulty", "own uncertainty"]}
-"""The baselines that have as much to go by."""
-OUTCOMES = {"error": "A frame's error", "count": "Its count of misses and false alarms"}
+OUTCOMES = {"error": "A frame's error, by risk", "count": "Its count of errors, by those expected"}
 
 
 class Row(NamedTuple):
@@ -35,24 +31,20 @@ class Row(NamedTuple):
 def compared(
     outcome: str, values: Floats, predictors: Mapping[str, Floats], resampling: Resampling
 ) -> list[Row]:
-    """Each predictor's correlation, and whether the model's is surely above its rivals'."""
+    """Each predictor's correlation, and whether the model's is surely above it."""
     units, repeats = resampling.units.astype(np.intp), resampling.weights.T.astype(np.int32, "C")
     sizes = resampling.sizes(np.arange(values.size))
     rhos = {name: spearman(own, values, units, repeats) for name, own in predictors.items()}
     rhos = {name: np.nan_to_num(rho) for name, rho in rhos.items()}  # a constant foretells nothing
-    rival = max(RIVALS[outcome], key=lambda name: rhos[name][0])
-    model = rhos[MODELS[outcome]]
-    if not resampling.estimate(model - rhos[rival], sizes).interval()[0] > 0:
-        verdict = f"no better than {rival}"
-    elif not resampling.estimate(model, sizes).interval()[0] > 0:
-        verdict = "no better than chance"
-    else:
-        verdict = f"better than {rival}"
     rows = []
     for name, rho in rhos.items():
         low, high = np.tanh(resampling.estimate(np.arctanh(rho * (1 - 1e-9)), sizes).interval())
-        own = verdict if name == MODELS[outcome] else ""
-        rows.append(Row(outcome, name, *np.round([rho[0], low, high], 4).tolist(), own))
+        if name == "model":
+            verdict = "" if low > 0 else "no better than chance"
+        else:
+            gain, _ = resampling.estimate(rhos["model"] - rho, sizes).interval()
+            verdict = "model is better" if gain > 0 else "model is no better"
+        rows.append(Row(outcome, name, *np.round([rho[0], low, high], 3).tolist(), verdict))
     return rows
 
 
@@ -62,7 +54,7 @@ def in_words(skill: pd.DataFrame) -> list[str]:
     for outcome, title in OUTCOMES.items():
         lines.append(f"  {title}:")
         for name, (rho, low, high, verdict) in skill.xs(outcome).iterrows():
-            line = f"    {name:<16}{rho:5.2f} ({low:5.2f} to {high:5.2f})  {verdict}"
+            line = f"    {name:<12}{rho:5.2f} ({low:5.2f} to {high:5.2f})  {verdict}"
             lines.append(printable(line.rstrip()))
     return lines
 

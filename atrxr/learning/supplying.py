@@ -1,7 +1,7 @@
 """A detector's output, lined up with a stack's frames, and refused if it is another detector's."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,24 +35,25 @@ class Supply(NamedTuple):
     """None for a table."""
 
 
-def read_table(
-    given: detections.Detections,
-    ds: xr.Dataset,
-    reading: Reading,
-    storage_options: StorageOptions | None,
-    by_class: bool = False,
-) -> pd.DataFrame:
-    """Each box with its `place`, the detector's own `class`, and whether the labels keep that."""
+def read_once(
+    given: Any, ds: xr.Dataset, reading: Reading, storage_options: StorageOptions | None
+) -> Any:
+    """A table, or one for each sensor, as `detections.Read`."""
+    if isinstance(given, detections.Read):
+        return given
     if not isinstance(given, Mapping):
-        parts = [(given, ds)]
-    elif set(given) == set(ds.sensor.values):
-        parts = [(each, ds.sel(sensor=[name])) for name, each in given.items()]
-    else:
+        return detections.as_read(given, ds, reading, storage_options)
+    if set(given) != set(ds.sensor.values):
         raise ValueError(f"detector needs a table for each sensor: {list(ds.sensor.values)}")
+    how = reading, storage_options
+    return {name: read_once(each, ds.sel(sensor=[name]), *how) for name, each in given.items()}
+
+
+def as_table(given: Any, ds: xr.Dataset, by_class: bool = False) -> pd.DataFrame:
+    """Each box with its `place`, the detector's own `class`, and whether the labels keep that."""
     tables = []
-    for each, stack in parts:
-        is_read = isinstance(each, detections.Read)
-        read = each if is_read else detections.as_read(each, stack, reading, storage_options)
+    for sensor, read in given.items() if isinstance(given, Mapping) else [(None, given)]:
+        stack = ds if sensor is None else ds.sel(sensor=[sensor])
         boxes, kept = read.labels.boxes, detections.read(read, stack, read.name, by_class)
         top, left, height, width = (boxes[name].to_numpy(float) for name in detections.EXACT)
         box = {"y": top + height / 2, "x": left + width / 2, "height": height, "width": width}
@@ -88,7 +89,10 @@ def from_table(
         rows = rows[rows["score"] >= min(own.scores[0], own.threshold) * 0.999]
         codes, names = pd.factorize(rows["class"])
         values = rows[["score", "y", "x", "height", "width", "place"]].to_numpy(float, copy=True)
-        place, values[:, -1] = rows["place"].to_numpy(), np.take([*map(class_code, names), 0], codes)
+        place, values[:, -1] = (
+            rows["place"].to_numpy(),
+            np.take([*map(class_code, names), 0], codes),
+        )
         for column, sizes in (1, ds.height), (2, ds.width):  # a box may overhang the frame
             values[:, column] = values[:, column].clip(0, sizes.values.ravel()[place] - 0.01)
         order = np.lexsort((*values.T[:0:-1], -values[:, 0], place))
@@ -125,7 +129,7 @@ def supply(
     if is_table(given, storage_options) != habits[0].is_table:
         raise _other(name, f"the model was fitted on {KINDS[habits[0].kind]}, and these are none")
     if habits[0].is_table:
-        table = read_table(given, ds, reading, storage_options)
+        table = as_table(read_once(given, ds, reading, storage_options), ds)
         if not is_stated:
             detected = np.bincount(table["place"], minlength=was_run.size) > 0
             check_no_stride(ds, detected.reshape(was_run.shape), name)
@@ -153,7 +157,9 @@ def _check_alike(rows: pd.DataFrame, habits: Habits, name: str) -> None:
         return
     if not rows["class"].isin(habits.classes).any():
         own = str(rows["class"].iloc[0])
-        raise _other(name, f"its classes are such as {own!r}, and the model had {habits.classes[:9]}")
+        raise _other(
+            name, f"its classes are such as {own!r}, and the model had {habits.classes[:9]}"
+        )
     unseen = np.mean(np.array(habits.scores[1:] or [1]) < lowest - 0.02)
     if unseen > 0.15 and (1 - unseen) ** len(rows) < 1e-20:
         raise _other(
@@ -163,7 +169,9 @@ def _check_alike(rows: pd.DataFrame, habits: Habits, name: str) -> None:
         )
     kept = rows[rows["score"].fillna(1) >= habits.scores[0]]
     if len(kept) and not 1 / SIZE_FACTOR < (size := _size(kept)) / habits.size < SIZE_FACTOR:
-        raise _other(name, f"its boxes are {size:.2g} pixels across, and the model's {habits.size:.2g}")
+        raise _other(
+            name, f"its boxes are {size:.2g} pixels across, and the model's {habits.size:.2g}"
+        )
 
 
 def _kind(rows: pd.DataFrame) -> str:

@@ -74,7 +74,9 @@ class Training:
             features = [getattr(each.seen.scene, name) for each in self.examples]
             outputs = [getattr(each, name) for each in self.examples]
             if not any(map(len, features)):  # blank frames have no spots
-                features[0], outputs[0] = (np.zeros((1, *x[0].shape[1:])) for x in (features, outputs))
+                features[0], outputs[0] = (
+                    np.zeros((1, *x[0].shape[1:])) for x in (features, outputs)
+                )
             interest = np.concatenate(outputs).reshape(-1, np.size(emphasis)).sum(axis=1)
             rows = sampled(features, outputs, self.folds, interest, self.seed)
             self._add(name, forest(rows, self.count, self.seed, emphasis))
@@ -119,7 +121,12 @@ class Training:
         _, _, misses, alarms = self.outcomes
         count = self.outcomes.count
         rest = np.column_stack([misses - reviews[:, LOW], alarms - reviews[:, ALARMS], count])
-        self._add("rest", forest(Rows.of(reviews, rest, self.folds), self.count, self.seed, np.array([1, 1, 0.5])))
+        self._add(
+            "rest",
+            forest(
+                Rows.of(reviews, rest, self.folds), self.count, self.seed, np.array([1, 1, 0.5])
+            ),
+        )
         both = self._held_out(lambda *given: np.column_stack(error_opinions(*given)), reviews)
         opinions, share = both[:, :-1], both[:, -1]
         weights, held_out = self._blend(opinions, count, ERRORS_PRIOR)

@@ -127,6 +127,11 @@ def other_calls(rng):
     boxed = atrxr.open_stack(scene.images, targets=scene.boxes)
     found = scene.boxes.assign(x=scene.boxes.x + 1, score=rng.random(len(scene.boxes)))
     yield atrxr.evaluate(boxed, found, resamples=7)
+    scene = atrxr.demo.scene(frames=20, shape=(41, 50))
+    ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks)
+    model = atrxr.fit(ds, "top_hat", false_alarms=1)
+    for rows, columns in (41, 50), (1, 1), (2, 37), (33, 1), rng.integers(1, 40, 2):
+        yield model.predict(ds.isel(frame=[0, -1], y=slice(rows), x=slice(columns)), "top_hat")
     l = xr.DataArray(rng.uniform(0, 9, COMPILED_FROM + 3))
     yield atrxr.roc.p_d(l, 0.01)
     yield atrxr.roc.log_p_miss(l, 0.01)

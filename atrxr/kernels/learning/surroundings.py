@@ -116,4 +116,10 @@ def _shape(grid: Float64s, ground: float, is_warm: bool) -> tuple[float, ...]:
             total, both = total + weight, both + weight * i * j
             down, across = down + weight * i * i, across + weight * j * j
     reach = down + across + total / 10
-    return mirrored / 49, upturned / 49, np.log(reach / total), (down - across) / reach, abs(both) / reach
+    return (
+        mirrored / 49,
+        upturned / 49,
+        np.log(reach / total),
+        (down - across) / reach,
+        abs(both) / reach,
+    )
