@@ -60,7 +60,7 @@ class Linear:
         return features @ self.weights + self.intercept
 
     def to_data(self) -> Data:
-        return {"weights": self.weights.tolist(), "intercept": self.intercept}
+        return {"weights": self.weights.astype(float).tolist(), "intercept": float(self.intercept)}
 
     @classmethod
     def from_data(cls, data: Data, features: int) -> Self:
