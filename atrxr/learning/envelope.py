@@ -17,7 +17,10 @@ from ..core.frame import Frame
 from ..core.targets import outlines
 from ..core.unpacking import Output
 from ..evaluation.frames import clip_coords
+from ..evaluation.resampling import Resampling
 from ..io.stack import as_stack
+from ..results.loading import with_frames
+from ..store import check_whole
 from . import envelope_grid, envelope_recall
 from .envelope_fitting import SKILL, Flags, Odds, Whole, doubts_of, skill_of
 from .envelope_measures import REVISION, SCR, SIZE, labels_of, measure
@@ -25,7 +28,7 @@ from .plain import Data, Floats, numbers
 
 SLOTS = (*FRAME_DIMS, "target")
 FEWEST = 10  # targets that were found, and as many that were missed
-FEWEST_CLIPS = 3
+FEWEST_CLIPS, RESAMPLES = 3, 1000
 STANDARD = 200  # quantiles, which stand for the targets of the fit
 MANY_UNFAMILIAR, LITTLE_OVERLAP = 0.1, 0.25
 PER_TARGET = {
@@ -76,7 +79,7 @@ class Envelope:
         odds, shares, held_out = Odds.fit(rows[counted], found, clips, seed)
         return cls(
             odds,
-            skill_of(shares, held_out, found, clips, seed),
+            skill_of(shares, held_out, found, _draws(clips, outcomes, seed)),
             envelope_grid.tally(rows[counted], found, expit(held_out)),
             np.quantile(held_out, (np.arange(STANDARD) + 0.5) / STANDARD),
             doubts_of(held_out, found, clips),
@@ -129,9 +132,10 @@ class Envelope:
         `recall_low` and `recall_high` bound it at 95%. They allow for the targets of a `clip` being
         alike, and for any `unfamiliar` ones being all found or all missed.
         """
-        clips = clip_coords(ds := as_stack(ds), ds.height.values > 0, clip)["clip"].values
-        each, rows = self.predict(ds)[["chance", "unfamiliar"]].compute(), []
-        for number, sensor in enumerate(ds.sensor.values):
+        each = self._predicted(ds)
+        clips = clip_coords(each, each.height.values > 0, clip)["clip"].values
+        each, rows, sensors = each[["chance", "unfamiliar"]].compute(), [], list(each.sensor.values)
+        for number, sensor in enumerate(sensors):
             one = each.isel(sensor=number).transpose("frame", "target")
             where = np.nonzero(one.chance.notnull().values)
             odds, unfamiliar = logit(one.chance.values[where]), one.unfamiliar.values[where] > 0
@@ -139,7 +143,7 @@ class Envelope:
                 odds, clips[number, where[0]], self.doubts, unfamiliar
             )
             rows.append(_with_interval("recall", *recall) | _familiarity(sensor, unfamiliar))
-        return _labelled(rows, "sensor", list(ds.sensor.values))
+        return _labelled(rows, "sensor", sensors)
 
     def adjust(
         self, sets: Mapping[str, tuple[xr.Dataset, xr.Dataset]], *, seed: int = 0
@@ -151,6 +155,7 @@ class Envelope:
         sets
             For each name, a labelled stack and what `evaluate` gave for it, with any one detector.
             Frames and sensors that are not in the stack are left out, and the rest are pooled.
+            Here and in `recall`, what `predict` gave for a stack can stand for it.
         seed
             Of the resamples of clips.
 
@@ -168,18 +173,19 @@ class Envelope:
             )
         rows, first = [], None
         for name, (ds, result) in sets.items():
-            each, found, clips = self._tested(name, as_stack(ds), result)
-            own = envelope_recall.adjusted(logit(each["chance"]), found, clips, self.standard, seed)
+            each, found, clips = _tested(name, self._predicted(ds), result)
+            draws = _draws(clips, result, seed)
+            own = envelope_recall.adjusted(logit(each["chance"]), found, draws, self.standard)
             cells = envelope_grid.cells_of(np.c_[each["target_size"], each["target_scr"]])
             first = first or (name, own, cells)
             gap, overlap = envelope_recall.difference(own, first[1]), 1.0
             if rows and (overlap := envelope_recall.overlap(cells, first[2])) < LITTLE_OVERLAP:
                 logger.warning(
                     "%r and %r hardly overlap: %.0f%% of their targets are alike in size and SCR. "
-                    "Their difference rests on the envelope, and holds only for detectors like its.",
+                    "Their difference rests on the envelope, and holds only for such detectors.",
                     *(first[0], name, 100 * overlap),
                 )
-            ends = gap.interval() if rows else (0, 0)
+            ends = gap.interval(1) if rows else (0, 0)
             rows.append(
                 {"recall": found.mean()}
                 | _with_interval("adjusted_recall", own.value, *own.share_interval())
@@ -189,17 +195,11 @@ class Envelope:
             )
         return _labelled(rows, "set", list(sets))
 
-    def _tested(
-        self, name: str, ds: xr.Dataset, result: xr.Dataset
-    ) -> tuple[dict[str, Floats], Flags, Whole]:
-        """For each target that the detector was tried on: `PER_TARGET`, its fate and its clip."""
-        outcomes = _of_frames(name, result, ds)
-        tried = np.flatnonzero(outcomes.misses.notnull().any(set(outcomes.misses.dims) - {"frame"}))
-        if not outcomes.present.isel(frame=tried).any():
-            raise ValueError(f"the detector was tried on no target of {name!r}")
-        each = self.predict(ds.isel(frame=tried))[list(PER_TARGET)].compute().transpose(*SLOTS)
-        counted, found, clips = _targets(outcomes.isel(frame=tried), each.chance.notnull().values)
-        return {key: each[key].values[counted] for key in PER_TARGET}, found, clips
+    def _predicted(self, ds: xr.Dataset) -> xr.Dataset:
+        if not (isinstance(ds, xr.Dataset) and PER_TARGET.keys() <= ds.keys()):
+            return self.predict(ds)
+        check_whole(ds)
+        return with_frames(ds)
 
     def to_dict(self) -> Data:
         arrays = {name: getattr(self, name).tolist() for name in ("sums", "standard", "doubts")}
@@ -228,6 +228,19 @@ def _is_pair(given: object) -> bool:
     return isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], xr.Dataset)
 
 
+def _tested(
+    name: str, each: xr.Dataset, result: xr.Dataset
+) -> tuple[dict[str, Floats], Flags, Whole]:
+    """For each target that the detector was tried on: `PER_TARGET`, its fate and its clip."""
+    outcomes = _of_frames(name, result, each)
+    tried = np.flatnonzero(outcomes.present.any(["sensor", "target"]))
+    if not tried.size:
+        raise ValueError(f"the detector was tried on no target of {name!r}")
+    each = each[list(PER_TARGET)].isel(frame=tried).compute().transpose(*SLOTS)
+    counted, found, clips = _targets(outcomes.isel(frame=tried), each.chance.notnull().values)
+    return {key: each[key].values[counted] for key in PER_TARGET}, found, clips
+
+
 def _of_frames(name: str, result: xr.Dataset, ds: xr.Dataset) -> xr.Dataset:
     """The outcomes of the stack's frames, which must be the same frames with the same targets."""
     if not {"found", "present", "misses", "clip"} <= result.variables.keys():
@@ -240,8 +253,9 @@ def _of_frames(name: str, result: xr.Dataset, ds: xr.Dataset) -> xr.Dataset:
         raise ValueError(
             f"the stack of {name!r} has frames that its result lacks; select the same in both"
         ) from None
-    for key in "source", "source_frame", "target_top", "target_left":
-        if not outcomes[key].variable.broadcast_equals(ds[key].variable):
+    for key in "source", "source_frame", "target", "target_digest":
+        is_known = key in ds.coords and key in outcomes.coords
+        if is_known and not outcomes[key].variable.broadcast_equals(ds[key].variable):
             raise ValueError(f"the result of {name!r} is of another stack: its {key} differs")
     return outcomes
 
@@ -256,6 +270,10 @@ def _targets(outcomes: xr.Dataset, is_measured: Flags) -> tuple[Flags, Flags, ND
     counted = outcomes.present.values & is_measured & outcomes.misses.notnull().values[..., None]
     clips = outcomes["clip"].broadcast_like(outcomes.misses).values[np.nonzero(counted)[:2]]
     return counted, outcomes.found.values[counted], np.unique(clips, return_inverse=True)[1]
+
+
+def _draws(clips: Whole, outcomes: xr.Dataset, seed: int) -> Resampling:
+    return Resampling.of(clips, RESAMPLES, seed, are_runs=bool(outcomes.clips_are_runs.any()))
 
 
 def _familiarity(name: object, unfamiliar: Flags) -> dict[str, float]:

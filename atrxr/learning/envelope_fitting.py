@@ -20,7 +20,7 @@ FOLDS, TREES, LEAF_TARGETS = 5, 64, 5
 MOST_PER_TREE = 5000  # targets, which bounds the time of a fit and the size of a file
 SURE = 0.01  # the trees' shares are kept this far from 0 and 1
 MARGIN = 0.1  # by which a measure may leave the range that was seen, as a part of that range
-RESAMPLES, RANKS, BANDS = 1000, 1000, 10
+RANKS, BANDS = 1000, 10
 SKILL = {
     "found_auc": "area under the ROC of the chance that a target is found",
     "found_auc_low": "lower end of its 95% interval",
@@ -110,11 +110,9 @@ def _line(raw: Floats, found: Flags) -> Linear:
     return line if line.weights[0] > 0 else Linear(np.zeros(1), float(logit(found.mean())))
 
 
-def skill_of(
-    shares: Floats, odds: Floats, found: Flags, clips: Whole, seed: int
-) -> dict[str, float]:
+def skill_of(shares: Floats, odds: Floats, found: Flags, draws: Resampling) -> dict[str, float]:
     """The figures of `SKILL`, from the shares and log odds that were held out."""
-    draws, rows = Resampling.of(clips, RESAMPLES, seed), np.arange(odds.size)
+    rows = np.arange(odds.size)
     ranks = np.searchsorted(np.sort(shares), shares) * RANKS // odds.size
     hits, misses = (draws.totals(rows[kind], ranks[kind], RANKS) for kind in (found, ~found))
     with np.errstate(invalid="ignore"):

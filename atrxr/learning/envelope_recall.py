@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri
 
 from ..evaluation.resampling import ALPHA, Estimate, Resampling
-from .envelope_fitting import RESAMPLES, Flags, Whole
+from .envelope_fitting import Flags, Whole
 from .plain import Floats
 
 STEP = 0.05  # of the log odds, between the kinds of target that are counted apart
@@ -30,13 +30,13 @@ def expected(odds: Floats, clips: Whole, doubts: Floats, unfamiliar: Flags) -> F
     return np.array([chance.sum(), ends[0], ends[1] + unfamiliar.sum()]) / odds.size
 
 
-def adjusted(odds: Floats, found: Flags, clips: Whole, standard: Floats, seed: int) -> Estimate:
+def adjusted(odds: Floats, found: Flags, draws: Resampling, standard: Floats) -> Estimate:
     """The recall on targets of the `standard` log odds, of a detector that `found` these.
 
     The detector is taken to differ from the envelope by one shift of all log odds: that which
     gives its hits.
     """
-    draws, rows = Resampling.of(clips, RESAMPLES, seed), np.arange(odds.size)
+    rows = np.arange(odds.size)
     steps, kinds = np.unique(np.round(odds / STEP), return_inverse=True)
     counts = draws.totals(rows, kinds, steps.size)
     hits = np.clip(draws.total(draws.sizes(rows[found])), 0.5, counts.sum(0) - 0.5)
@@ -48,8 +48,12 @@ def adjusted(odds: Floats, found: Flags, clips: Whole, standard: Floats, seed: i
 
 def difference(one: Estimate, other: Estimate) -> Estimate:
     """Between independent estimates."""
-    error, clips = np.hypot(one.error, other.error), min(one.clips, other.clips)
-    return Estimate(one.value - other.value, one.bias - other.bias, error, clips, one.count)
+    return one._replace(
+        value=one.value - other.value,
+        bias=one.bias - other.bias,
+        error=np.hypot(one.error, other.error),
+        freedom=min(one.freedom, other.freedom),
+    )
 
 
 def overlap(one: NDArray[np.intp], other: NDArray[np.intp]) -> float:

@@ -1,3 +1,4 @@
+from .envelopes import envelope as envelope
 from .evaluation import confusion_matrix as confusion_matrix
 from .evaluation import precision_recall as precision_recall
 from .evaluation import recall_against as recall_against
