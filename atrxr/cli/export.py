@@ -14,7 +14,9 @@ from ._values import assignments, items, literal
 @click.option("--hardest", type=int, metavar="K", help="Only the K hardest frames.")
 @click.option("--easiest", type=int, metavar="K", help="Only the K easiest frames.")
 @click.option("--balanced", type=int, metavar="K", help="Only K frames, spread over difficulty.")
-@click.option("--by", metavar="METRIC", help="Choose frames by this.  [default: difficulty]")
+@click.option(
+    "--by", metavar="METRIC", help="Choose frames by this.  [default: risk, or difficulty]"
+)
 @click.option("--gap", type=int, help="Least distance between two chosen frames of one clip.")
 @repeated(
     "--at",

@@ -6,7 +6,7 @@ from ._options import storage_option
 @click.command("report")
 @click.argument("store")
 @click.option("-o", "--output", default="report.html", show_default=True, help="The page to write.")
-@click.option("--by", metavar="METRIC", help="Rank frames by this.  [default: difficulty]")
+@click.option("--by", metavar="METRIC", help="Rank frames by this.  [default: risk, or difficulty]")
 @click.option("--scale", type=int, help="Rank frames at this scale.  [default: the smallest]")
 @click.option("--overwrite", is_flag=True, help="Replace a file that is not a report.")
 @storage_option

@@ -20,7 +20,7 @@ from .markup import Markup, picture, table, tag
 from .scores import distribution, over_time
 from .thumbnails import thumbnail
 
-PLOTTED = ("difficulty", "m1", "m2", "m3")
+PLOTTED = ("risk", "difficulty", "m1", "m2", "m3")
 MAX_SENSORS, MAX_SCALES, MAX_PICTURES, MAX_SKIPPED, MAX_TEXT = 16, 10, 32, 1000, 2000
 UNFINISHED = (
     "This store is unfinished. The charts and numbers are of the frames scored so far, not of the "
@@ -146,6 +146,8 @@ def _overview(ds: xr.Dataset) -> Iterator[Markup]:
         kinds["Unlikely to hold a target"] = presence < EMPTY
     if "n_defects" in ds:
         kinds["With defective pixels"] = ds.n_defects > 0
+    if "unfamiliar" in ds and "risk" in ds:
+        kinds["Unlike any that the model was fitted on"] = ds.unfamiliar > 0
     counts = [
         is_kind.broadcast_like(ds.sensor).broadcast_like(ds.frame).sum("frame").values
         for is_kind in kinds.values()

@@ -20,13 +20,18 @@ from ..core.types import PathLike, Results, StorageOptions
 from ..io import anchors
 from ..io.files import redact
 from ..io.urls import file_name
+from ..scoring.forecast import DETECTIONS
 from .loading import as_results, frames_that_exist, number_runs
 from .saving import new_file
 
 MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
 FIRST_COLUMNS = ("sensor", "frame", "file", "source_frame")
-BOOKKEEPING = ("source_size", "source_modified", "native_dtype", "target_masked")
+BOOKKEEPING = ("source_size", "source_modified", "native_dtype", "target_masked", DETECTIONS)
+OF_FRAMES = (
+    "hits", "misses", "false_alarms", "error", "false_pixels", "pixels", "intersection", "union",
+)  # fmt: skip
+"""What a table shows of an evaluation, whose other variables have no dimensions in common."""
 ANCHORS = (*anchors.OPENED.values(), *anchors.GUARDS.values(), anchors.RECORD)
 FORMULA = re.compile(r"[=+\-@\t\r\n]|\s+[=+\-@]")
 QUOTED = re.compile(r'[,"\r\n]')
@@ -61,7 +66,7 @@ def export(
     path
         The file to write, as a path or an fsspec URL. It appears only once it is whole.
     variables
-        Those to keep; all by default.
+        Those to keep. By default all, but in a table of an evaluation those of each frame.
     overwrite
         Replace a file at `path`.
     storage_options
@@ -93,6 +98,8 @@ def export(
     ds = as_results(scores, variables, storage_options)
     if not variables and ds.attrs.get("atrxr_state") == "unfinished":
         raise ValueError("the store is unfinished; finish it, or name the variables that are whole")
+    if not variables and suffix != ".nc" and "rule" in ds.attrs and "misses" in ds:
+        ds = ds[[name for name in OF_FRAMES if name in ds]]
     with new_file(path, overwrite, storage_options) as file:
         return save(ds[list(ds.data_vars)], file)
 
@@ -194,7 +201,12 @@ def _column(values: NDArray[np.generic], rows: NDArray[np.intp]) -> Column:
 def _rows_that_exist(slab: xr.Dataset) -> xr.DataArray:
     """False for missing frames, and for empty target slots but a frame's first."""
     exists = frames_that_exist(slab)
-    if per_target := [v.notnull() for v in slab.values() if "target" in v.dims]:
+    is_filled = slab.coords.get("target_bottom", 1) > 0
+    if per_target := [
+        v.notnull() if v.dtype.kind == "f" else v.notnull() & is_filled
+        for v in slab.values()
+        if "target" in v.dims
+    ]:
         exists = exists & reduce(or_, per_target, slab.target == 0)
     return exists
 

@@ -11,7 +11,7 @@ from ..core.types import Results
 from .loading import as_results, number_runs, with_frames
 
 Label = str | float | Sequence[str] | Sequence[float]
-PREFERRED = ("difficulty", "m2")
+PREFERRED = ("risk", "difficulty", "m2", "error")
 EMPTY = 0.1  # the `presence` below which a frame's `difficulty` is low for want of a target
 FIRST = 10_000  # frames that are sorted before the rest
 
@@ -34,7 +34,8 @@ def hardest(
     k
         How many frames to choose. There are fewer if fewer have a score, or if `gap` is large.
     by
-        The metric, whose `higher_is` gives the direction. By default `difficulty`, or else `m2`.
+        The metric, whose `higher_is` gives the direction. By default the first there is of a
+        model's `risk`, `difficulty`, `m2` and an evaluation's `error`.
     gap
         Two frames of one clip are at least this many apart. By default it is the number of scored
         frames over 2k, the widest gap that always leaves k frames. 1 allows neighbours.
@@ -212,6 +213,8 @@ def _at_labels(scores: xr.Dataset, labels: dict[str, Label]) -> xr.Dataset:
             )
             raise ValueError(f"the scores have no {dim} {label!r}{known}")
     scores = with_frames(scores.sel(labels))
+    if own := {dim for v in scores.values() if "frame" in v.dims for dim in v.dims}:
+        scores = scores[[name for name, v in scores.items() if own >= set(v.dims)]]  # no curves
     return scores.compute() if any(v.chunks for v in scores.values()) else scores
 
 

@@ -20,6 +20,7 @@ from ..core.unpacking import Output
 from ..core.windows import Window, window_shape
 from ..metrics import Metric
 from ..metrics.registry import COMMON_PARAMETERS
+from .forecast import Forecast
 from .supplied import Inputs
 
 SCALE = "@scale"  # the argument that carries it, named as no parameter can be
@@ -33,8 +34,9 @@ def run_metrics(
     coords: Mapping[str, Any] | None = None,
     window: Window | None = None,
     inputs: Mapping[str, Inputs] | None = None,
+    forecast: Forecast | None = None,
 ) -> xr.Dataset:
-    """A lazy Dataset of `metrics`, with the parameters `given`.
+    """A lazy Dataset of `metrics`, with the parameters `given`, and of a model's `forecast`.
 
     `coords` label new axes. `inputs` are as from `supplied`; only those in use are read.
     """
@@ -66,7 +68,14 @@ def run_metrics(
         calls.append(Call(measure, {metric.name: _output(metric, used, ds)}, swept))
         record |= used
     arrays = {name: array for kind in inputs.values() for name, array in kind.items()}
+    if forecast:
+        if shape:
+            raise ValueError("a model is fitted on whole frames; leave out either it or window")
+        if twice := [metric.name for metric in metrics if metric.name in forecast.methods]:
+            raise ValueError(f"both the model and a metric give {twice[0]}; rename the metric")
+        calls, arrays = [*calls, *forecast.calls], arrays | forecast.inputs
     result = sweep(ds, calls, arrays, window=shape)
+    result = result.assign_coords(forecast.coords) if forecast else result
     if "scale" not in result.coords:
         result = result.assign_coords(scale=ds.scale.variable)
     return result.assign_attrs(parameters=as_json(record))

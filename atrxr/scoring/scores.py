@@ -15,6 +15,7 @@ from ..metrics import Metric
 from ..metrics.pixels import ratio
 from ..metrics.registry import SHARED_PARAMETERS, Choice, choose
 from ..metrics.similarity import ascending, ranked
+from .forecast import Fitted, Forecast
 from .running import run_metrics
 from .supplied import Candidates, supplied
 
@@ -159,6 +160,8 @@ def score(
     truth: Source | None = None,
     probability: Source | None = None,
     filtered: Source | None = None,
+    model: Fitted | Forecast | None = None,
+    detector: object = None,
     **parameters: Parameter,
 ) -> xr.Dataset:
     """Measure how hard each frame is for a detector.
@@ -198,6 +201,10 @@ def score(
         A map of the probability of a target, for `edge_label_entropy`.
     filtered
         The frames after a filter, for `scr_gain` and `background_suppression`.
+    model, detector
+        A model from `fit`, and optionally its detector's output on these frames. What its
+        `predict` gives, such as `risk`, joins the metrics in one pass over the pixels.
+        With ``metrics=[]`` there are no others.
     **parameters
         Any other parameter, as ``<metric>_<parameter>``: ``m1_threshold``, ``snr_in_hole``.
         ``cell`` and ``top`` also work alone, for all metrics that have them.
@@ -226,11 +233,14 @@ def score(
     }
     maps |= {"probability": probability, "filtered": filtered}
     inputs = supplied(ds, maps | {"candidates": candidates})
-    chosen = choose(metrics, inputs)
+    forecast = Forecast.of(ds, model, detector)
+    chosen = [] if forecast and metrics in ([], ()) else choose(metrics, inputs)
     used = {name for metric in chosen for name in metric.parameters}
     shared = zip(SHARED_PARAMETERS, (p, z, edge_sigma), strict=True)
     parameters |= {name: value for name, value in shared if name in used}
-    return run_metrics(ds, chosen, parameters, nested, window=window, inputs=inputs)
+    return run_metrics(
+        ds, chosen, parameters, nested, window=window, inputs=inputs, forecast=forecast
+    )
 
 
 def _labels(regions: Regions) -> NDArray[np.int32]:

@@ -8,6 +8,7 @@ import xarray as xr
 import zarr
 
 from .. import __version__
+from ..scoring.forecast import DETECTIONS
 from .job import Job
 from .location import Location
 from .record import DIGEST, Record, is_label, read_array
@@ -185,6 +186,8 @@ def _change(ds: xr.Dataset, name: str, stored: xr.Variable, differs: xr.Variable
         place = ds.source.variable.isel(at, missing_dims="ignore").values.item() or place
         if name in ("source_size", "source_modified"):
             return f"{place} has changed since it was read"
+        if name == DETECTIONS:
+            return f"the detections of {place} are not those that it was given"
         if name == DIGEST:
             return f"target_digest differs: the targets of {place} are not those that it was given"
     return f"{name} is {old} there and {new} here" + (f", at {place}" if place else "")

@@ -138,6 +138,10 @@ class Record:
         methods = (self.methods.get(name, {}) for name in self.graphs)
         return np.array([method.get("use of targets", False) for method in methods], bool)
 
+    def forecasts(self) -> list[str]:
+        """Return the names of an archive's variables that come from a fitted model."""
+        return [name for name, method in self.methods.items() if "fitted" in method]
+
     def exists(self) -> np.ndarray:
         """Tell which of an archive's (sensor, frame) are not past the end of their sensor."""
         return np.arange(self.sizes["frame"]) < np.array(self.lengths)[:, None]

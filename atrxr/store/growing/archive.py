@@ -12,7 +12,7 @@ from ..job import Job
 from ..location import Location, StoreLike
 from ..record import Record
 from ..writing import carry_out, find, plain_job
-from .planning import Request, plan
+from .planning import Request, plan, with_forecast
 from .remembering import Arguments
 
 
@@ -24,6 +24,7 @@ def score_archive(
     append: bool = False,
     overwrite: bool = False,
     storage_options: StorageOptions | None = None,
+    detecting: Arguments | None = None,
     **scoring: object,
 ) -> int:
     """Score files into a store, computing only the frames and metrics that it lacks.
@@ -43,9 +44,12 @@ def score_archive(
         Add the files that the store lacks at the end of their sensors, with every metric that the
         store has, and try again those that could not be read. Files that it has need not be named
         again, nor exist any more. Arguments that are left out are the store's own.
+    detecting : dict, optional
+        Further arguments of a model's `predict`, which say how its `detector` is read.
     **scoring
         Arguments of `score`. Metrics that the store lacks are added to it. With inputs such as
-        `labels`, the store can be resumed but cannot grow.
+        `labels`, the store can be resumed but cannot grow. A `model` and its `detector` are not
+        kept, and must be given again to go on.
 
     Returns
     -------
@@ -65,13 +69,14 @@ def score_archive(
     2
     """
     location = Location(path, storage_options)
-    request = Request("score", source, reading or {}, scoring, append)
+    request = Request("score", source, reading or {}, scoring, append, detecting or {})
     if not (supplied := [name for name in INPUTS if scoring.get(name) is not None]):
         return _follow(request, location, overwrite)
     if append:
         raise ValueError(f"a store that is scored with {supplied[0]} cannot be appended to")
     stack = open_stack(source, **request.reading)  # only the whole graph can vouch for them
-    return _run(plain_job(score(stack, **request.given)), location, overwrite)
+    scores = score(stack, **with_forecast(request, stack).given)
+    return _run(plain_job(scores), location, overwrite)
 
 
 def segment_archive(

@@ -4,7 +4,7 @@ import inspect
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -16,14 +16,15 @@ from dask.tokenize import tokenize
 from ...core.scales import check_fit
 from ...core.types import Source
 from ...io import open_stack
-from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS, choose
+from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS
+from ...scoring.forecast import Forecast
 from ...scoring.scores import score, segment
 from .. import layout
 from ..batching import as_index
 from ..job import Job, lengths_of
 from ..location import Location
 from ..record import Record
-from . import labelling, remembering
+from . import forecasting, labelling, remembering
 from .opening import INDEX, load_index, open_grown
 from .remembering import Arguments
 
@@ -41,6 +42,8 @@ class Request:
     reading: Arguments
     given: Arguments
     append: bool
+    detecting: Arguments = field(default_factory=dict)
+    """How the detections for a model are read."""
 
 
 def plan(request: Request, record: Record, location: Location) -> Job:
@@ -58,12 +61,24 @@ def plan(request: Request, record: Record, location: Location) -> Job:
     else:
         stack = open_stack(request.source, index=index, **request.reading)
 
-    job = _job(request, stack, record, _carried_along(record, stack, location, grows))
+    carried = _carried_along(record, stack, location, grows)
+    request = with_forecast(request, stack)
+    forecasting.check_given(request.given.get("model"), carried, record, location)
+    job = _job(request, stack, record, carried)
     job.followed, job.lost, job.keep = index.followed, index.lost, {INDEX: index.to_bytes}
     job.checked = record.checked if index.unnamed else started
     if grows:
         labelling.keep_stored(job, stack, record, location)
+        forecasting.keep_stored(job, index.unnamed, record, location)
     return job
+
+
+def with_forecast(request: Request, stack: xr.Dataset) -> Request:
+    """Line any model and detections up with the whole stack, so that they are read only once."""
+    given = dict(request.given)
+    model, detector = given.pop("model", None), given.pop("detector", None)
+    forecast = Forecast.of(stack, model, detector, **request.detecting)
+    return replace(request, given=given | ({"model": forecast} if forecast else {}))
 
 
 def _job(request: Request, stack: xr.Dataset, record: Record, carried: list[str]) -> Job:
@@ -90,7 +105,8 @@ def _job(request: Request, stack: xr.Dataset, record: Record, carried: list[str]
     if others := [name for name in carried if name not in job.graphs]:
         job.ds = job.part([*job.graphs, *others])
     if request.command == "score":
-        job.methods = {name: _method(job.ds[name], stack) for name in job.graphs}
+        forecast = request.given.get("model")
+        job.methods = {name: _method(job.ds[name], stack, forecast) for name in job.graphs}
     job.ds.attrs["parameters"] = json.dumps(record.parameters | job.parameters, sort_keys=True)
     job.ds.attrs["reading"] = json.dumps(shown, sort_keys=True)
     return job
@@ -108,14 +124,19 @@ def _compute(
         stack = stack.isel(frame=as_index(frames))
     if request.command == "segment":
         return _prepare(segment(stack, **request.given), has_status)
-    given = request.given if names is None else _for_metrics(names, request.given)
-    return _prepare(score(stack, **given), has_status)
+    if names is None:
+        return _prepare(score(stack, **request.given), has_status)
+    given, forecast = dict(request.given), request.given.get("model")
+    outputs = forecast.methods.keys() if forecast else set()
+    given["model"] = forecast.only(names, stack.frame) if outputs & names else None
+    scores = score(stack, **_for_metrics([name for name in names if name not in outputs], given))
+    return _prepare(scores.drop_vars(outputs - names, errors="ignore"), has_status)
 
 
 def _for_metrics(names: list[str], given: Arguments) -> Arguments:
     """Return the arguments of `score` for only some metrics."""
     known = set(inspect.signature(score).parameters)
-    for metric in choose(names, INPUTS):
+    for metric in remembering.chosen(names, INPUTS):
         for scoped, parameter in metric.parameters.items():
             known |= {scoped, parameter.name}
     return {name: value for name, value in given.items() if name in known} | {"metrics": names}
@@ -127,8 +148,12 @@ def _has_labels(reading: Arguments) -> bool:
 
 def _adds_metrics(request: Request, record: Record) -> bool:
     inputs = ["targets"] if _has_labels(request.reading) else []
-    asked = choose(request.given.get("metrics"), inputs) if record.methods else []
-    return any(metric.name not in record.graphs for metric in asked)
+    asked = remembering.chosen(request.given.get("metrics"), inputs) if record.methods else []
+    adds_forecasts = any(
+        request.given.get(name) is not None and not any(name in m for m in record.methods.values())
+        for name in ("model", "detector")
+    )
+    return adds_forecasts or any(metric.name not in record.graphs for metric in asked)
 
 
 def _carried_along(record: Record, stack: xr.Dataset, location: Location, grows: bool) -> list[str]:
@@ -155,8 +180,12 @@ def _prepare(result: xr.Dataset | xr.DataArray, has_status: bool) -> xr.Dataset:
     return ds
 
 
-def _method(scores: xr.DataArray, stack: xr.Dataset) -> dict[str, object]:
-    """Return what a metric's values depend on besides the frames, however it was spelled."""
+def _method(
+    scores: xr.DataArray, stack: xr.Dataset, forecast: Forecast | None
+) -> dict[str, object]:
+    """Return what a variable's values depend on besides the frames, however it was spelled."""
+    if forecast and scores.name in forecast.methods:
+        return {"revision": 1, "fitted": True, **forecast.methods[str(scores.name)]}
     metric = METRICS[str(scores.name)]
     given = json.loads(scores.attrs["parameters"])
     method = {p.name: given.get(name, given.get(p.name)) for name, p in metric.parameters.items()}

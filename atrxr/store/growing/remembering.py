@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import compress
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...io.files import redact
 from ...io.urls import is_url
-from ...metrics.registry import INPUTS, METRICS, choose
+from ...metrics.registry import INPUTS, METRICS, Choice, Metric, choose
 from ..job import Job
 from ..record import Record
 
@@ -46,14 +46,20 @@ def arguments(record: Record, given: Arguments, has_labels: bool) -> Arguments:
     names = given.get("metrics")
     if names is None:  # any that need labels are carried along once there is work for them
         needy = [] if has_labels else list(compress(record.graphs, record.uses_targets()))
-        names = [name for name in variables(record) if name not in needy] or variables(record)
-    for metric in choose(names, INPUTS):
+        metrics = [name for name in variables(record) if name not in record.forecasts()]
+        names = [name for name in metrics if name not in needy] or metrics
+    for metric in chosen(names, INPUTS):
         for scoped, parameter in metric.parameters.items():
             name = scoped if scoped in record.parameters else parameter.name
             is_used = metric.name in record.methods or name in ("p", "z", "edge_sigma")
             if is_used and name in record.parameters and parameter.name not in given:
                 stored[name] = record.parameters[name]
     return stored | dict(given) | {"metrics": names}
+
+
+def chosen(names: Choice | None, inputs: Collection[str]) -> list[Metric]:
+    """Return the metrics of these names. A store may have none, but only a model's outputs."""
+    return [] if names in ([], ()) else choose(names, inputs)
 
 
 def variables(record: Record) -> list[str]:
