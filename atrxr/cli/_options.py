@@ -19,6 +19,8 @@ Command = Callable[..., object]
 Decorator = Callable[[Command], Command]
 Given = dict[str, Any]  # the values of options, by name
 Parse = Callable[[list[str]], object]
+NO_PARAMETERS = {"source", "path", "reading", "append", "overwrite", "ds"}
+NO_PARAMETERS |= {"model", "detector", "detecting"}
 
 
 def bundle(name: str, *options: Decorator, tidy: Callable[[Given], Given] = dict) -> Decorator:
@@ -59,7 +61,7 @@ def _sources(texts: list[str]) -> list[str]:
     return sorted(texts, key=natural_key)  # a shell expands *.png with 10 before 9
 
 
-def _single(texts: list[str]) -> str:
+def single(texts: list[str]) -> str:
     if len(texts) > 1:
         raise ValueError(f"got both {texts[0]!r} and {texts[1]!r}; give one for each sensor")
     return texts[0]
@@ -68,7 +70,7 @@ def _single(texts: list[str]) -> str:
 def _ignored(texts: list[str]) -> str | list[tuple[int, ...]]:
     if all(re.fullmatch(r"[\d,\s]+", text) for text in texts):
         return [tuple(items([text], int)) for text in texts]
-    return _single(texts)
+    return single(texts)
 
 
 def _shape(text: str) -> tuple[int, int]:
@@ -86,7 +88,7 @@ def _settings(texts: list[str]) -> Given:
     for text in texts:
         ((name, value),) = assignments([text]).items()
         settings[name.replace("-", "_")].append(value)
-    if own := settings.keys() & {"source", "path", "reading", "append", "overwrite", "ds"}:
+    if own := settings.keys() & NO_PARAMETERS:
         raise ValueError(f"{own.pop()} is not a parameter of a metric")
     return {name: one_or_list(items(values, literal)) for name, values in settings.items()}
 
@@ -131,7 +133,7 @@ source_options = bundle(
     ),
     repeated(
         "--gray-range",
-        parse=_each(lambda texts: number(_single(texts))),
+        parse=_each(lambda texts: number(single(texts))),
         metavar="[SENSOR=]N",
         help="Full range of gray levels.  [default: as the files declare]",
     ),
@@ -150,7 +152,7 @@ source_options = bundle(
     ),
     repeated(
         "--targets",
-        parse=_each(_single),
+        parse=_each(single),
         metavar="[SENSOR=]PATH",
         help="Target labels: masks, VOC, YOLO, COCO, CVAT, MOT, VisDrone, VOT or CSV.",
     ),
