@@ -134,11 +134,13 @@ def test_the_library_gives_the_same(run):
 
 
 def test_a_stopped_run_goes_on_only_with_the_same(run, monkeypatch, unpacked):
-    save = filling._Save.__call__
+    monkeypatch.setattr("atrxr.io.lazy.CHUNK_PIXELS", 32 * 64**2)
+    save, saved = filling._Save.__call__, []
 
     def full_disk(self, parts):
-        if "clips/00.npy" not in self.sources[0]:
+        if saved:
             raise OSError("no space left")
+        saved.append(len(self.sources))
         return save(self, parts)
 
     with monkeypatch.context() as patch, dask.config.set(scheduler="sync"):
@@ -157,7 +159,9 @@ def test_a_stopped_run_goes_on_only_with_the_same(run, monkeypatch, unpacked):
     ]:
         for more in [], ["--append"]:
             assert message in run("score", "clips", *arguments, *more, "-o", "s.zarr", fails=True)
+    unpacked.clear()
     run("score", "clips", *WITH_FOUND, "-o", "s.zarr")
+    assert len(unpacked) == 150 - saved[0]
     assert_predicted()
 
 
