@@ -1,8 +1,9 @@
 """Print how well `difficulty` and `predict` do: ``python -m benchmarks._accuracy``.
 
 Correlations are Spearman's, of `difficulty` at scale 3 with `measured_difficulty`, and intervals
-hold 95% of resamples of frames. The synthetic set is drone-ir's sky, without its own targets, with
-Gaussian spots of 3 to 9 pixels and noise added.
+hold 95% of resamples of frames. The first synthetic set is drone-ir's sky, without its own targets,
+with Gaussian spots of 3 to 9 pixels and noise added. The others are made by `_scenes`. `_crowds`
+then fits the constants for crowds anew, and gives figures from flights and clips left out.
 
 P_D is of squares of 1, 9 and 49 pixels, with 1 or 4 counts of noise, at P_F = 0.01 and 0.001, in 8
 frames of each set. For each case the contrast is the one at which the frame's covariance predicts
@@ -11,6 +12,8 @@ grid.
 """
 
 from collections.abc import Iterator
+from itertools import chain
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,7 @@ from scipy import ndimage
 import atrxr
 from atrxr import detect
 
+from . import _crowds, _scenes
 from .harness import Row, data_folder
 
 IMPLANTS = {  # blur, jitter, and the mean error allowed
@@ -36,7 +40,7 @@ def aerial() -> xr.Dataset:
 
 
 def crowded() -> xr.Dataset:
-    """Further frames of HIT-UAV, which nothing was fitted on."""
+    """Further frames of HIT-UAV, with a median of 7 targets."""
     folder = data_folder() / "detections/hit-uav"
     return atrxr.open_stack(folder / "images", targets=folder / "truth.json", scales=3)
 
@@ -80,6 +84,36 @@ def sky(drone: xr.Dataset, seed: int = 7) -> xr.Dataset:
         images.append(random.normal(ground, noise).round().clip(0, 255).astype(np.uint8))
         masks.append(spot > 0.2)
     return atrxr.open_stack(np.array(images), targets=np.array(masks), scales=3)
+
+
+def flights(ds: xr.Dataset) -> np.ndarray:
+    return np.array([PurePath(file).stem.rpartition("_")[0] for file in ds.source.values[0]])
+
+
+def samples(hit_uav: xr.Dataset, drone: xr.Dataset) -> Iterator[_crowds.Sample]:
+    """Every set that the constants for crowds are fitted on, with its weight."""
+    sample, random, further = _crowds.sample, np.random.default_rng(1), crowded().load()
+    few, flown, clips = holds_few_people(hit_uav), flights(hit_uav), drone.source.values[0]
+    yield sample("further frames of HIT-UAV", further, flights(further), 11)
+    yield sample("HIT-UAV, one to three people", hit_uav.isel(frame=few), flown[few], 9)
+    yield sample("HIT-UAV, the rest", hit_uav.isel(frame=~few), flown[~few], 1)
+    yield sample("drone-ir", drone, clips, 3.5, lone=True)
+    yield sample("spots on drone-ir's sky", sky(drone, 1), clips, 1.2, lone=True, k=1)
+    for side in 256, 512:
+        for name, backgrounds, sources, weight in [
+            ("HIT-UAV's ground", list(_scenes.grounds(hit_uav, (side, side), random)), flown, 2),
+            ("cloud", list(_scenes.clouds(150, side, random)), np.arange(150), 0.5),
+            ("blank sky", [np.zeros((side, side))] * 150, np.arange(150), 0.2),
+        ]:
+            spots = _scenes.stacked(_scenes.with_spots(backgrounds, random))
+            yield sample(f"spots on {name}, {side}×{side}", spots, sources, weight, lone=True, k=1)
+    cutouts = _scenes.cutouts(hit_uav)
+    backgrounds = chain(*(_scenes.grounds(ds, (240, 320), random) for ds in (hit_uav, drone)))
+    passing = _scenes.stacked(_scenes.passing(backgrounds, cutouts, random))
+    yield sample("people put on real backgrounds", passing, np.r_[flown, clips], 1.3)
+    peopled = further.isel(frame=(further.target_class[0] == "Person").any("target").values)
+    closer = _scenes.stacked(_scenes.closer(peopled, random))
+    yield sample("HIT-UAV's people, enlarged", closer, flights(peopled), 1)
 
 
 def correlation(name: str, ds: xr.Dataset, target: float | None, **options: Any) -> Row:
@@ -139,9 +173,10 @@ def run() -> Iterator[Row]:
     yield correlation("hit-uav, one to three people", few, 0.78)
     yield correlation("hit-uav, the rest", hit_uav.isel(frame=~holds_few_people(hit_uav)), None)
     yield correlation("hit-uav, all", hit_uav, None)
-    yield correlation("further frames of HIT-UAV", crowded(), None)
+    yield correlation("further frames of HIT-UAV", crowded(), 0.7)
     yield correlation("drone-ir's boxes of up to 170 pixels, k = 1", small, None, k=1)
     yield correlation("synthetic small targets, k = 1", sky(drone), 0.8, k=1)
+    yield from _crowds.left_out(list(samples(hit_uav.load(), drone)))
     yield from implants("drone-ir", drone)
     yield from implants("hit-uav", few)
     yield from dips("drone-ir", drone.isel(frame=slice(3, None, 14)))

@@ -9,7 +9,6 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 from scipy import ndimage, optimize, stats
 
@@ -19,6 +18,7 @@ from atrxr.metrics.families.difficulty import PRESENT, UNSEEN, clutter, difficul
 from atrxr.metrics.spots import CANDIDATES, LIKELIEST, cell_size, evidence, spots
 
 from ._accuracy import drones
+from ._scenes import erased
 from .harness import data_folder
 
 SCALE, FOLDS = 3, 5
@@ -31,18 +31,6 @@ class Pair(NamedTuple):
     clip: str
     full: Array
     empty: Array
-
-
-def erased(frame: xr.Dataset) -> Array:
-    """The frame with each box, and 3 pixels around it, filled in from its surroundings."""
-    inside = (frame.target_top - 3 <= frame.y) & (frame.y < frame.target_bottom + 3)
-    inside = inside & (frame.target_left - 3 <= frame.x) & (frame.x < frame.target_right + 3)
-    hole = (inside & (frame.target_bottom > frame.target_top)).any("target").values
-    nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
-    image = frame.image.values[*nearest].astype(float)
-    for sigma in 4, 2, 1:
-        image = np.where(hole, ndimage.gaussian_filter(image, sigma), image)
-    return image
 
 
 def implanted(ground: Array, contrast: float) -> Array:

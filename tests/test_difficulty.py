@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage as ndi
+from scipy.special import expit
 from scipy.stats import spearmanr
 
 import atrxr
 from atrxr.detect import measured_difficulty
 from atrxr.kernels.planes import scratch
 from atrxr.metrics import Frame, Regions
-from atrxr.metrics.families.difficulty import difficulty
+from atrxr.metrics.families.difficulty import ALARMS, CROWDED, difficulty
 from atrxr.metrics.spots import cell_size, evidence
 
 
@@ -28,8 +29,21 @@ def scene(shape=(90, 110), seed=0, spots=3):
     return image.clip(0, 255).astype(np.uint8)
 
 
+def crowd(count, clutter, seed=0):
+    """Warm bars on textured ground, and where they are."""
+    rng, mask = np.random.default_rng(seed), np.zeros((400, 480), bool)
+    for y, x in rng.integers(10, (375, 460), (count, 2)):
+        mask[y : y + 12, x : x + 5] = True
+    ground = ndi.gaussian_filter(rng.normal(size=mask.shape), 2)
+    image = 60 + clutter * ground / ground.std() + ndi.gaussian_filter(120.0 * mask, 1)
+    return rng.normal(image, 1.5), mask
+
+
 def plain(image, scale):
-    """The metric as docs/difficulty.md gives it, before evidence, in SciPy and float64."""
+    """The metric as docs/difficulty.md gives it, before evidence, in SciPy and float64.
+
+    With it comes the share of the crowd's estimate.
+    """
     size, box = round(2 * scale / 3), ndi.uniform_filter
     h, w = image.shape[0] // size, image.shape[1] // size
     gray = image[: h * size, : w * size].reshape(h, size, w, size).mean((1, 3))
@@ -49,7 +63,7 @@ def plain(image, scale):
         around = smooth[(y + dy).clip(0, h - 1), (x + dx).clip(0, w - 1)].mean(1)
         return 0.01 + (smooth[y, x] - around).clip(0)
 
-    odds, alarms = [], []
+    odds, alarms, marks = [], [], []
     for y, x in sorted(np.argwhere(tops[0]), key=lambda at: -spot[*at])[:200]:
         near, far = contrasts(y, x, 4), contrasts(y, x, 6, 8, 10, 12)
         top, busy = window(gray, y, x, 1).max(), 0.01 + abs(window(spot, y, x, 12)).mean()
@@ -58,14 +72,30 @@ def plain(image, scale):
             * far.max() ** -8
             * (0.01 + top - core[y, x]) ** 2
             * (1.1 - top) ** -3
-            * window(gray, y, x, 2).size ** 12
+            * (whole := window(gray, y, x, 2).size / 25) ** 12
         )
+        marks.append((spot[y, x], whole, spot[y, x] / busy))
         counts = [
             [(r[t] >= part * window(r, y, x, 1).max()).sum() for part in (0.4, 0.5, 0.6)]
             for r, t in zip(responses, tops, strict=True)
         ]
         alarms.append(np.average(np.log(np.maximum(counts, 1)).mean(1), weights=[2, 2, 2, 1]))
-    return 1 - np.exp(-np.average(alarms, weights=odds) / 4)
+    lone, marks = np.average(alarms, weights=odds), np.array(marks)
+    _, whole, alone = np.exp(np.average(np.log(marks), 0, marks[:, 0] ** 8))
+    best = [np.sort(r[t])[-5:].sum() / 5 for r, t in zip(responses, tops, strict=True)]
+
+    def density(k, level):
+        return max((responses[k][tops[k]] >= level).sum(), 1) / gray.size
+
+    def area(k, level):
+        return 0.01 + 9 * (responses[k][::3, ::3] > level).sum() / gray.size
+
+    cues = [density(3, 0.5), area(2, best[2] / 2), area(0, best[0] / 8), density(1, best[1] / 8)]
+    cues += [whole, alone, density(2, best[2] / 4), density(2, best[2] / 16)]
+    cues += [1 + expit((np.log(odds) - 5) * 2 / 3).sum(), gray.size, np.e]
+    crowded, many = np.prod(np.power(cues, [CROWDED, ALARMS]), 1)
+    share = max(crowded - 0.1, 0) / (1 + crowded)
+    return 1 - np.exp(-(lone ** (1 - share)) * many**share / 4), share
 
 
 @pytest.mark.parametrize(
@@ -76,7 +106,26 @@ def test_matches_plain_scipy(shape, scale):
     image = scene(shape) + np.random.default_rng(1).random(shape)  # without ties
     sure = evidence(Frame(image, np.isfinite(image), 255, None, None), cell_size(scale))
     assert sure > 0.5
-    assert of(image, scale) == pytest.approx(sure * plain(image, scale), abs=1e-5)
+    assert of(image, scale) == pytest.approx(sure * plain(image, scale)[0], abs=1e-5)
+
+
+@pytest.mark.parametrize(("count", "clutter"), [(8, 2), (30, 2), (15, 5)])
+def test_matches_plain_scipy_in_a_crowd(count, clutter):
+    image, _ = crowd(count, clutter)
+    expected, share = plain(image, 3)
+    assert share > 0.1
+    assert of(image) == pytest.approx(expected, abs=1e-5)
+    assert of(image * 0.37 - 1234.5) == pytest.approx(of(image), abs=1e-6)
+
+
+def test_fellow_targets_on_quiet_ground_are_mostly_no_false_alarms():
+    image, mask = crowd(30, 2)
+    assert measured_difficulty(atrxr.open_stack(image, targets=mask)).values.item() == 0
+    assert (1 - of(image)) ** -4 - 1 < 30 / 4
+
+
+def test_clutter_makes_a_crowd_harder():
+    assert (np.diff([of(crowd(10, clutter)[0]) for clutter in (2, 4, 8, 14, 20)]) > 0.05).all()
 
 
 @given(st.integers(0, 999), st.sampled_from([3, 5, 9]))
@@ -152,12 +201,18 @@ def test_it_is_in_the_default_score_and_nan_where_undefined():
     np.testing.assert_array_equal(found[0], [[of(scene()), of(scene(), 5)], *[[np.nan] * 2] * 2])
 
 
-def test_it_follows_measured_difficulty_on_real_frames(data):
-    folder = data / "hit-uav"
-    ds = atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations", scales=3)
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [
+        ("hit-uav/JPEGImages", "hit-uav/Annotations"),
+        ("detections/hit-uav/images", "detections/hit-uav/truth.json"),
+    ],
+)
+def test_it_follows_measured_difficulty_on_real_frames(data, images, labels):
+    ds = atrxr.open_stack(data / images, targets=data / labels, scales=3)
     ds = ds.isel(frame=slice(None, None, 3))
     estimate = atrxr.score(ds, "difficulty").difficulty.values.ravel()
-    assert spearmanr(estimate, measured_difficulty(ds).values.ravel(), nan_policy="omit")[0] > 0.6
+    assert spearmanr(estimate, measured_difficulty(ds).values.ravel(), nan_policy="omit")[0] > 0.65
 
 
 def test_the_order_of_pixels_in_memory_does_not_matter():

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..core.frame import Frame, feature
 from ..kernels.complexity.alarms import candidates, log_alarms
+from ..kernels.complexity.crowds import crowd_cues
 from ..kernels.complexity.responses import MARGIN, ROUNDING, Responses, cell_sums, respond
 from ..kernels.complexity.structure import Structure, grain, structure
 from .pixels import Reals
@@ -34,7 +35,7 @@ class Spots(NamedTuple):
     """What the detectors find in cells of one size."""
 
     alarms: float
-    """The expected log(1 + false alarms) in finding the target."""
+    """The expected log(1 + false alarms) in finding a lone target."""
     log_cues: NDArray[np.float64]
     """For each candidate, a row of the cues that mark a target."""
     span: float
@@ -45,6 +46,8 @@ class Spots(NamedTuple):
     """The response that only a few of its peaks exceed."""
     evidence: float
     """How surely the cells hold more than noise, from 0 to 1."""
+    crowd: NDArray[np.float64]
+    """The frame's `crowd_cues`."""
 
 
 def cell_size(scale: int) -> int:
@@ -85,7 +88,9 @@ def spots(frame: Frame, size: int) -> Spots | None:
         return None
     places, cues = candidates(found, CANDIDATES)
     log_cues = np.log(cues)
-    alarms = _expected_alarms(found, places, np.exp(log_cues @ LIKELIEST))
+    log_odds = log_cues @ LIKELIEST
+    alarms = _expected_alarms(found, places, np.exp(log_odds))
+    crowd = crowd_cues(found, log_cues, log_odds, known.size)
     span = (high - low) / (size**2 if valid is None else 1)
     seen, step = structure(found), _gray_step(frame) / span
     noise = _noise(seen, CODING * step)
@@ -93,7 +98,7 @@ def spots(frame: Frame, size: int) -> Spots | None:
     sure = _outlier(top / noise, known.size)
     if size == COARSE:
         sure = max(sure, _texture(grain(found), seen.white, step))
-    return Spots(alarms, log_cues, span, noise, _level(seen.heights, known.size), sure)
+    return Spots(alarms, log_cues, span, noise, _level(seen.heights, known.size), sure, crowd)
 
 
 def _expected_alarms(

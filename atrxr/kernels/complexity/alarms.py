@@ -63,13 +63,13 @@ def _log_alarms(
         for k in range(DETECTORS):
             own, counts = _highest(pointer(planes, k * rows * stride + i), stride), 1.0
             for threshold in thresholds:
-                counts *= max(_count_from(heights[k], threshold * own), 1)  # the target's peak too
+                counts *= max(count_from(heights[k], threshold * own), 1)  # the target's peak too
             alarms[n] += shares[k] * np.log(counts) / len(thresholds)
     return alarms
 
 
 @helper
-def _count_from(ascending: Float32s, level: float) -> int:
+def count_from(ascending: Float32s, level: float) -> int:
     """How many values reach `level`: a binary search with no branch to mispredict."""
     below, span, values = 0, len(ascending), pointer(ascending, 0)
     while span > 1:

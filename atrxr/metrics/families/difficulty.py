@@ -13,6 +13,10 @@ from ...kernels.complexity.responses import FLOOR
 from ..registry import family
 from ..spots import Spots, cell_size, evidence, spots
 
+# The odds of a crowd, and its log(1 + false alarms): the powers of the frame's `crowd_cues`.
+CROWDED = np.array([1.9, -3.5, 1.9, -2.2, 4.1, -1.1, 0, 0, 0, 0, -10.8])
+ALARMS = np.array([0, 0, 0, 0, 0, 0, 0.4, 0.26, 0.52, 0.25, -0.11])
+DOUBT = 0.1  # odds of a crowd that count as none
 # A candidate's odds of being a target: the powers of its cues, the frame's noise and level, and e.
 PRESENT = np.array([2.35, 2.54, -2.53, 0.69, 0.62, -1.34, 1.85, 1.6, -5.03, 4.69, -2.04, -2.51])
 UNSEEN = 0.3  # the odds of a target that no candidate shows, in a frame of more than noise
@@ -22,7 +26,7 @@ MANUAL = "atrxr, docs/difficulty.md"
 member = family("complexity", dims=("scale",), default=True)
 
 
-@member("expected false alarms, from 0 to 1", "harder", MANUAL, revision=2)
+@member("expected false alarms, from 0 to 1", "harder", MANUAL, revision=3)
 def difficulty(regions: Regions) -> float:
     """1 − (1 + n)^(−1/4), with n the false alarms expected at half the likely target's response.
 
@@ -31,7 +35,7 @@ def difficulty(regions: Regions) -> float:
     size = cell_size(regions.scale)
     if not (found := spots(regions.frame, size)):
         return np.nan
-    return evidence(regions.frame, size) * (1 - math.exp(-found.alarms / 4))
+    return evidence(regions.frame, size) * (1 - math.exp(-_log_alarms(found) / 4))
 
 
 @member("how likely the frame is to hold a target", "neither", MANUAL)
@@ -64,6 +68,16 @@ def presence_cues(found: Spots) -> NDArray[np.float64]:
     cues[:, :-3] = found.log_cues
     cues[:, -3:-1] = math.log(FLOOR + found.noise), math.log(FLOOR + found.level)
     return cues
+
+
+def _log_alarms(found: Spots) -> float:
+    """A lone target's log(1 + false alarms), moved to a crowd's as far as one is likely.
+
+    In a crowd the strong peaks are mostly on targets, and the weak ones show the clutter.
+    """
+    odds = math.exp(found.crowd @ CROWDED)
+    share = max(odds - DOUBT, 0) / (1 + odds)
+    return float(found.alarms ** (1 - share) * math.exp(share * (found.crowd @ ALARMS)))
 
 
 def _cells(regions: Regions) -> float:
