@@ -131,8 +131,7 @@ def supply(
     if habits[0].is_table:
         table = as_table(read_once(given, ds, reading, storage_options), ds)
         if not is_stated:
-            detected = np.bincount(table["place"], minlength=was_run.size) > 0
-            check_no_stride(ds, detected.reshape(was_run.shape), name)
+            check_no_stride(ds, {name: table["place"].to_numpy()})
         found = from_table(table, ds, habits, name)
     else:
         found = from_responses(given, ds, was_run, storage_options)
