@@ -171,7 +171,8 @@ class Envelope:
             raise ValueError(
                 'sets must be such as {"a": (stack, result), ...}, with results from evaluate'
             )
-        rows, first = [], None
+        rows: list[dict[str, float]] = []
+        first = None
         for name, (ds, result) in sets.items():
             each, found, clips = _tested(name, self._predicted(ds), result)
             draws = _draws(clips, result, seed)

@@ -57,7 +57,7 @@ def _in_slots(slots: int, frame: Frame) -> dict[str, NDArray[np.float32]]:
     return {"target_measures": measures}
 
 
-def measure(frame: Frame) -> NDArray[np.float32]:
+def measure(frame: Frame) -> Floats:
     """A row of finite `MEASURES` for each of the frame's targets."""
     unit = frame.gray_range / 255
     sparse = frame.filled[::4, ::4] / unit
@@ -71,7 +71,7 @@ def measure(frame: Frame) -> NDArray[np.float32]:
     rival = np.where(has_ring, ring.peak / unit - ground, 0)
     energy, size = np.hypot(contrast, texture), np.sqrt(own.n)
 
-    patches = _patches(frame) / unit - ground[:, None, None]
+    patches = _patches(frame).astype(float) / unit - ground[:, None, None]
     columns = _placing(frame, size) | _surround(patches) | _shape(patches, FLOOR * spread)
     columns |= {
         "size": size,
@@ -94,7 +94,7 @@ def measure(frame: Frame) -> NDArray[np.float32]:
         "sharpness": columns["slope"] / texture,
         "warm_size": size * np.sqrt(columns["fill"]),
     }
-    return np.array([columns[name] for name in MEASURES], np.float32).T
+    return np.array([columns[name] for name in MEASURES], np.float32).T.astype(float)
 
 
 def _placing(frame: Frame, size: Floats) -> Columns:
@@ -117,7 +117,7 @@ def _placing(frame: Frame, size: Floats) -> Columns:
     }
 
 
-def _patches(frame: Frame) -> NDArray[np.generic]:
+def _patches(frame: Frame) -> NDArray[np.number]:
     """Each box with its eight neighbours, sampled on a square grid."""
     boxes, steps = outlines(frame).boxes, (np.arange(3 * SAMPLES) + 0.5) / SAMPLES - 1
     y, x = (

@@ -27,7 +27,7 @@ def envelope(model: "Model | Envelope", *, ax: Axes | None = None) -> Axes:
     >>> import atrxr
     >>> scene = atrxr.demo.scene(frames=24, shape=(64, 96))
     >>> ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks)
-    >>> model = atrxr.fit(ds, "top_hat", false_alarms=0.2)
+    >>> model = atrxr.fit(ds, "top_hat", threshold=102)
     >>> atrxr.plot.envelope(model).get_ylabel()
     'signal-to-clutter ratio'
     """
@@ -47,7 +47,7 @@ def envelope(model: "Model | Envelope", *, ax: Axes | None = None) -> Axes:
 
     sizes, scrs = (np.append(grid[dim], grid[f"{dim}_to"][-1]) for dim in ("size", "scr"))
     for (words, part), line in zip(regions(grid).items(), OUTLINES, strict=False):
-        corner = np.searchsorted(sizes, part["size"][0]), np.searchsorted(scrs, part["scr"][0])
+        corner = [*sizes].index(part["size"].values[0]), [*scrs].index(part.scr.values[0])
         box = Rectangle(corner, part.sizes["size"], part.sizes["scr"], fill=False, clip_on=False)
         box.set(edgecolor="crimson", linewidth=2, linestyle=line, label=f"at least {words}")
         ax.add_patch(box)

@@ -32,6 +32,7 @@ class Fitted(Protocol):
 class Forecast:
     """A model and its detections, lined up with a stack. It serves any frames of that stack."""
 
+    digest: str
     calls: Sequence[Call]
     inputs: Inputs
     methods: Mapping[str, Mapping[str, object]]
@@ -61,7 +62,7 @@ class Forecast:
             name: array.assign_coords(frame=ds.frame.values) if "frame" in array.dims else array
             for name, array in inputs.items()
         }
-        return cls([_described(call, methods) for call in calls], labelled, methods)
+        return cls(model.digest, [_described(call, methods) for call in calls], labelled, methods)
 
     def only(self, names: Sequence[str], frames: xr.DataArray) -> Self:
         """For some frames of the stack, and without the calls that give none of `names`."""

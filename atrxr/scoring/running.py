@@ -73,6 +73,7 @@ def run_metrics(
             raise ValueError("a model is fitted on whole frames; leave out either it or window")
         if twice := [metric.name for metric in metrics if metric.name in forecast.methods]:
             raise ValueError(f"both the model and a metric give {twice[0]}; rename the metric")
+        record["model"] = forecast.digest
         calls, arrays = [*calls, *forecast.calls], arrays | forecast.inputs
     result = sweep(ds, calls, arrays, window=shape)
     result = result.assign_coords(forecast.coords) if forecast else result

@@ -181,6 +181,14 @@ def test_append_scores_only_new_files(run, unpacked, source):
     assert xr.open_zarr("s.zarr").m2.notnull().all()
 
 
+def test_append_with_the_old_detections_is_questioned(run):
+    pd.read_csv("found.csv").query("video != '29.npy'").to_csv("found.csv", index=False)
+    move(["29.npy"], "clips", "later")
+    run("score", "clips", *WITH_FOUND, "-o", "s.zarr")
+    printed = run("score", "later", "--append", *WITH_FOUND, "-o", "s.zarr")
+    assert "no box in any of the 5 new frames" in printed
+
+
 def test_a_store_gains_a_model_then_detections_then_a_metric(run):
     run("score", "clips", *WITH_MODEL[2:], "-o", "s.zarr")
     run("score", "clips", *WITH_MODEL, "-o", "s.zarr")

@@ -1,5 +1,6 @@
 """A store that holds a model's outputs goes on only with that model, and the same detections."""
 
+import logging
 from collections.abc import Collection
 
 import numpy as np
@@ -15,8 +16,7 @@ def check_given(
     forecast: Forecast | None, needed: Collection[str], record: Record, location: Location
 ) -> None:
     """Refuse another model than the store's, and the lack of what the `needed` variables take."""
-    given = forecast.methods if forecast else {}
-    digest = next((method["model"] for method in given.values()), None)
+    digest, given = (forecast.digest, forecast.methods) if forecast else (None, {})
     for name in record.forecasts():
         method = record.methods[name]
         if digest not in (None, method["model"]):
@@ -47,5 +47,10 @@ def keep_stored(job: Job, unnamed: set[str], record: Record, location: Location)
             f"{job.ds.source.values[old][lacking][0]} is still to be scored into {location}; "
             "give its detections again"
         )
+    is_new = job.ds.source.values != ""
+    is_new[old] &= ~record.scored()
+    if is_new.any() and not sums[is_new].any():
+        message = "The detections have no box in any of the %d new frames. Are they the right ones?"
+        logging.getLogger("atrxr").warning(message, is_new.sum())
     sums[old][left_out] = stored[left_out]
     job.ds.coords[DETECTIONS] = job.ds.variables[DETECTIONS].copy(data=sums)

@@ -127,10 +127,10 @@ def _compute(
     if names is None:
         return _prepare(score(stack, **request.given), has_status)
     given, forecast = dict(request.given), request.given.get("model")
-    outputs = forecast.methods.keys() if forecast else set()
-    given["model"] = forecast.only(names, stack.frame) if outputs & names else None
+    outputs = set(forecast.methods if forecast else ())
+    given["model"] = forecast.only(names, stack.frame) if forecast and outputs & {*names} else None
     scores = score(stack, **_for_metrics([name for name in names if name not in outputs], given))
-    return _prepare(scores.drop_vars(outputs - names, errors="ignore"), has_status)
+    return _prepare(scores.drop_vars(outputs - {*names}, errors="ignore"), has_status)
 
 
 def _for_metrics(names: list[str], given: Arguments) -> Arguments:
