@@ -18,6 +18,7 @@ from ..core.targets import outlines
 from ..core.unpacking import Output
 from ..evaluation.frames import clip_coords
 from ..evaluation.resampling import Resampling
+from ..evaluation.slots import with_slot_dims
 from ..io.stack import as_stack
 from ..results.loading import with_frames
 from ..store import check_whole
@@ -101,13 +102,14 @@ class Envelope:
 
     def __repr__(self) -> str:
         area, low, high, gap = (self.figures[name] for name in SKILL)
-        lines = [f"Envelope, from {self.sums[0].sum():,.0f} targets. The detector finds:"]
+        targets, hits, _ = self.sums.sum(axis=(1, 2))
+        lines = [f"Envelope: the detector found {hits / targets:.0%} of {targets:,.0f} targets;"]
         lines += [f"  {line}" for line in envelope_grid.in_words(self.grid)]
         lines.append(
             f"On clips left out, the chance of each target has an area under the ROC of {area:.2f} "
             f"({low:.2f} to {high:.2f}), and is calibrated within {gap:.2f}."
         )
-        return "\n".join(lines + ["That is no better than guessing."] * (low <= 0.5))
+        return "\n".join(lines + ["That is not shown to be better than guessing."] * (low <= 0.5))
 
     def predict(self, ds: xr.Dataset) -> xr.Dataset:
         """The lazy `chance` that each target of a labelled stack is found. No detector is run.
@@ -116,6 +118,7 @@ class Envelope:
         `target_scr` and `unfamiliar`, which is 1 for a target unlike any that was fitted on.
         """
         inputs = labels_of(ds := as_stack(ds))
+        ds = with_slot_dims(ds)
         slots = inputs["target_top"].sizes["target"]
         outputs = {
             name: Output(

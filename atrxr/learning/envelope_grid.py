@@ -60,7 +60,7 @@ def _region(grid: xr.Dataset, level: float) -> xr.Dataset | None:
     """
     targets, chance, recall = grid.targets.values, grid.chance.values, grid.recall.values
     known = np.where(np.isnan(chance), 0, targets)
-    most, best = FEWEST_IN_REGION - 1, None
+    most, best = max(FEWEST_IN_REGION, round(3 / (1 - level))) - 1, None  # the rule of three
     for rows, first in product(combinations(range(len(known) + 1), 2), range(known.shape[1])):
         part = np.s_[slice(*rows), first:]
         count = known[part].sum()
@@ -88,4 +88,6 @@ def in_words(grid: xr.Dataset) -> list[str]:
         scrs = f"an SCR of {scr:g} or more" if scr else "any SCR"
         share = float(part.targets.sum() / grid.targets.sum())
         lines.append(f"at least {words} at {sizes} and {scrs} ({share:.0%} of the targets)")
-    return lines or ["under 1 in 2 at every size and SCR that has enough targets to tell"]
+    return lines or [
+        f"no range of size and SCR has {FEWEST_IN_REGION} targets, and 1 in 2 throughout"
+    ]

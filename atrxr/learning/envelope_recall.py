@@ -43,7 +43,11 @@ def adjusted(odds: Floats, found: Flags, draws: Resampling, standard: Floats) ->
     shift, reach = np.zeros(hits.size), FARTHEST
     while (reach := reach / 2) > 1e-5:
         shift += reach * np.sign(hits - (counts * expit(STEP * steps[:, None] + shift)).sum(0))
-    return draws.estimate(expit(standard[:, None] + shift).mean(0), draws.sizes(rows))
+    estimate = draws.estimate(expit(standard[:, None] + shift).mean(0), draws.sizes(rows))
+    # Resamples agree where nothing was missed, but tell no more than independent targets would.
+    own, others = expit(odds + shift[0]), expit(standard + shift[0])
+    least = (others * (1 - others)).mean() / np.sqrt(own @ (1 - own))
+    return estimate._replace(error=np.maximum(estimate.error, least))
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:

@@ -27,7 +27,7 @@ def envelope(model: "Model | Envelope", *, ax: Axes | None = None) -> Axes:
     >>> import atrxr
     >>> scene = atrxr.demo.scene(frames=24, shape=(64, 96))
     >>> ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks)
-    >>> model = atrxr.fit(ds, "top_hat", threshold=102)
+    >>> model = atrxr.fit(ds, "cfar", threshold=5)
     >>> atrxr.plot.envelope(model).get_ylabel()
     'signal-to-clutter ratio'
     """

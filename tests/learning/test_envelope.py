@@ -55,6 +55,13 @@ def test_chances_follow_the_true_ones_on_new_frames(envelope):
     np.testing.assert_allclose(each.target_size**2, metrics.pixels_on_target, rtol=1e-5)
 
 
+def test_one_frame_or_slot_can_be_selected(made, envelope):
+    few = made.stack.isel(frame=slice(2))
+    whole = envelope.predict(few).chance.compute()
+    assert envelope.recall(few.isel(frame=1)).recall == pytest.approx(whole[:, 1].mean().item())
+    assert envelope.predict(few.isel(target=2)).chance.shape == (1, 2, 1)
+
+
 def test_skill_is_near_that_of_the_true_chances(made, envelope):
     best = roc_auc_score(evaluated(made).found.values.ravel(), made.labels.chance)
     skill = envelope.skill
@@ -80,7 +87,7 @@ def test_a_clip_that_is_only_remembered_earns_no_skill(made):
     result["found"] = result.found.copy(data=fates)
     blind = Envelope.fit(measured(made.stack).isel(frame=copies), result)
     assert blind.skill.found_auc < 0.65
-    assert "no better than guessing" in str(blind)
+    assert "not shown to be better than guessing" in str(blind)
 
 
 def test_grid_and_words(envelope):
@@ -164,7 +171,8 @@ def test_sets_that_hardly_overlap_are_named(envelope, caplog):
     assert "overlap" not in caplog.text
     table = envelope.adjust({"dim": dim, "bright": bright})
     assert "'dim' and 'bright' hardly overlap" in caplog.text
-    assert table.recall[1] == 1 and table.adjusted_recall_low[1] < table.adjusted_recall[1] < 1
+    assert table.recall[1] == 1
+    assert table.adjusted_recall_high[1] - table.adjusted_recall_low[1] > 0.2  # it tells little
 
 
 def test_adjust_takes_a_part_of_a_stored_result(made, envelope, tmp_path):
@@ -205,7 +213,7 @@ def test_plain_data_gives_the_same_envelope(made, envelope):
     assert again.to_dict() == data and str(again) == str(envelope)
     xr.testing.assert_identical(again.recall(few), envelope.recall(few))
     for change in {"revision": 0}, {"doubts": [-1, 0]}, {"standard": []}, {"found_auc": "high"}:
-        with pytest.raises(ValueError):  # noqa: PT011
+        with pytest.raises(ValueError):
             Envelope.from_dict(data | change)
 
 
