@@ -1,23 +1,24 @@
 """Fitting one kind of model in each fold. The final model is the mean of those of the folds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import nnls
+from scipy.special import softmax
+from scipy.stats import rankdata
 
-from .plain import Bounded, Floats, Linear, Trees
+from .plain import REACH, Bounded, Floats, Likeness, Linear, Trees
 
 Numbers = NDArray[np.floating]
 Whole = NDArray[np.intp]
-Kind = TypeVar("Kind", Trees, Bounded, Linear)
+Kind = TypeVar("Kind", Trees, Bounded, Likeness, Linear)
 FOLDS = 5
-MOST_ROWS = 20_000
-LEAF_ROWS, MOST_LEAVES = 5, 500
-LEAVES_IN_A_FOLD = 5000  # which bounds the size of a model and the time to predict
-REACH = 3  # deviations, within which a linear model holds its features
+LEAF_ROWS, MOST_LEAVES = 5, 800
+LEAVES_IN_A_FOLD = 8000  # which bounds the size of a model and the time to predict
+EXAMPLES = 256
+LUCK = 0.2  # the lead in correlation, times the root of the clips, that multiplies a weight by e
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,17 @@ def folds_of(clips: Whole, seed: int) -> Whole:
 
 
 def sampled(
-    features: list[Numbers], outputs: list[Numbers], folds: Whole, interest: Numbers, seed: int
+    features: list[Numbers],
+    outputs: list[Numbers],
+    folds: Whole,
+    interest: Numbers,
+    most: int,
+    seed: int,
 ) -> Rows:
-    """About `MOST_ROWS` of each frame's rows: more of the interesting ones, which weigh less."""
+    """About `most` of the frames' rows: more of the interesting ones, which weigh less."""
     odds = interest + interest.mean() + 1e-12
-    chance = np.minimum(odds * MOST_ROWS / odds.sum(), 1)
-    chance[:] = 1 if chance.size <= MOST_ROWS else chance
+    chance = np.minimum(odds * most / odds.sum(), 1)
+    chance[:] = 1 if chance.size <= most else chance
     kept = np.random.default_rng(seed).random(chance.size) < chance
     counts = [len(each) for each in features]
     parts = zip(features, np.split(kept, np.cumsum(counts)[:-1]), strict=True)
@@ -76,29 +82,36 @@ def sampled(
 
 
 def forest(rows: Rows, folds: int, seed: int, emphasis: float | Floats = 1) -> Fitted[Trees]:
-    """Extra trees. `emphasis` says how much each output counts in choosing the cuts."""
+    """Extra trees. `emphasis` says how much each output counts in choosing the cuts.
+
+    A fold's own forest stands alone, so it has twice the trees that it gives the final one.
+    """
     from sklearn.ensemble import ExtraTreesRegressor
 
     leaves = np.clip(len(rows.folds) // (2 * LEAF_ROWS), 2, MOST_LEAVES)
     count = int(np.clip(LEAVES_IN_A_FOLD // leaves, 10, 40))
     grown = [
         ExtraTreesRegressor(
-            count, min_samples_leaf=LEAF_ROWS, max_leaf_nodes=MOST_LEAVES, max_features=0.3,
+            2 * count, min_samples_leaf=LEAF_ROWS, max_leaf_nodes=MOST_LEAVES, max_features=0.2,
             random_state=seed + fold, n_jobs=-1,
         ).fit(features, outputs * emphasis, weights).estimators_
         for fold, (features, outputs, weights) in enumerate(rows.without_each(folds))
     ]  # fmt: skip
-    final = Trees.summing([tree for each in grown for tree in each], 1 / (folds * count * emphasis))
-    return Fitted([Trees.summing(each, 1 / (count * emphasis)) for each in grown], final.rounded())
+    final = Trees.summing(
+        [tree for each in grown for tree in each[:count]], 1 / (folds * count * emphasis)
+    )
+    return Fitted(
+        [Trees.summing(each, 0.5 / (count * emphasis)) for each in grown], final.rounded()
+    )
 
 
-def ridge(rows: Rows, folds: int, clips: int) -> Fitted[Bounded]:
-    """Ridge regression, held back the more the fewer the clips."""
+def ridge(rows: Rows, folds: int, penalty: float) -> Fitted[Bounded]:
+    """Ridge regression, with this `penalty` for each row."""
     from sklearn.linear_model import Ridge
 
     scaled, mean, scale, bounds = _standardized(rows)
     lines = [
-        Linear.of(Ridge(len(outputs) * (0.1 + 20 / clips)).fit(features, outputs), mean, scale)
+        Linear.of(Ridge(1 + len(outputs) * penalty).fit(features, outputs), mean, scale)
         for features, outputs, _ in scaled.without_each(folds)
     ]
     return _bounded(lines, bounds)
@@ -120,6 +133,18 @@ def logistic(rows: Rows, folds: int, free: int) -> Fitted[Bounded]:
     return _bounded(lines, bounds)
 
 
+def kernel_ridge(rows: Rows, folds: int, seed: int) -> Fitted[Likeness]:
+    """Ridge regression on each row's likeness to some of them."""
+    from sklearn.linear_model import Ridge
+
+    scaled, mean, scale, _ = _standardized(rows)
+    chosen = np.random.default_rng(seed).permutation(len(rows.folds))[:EXAMPLES]
+    blank = Likeness(mean, scale, scaled.features[chosen].round(1), Linear(np.empty(0), 0))
+    likeness = rows._replace(features=blank.basis(rows.features))
+    lines = [Linear.of(Ridge().fit(*each)) for each in likeness.without_each(folds)]
+    return Fitted([replace(blank, line=line) for line in lines], replace(blank, line=_mean(lines)))
+
+
 def _standardized(rows: Rows) -> tuple[Rows, Floats, Floats, Floats]:
     mean, scale = rows.features.mean(axis=0, dtype=float), rows.features.std(axis=0, dtype=float)
     bounds, scale = mean + np.outer([-REACH, REACH], scale), scale + 1e-3
@@ -127,9 +152,12 @@ def _standardized(rows: Rows) -> tuple[Rows, Floats, Floats, Floats]:
 
 
 def _bounded(lines: list[Linear], bounds: Floats) -> Fitted[Bounded]:
+    return Fitted([Bounded(line, bounds) for line in lines], Bounded(_mean(lines), bounds))
+
+
+def _mean(lines: list[Linear]) -> Linear:
     weights = np.mean([line.weights for line in lines], axis=0)
-    mean = Linear(weights, float(np.mean([line.intercept for line in lines])))
-    return Fitted([Bounded(line, bounds) for line in lines], Bounded(mean, bounds))
+    return Linear(weights, float(np.mean([line.intercept for line in lines])))
 
 
 def slope(values: Floats, outcome: Floats) -> Linear:
@@ -140,23 +168,24 @@ def slope(values: Floats, outcome: Floats) -> Linear:
 
 
 def blend(
-    opinions: Floats, outcome: Floats, folds: Whole, prior: Floats, pull: float
+    opinions: Floats, outcome: Floats, folds: Whole, shares: list[float], clips: int
 ) -> tuple[Floats, Floats]:
     """Weights for the opinions, and each frame's blend by weights from the other folds.
 
-    The weights, of opinions that are scaled alike, are not negative and are pulled to `prior`.
+    The first opinions are the model's, mixed in these `shares`, and the rest are baselines. The one
+    that follows the outcome best gets most of the weight, and the more so the more clips there are.
     """
-    scale = np.where(np.ptp(opinions, axis=0) > 1e-9, opinions.std(axis=0), np.inf)
-    scaled = (opinions - opinions.mean(axis=0)) / scale
+    own = len(shares)
+    choices = np.column_stack([opinions[:, :own] @ shares, opinions[:, own:]])
+    scale = np.where(np.ptp(choices, axis=0) > 1e-9, choices.std(axis=0), np.inf)
 
     def weights(kept: NDArray[np.bool_]) -> Floats:
-        x, y = scaled[kept] - scaled[kept].mean(axis=0), outcome[kept] - outcome[kept].mean()
-        start = prior * max(slope(x @ prior, y).weights[0], 0.05 * y.std(), 1e-9)
-        stiffness = np.sqrt(pull * len(y))
-        found, _ = nnls(np.vstack([x, stiffness * np.eye(prior.size)]), [*y, *stiffness * start])
-        return found / found.sum() if found.any() else prior
+        ranks = rankdata(np.column_stack([outcome, choices])[kept], axis=0)
+        ranks = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
+        return softmax(ranks[:, 0] @ ranks[:, 1:] / len(ranks) * np.sqrt(clips) / LUCK) / scale
 
-    held_out = np.empty(len(folds))
+    held_out, centred = np.empty(len(folds)), choices - choices.mean(axis=0)
     for fold in np.unique(folds):
-        held_out[folds == fold] = scaled[folds == fold] @ weights(folds != fold)
-    return weights(folds >= 0) / scale, held_out
+        held_out[folds == fold] = centred[folds == fold] @ weights(folds != fold)
+    model, *baselines = weights(folds >= 0)
+    return np.append(model * np.array(shares), baselines), held_out

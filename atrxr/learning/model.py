@@ -21,7 +21,6 @@ from ..core.terminal import printable
 from ..core.types import PathLike, Source, StorageOptions
 from ..detect.detectors import DetectorLike
 from ..evaluation.frames import Frames, frames_run
-from ..evaluation.records import with_frame_dims
 from ..io.files import redact
 from ..io.labels.settings import Reading
 from ..io.stack import as_stack
@@ -71,7 +70,7 @@ class Model:
             fitted = f"{own.doubt.frames:,.0f} frames, threshold {own.habits.threshold:.3g}"
             lines.append(printable(f"{sensor} ({fitted}). Spearman's rho on clips left out (95%):"))
             lines += skill.in_words(self.skill.xs(sensor))
-        return "\n".join(lines)
+        return "\n".join(lines + (["", repr(self.envelope)] if self.envelope else []))
 
     def predict(
         self,
@@ -148,7 +147,8 @@ class Model:
         """
         if not (isinstance(outputs, xr.Dataset) and {*serving.FROM_DETECTIONS} <= {*outputs}):
             raise ValueError("estimate takes what predict(stack, detections) gives")
-        outputs = with_frame_dims(outputs)[[*serving.FROM_DETECTIONS, "unfamiliar"]]
+        outputs = outputs[[*serving.FROM_DETECTIONS, "unfamiliar"]]
+        outputs = outputs.expand_dims([dim for dim in FRAME_DIMS if dim not in outputs.dims])
         if swept := {*outputs.unfamiliar.dims} - {*FRAME_DIMS}:
             raise ValueError(f"the outputs sweep {swept.pop()}; select one value of it")
         if clip is not None:

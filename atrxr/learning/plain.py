@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.distance import cdist
 
 from ..kernels.learning.trees import walk
 
@@ -22,6 +23,7 @@ Data: TypeAlias = Mapping[str, Any]
 """What `json` reads and writes."""
 Floats: TypeAlias = NDArray[np.float64]
 LEAF = -1
+REACH = 3  # deviations from the mean, within which smooth models hold their features
 LARGEST = 1e38  # within float32
 
 
@@ -163,3 +165,31 @@ class Bounded:
     @classmethod
     def from_data(cls, data: Data, features: int) -> Self:
         return cls(Linear.from_data(data, features), numbers(data, "bounds", 2, features))
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """A weighted sum of how like each of some examples a row is."""
+
+    mean: Floats
+    scale: Floats
+    examples: Floats
+    """In deviations from the mean."""
+    line: Linear
+
+    def basis(self, features: NDArray[np.floating]) -> Floats:
+        points = np.minimum(np.maximum((features - self.mean) / self.scale, -REACH), REACH)
+        return np.exp(-cdist(points, self.examples) / np.sqrt(self.mean.size))
+
+    def __call__(self, features: NDArray[np.floating]) -> Floats:
+        return self.line(self.basis(features))
+
+    def to_data(self) -> Data:
+        arrays = {name: getattr(self, name).tolist() for name in ("mean", "scale", "examples")}
+        return {**arrays, **self.line.to_data()}
+
+    @classmethod
+    def from_data(cls, data: Data, features: int) -> Self:
+        mean, scale = (numbers(data, key, features) for key in ("mean", "scale"))
+        examples = numbers(data, "examples", None, features)
+        return cls(mean, np.maximum(scale, 1e-9), examples, Linear.from_data(data, len(examples)))

@@ -13,9 +13,10 @@ from scipy.special import expit
 
 from .familiar import Familiar
 from .habits import DETECTION_FEATURES, TALLY, Found, Habits
-from .plain import Bounded, Data, Floats, Linear, Trees, numbers
+from .plain import Bounded, Data, Floats, Likeness, Linear, Trees, numbers
 from .scene import SPOT_FEATURES, TILE_FEATURES, WHOLE_FEATURES, Scene
 
+Stage: TypeAlias = Trees | Linear | Bounded | Likeness
 Stages: TypeAlias = Mapping[str, Callable[[NDArray[np.floating]], Floats]]
 TARGETS, FOUND, FALSE, STRAY, SHARE, DIFFICULTY = range(6)
 """In a frame's outlook: the sums of its spots' outputs and of its tiles', and two more."""
@@ -23,18 +24,20 @@ OUTLOOK = 7 + WHOLE_FEATURES + SPOT_FEATURES + 3
 HITS, ALARMS, LOW, UNCERTAINTY = 0, 1, 2, 4
 """In a frame's review: what its detections' chances add up to, and the detector's own doubt."""
 REVIEW = 4 + TALLY + 2 + DETECTION_FEATURES + OUTLOOK
-OPINIONS = 4
-STAGES: dict[str, tuple[type[Trees | Linear | Bounded], tuple[int, ...]]] = {
+TRUST = 0.8  # in a plain reckoning; a further model learns what that leaves
+STAGES: dict[str, tuple[type[Stage], tuple[int, ...]]] = {
     "spots": (Trees, (SPOT_FEATURES, 3)),
     "tiles": (Trees, (TILE_FEATURES,)),
     "targets": (Linear, (1,)),
-    "risk_trees": (Trees, (OUTLOOK + 1,)),
-    "risk_line": (Bounded, (OUTLOOK + 1,)),
-    "risk": (Linear, (OPINIONS,)),
+    "rank": (Bounded, (1,)),
+    "risk_trees": (Trees, (OUTLOOK + 1, 2)),
+    "risk_smooth": (Likeness, (OUTLOOK + 1,)),
+    "risk": (Linear, (3,)),
     "truth_trees": (Trees, (DETECTION_FEATURES,)),
     "truth_line": (Bounded, (DETECTION_FEATURES,)),
     "rest": (Trees, (REVIEW, 3)),
-    "errors": (Linear, (OPINIONS,)),
+    "rest_line": (Bounded, (REVIEW,)),
+    "errors": (Linear, (4,)),
 }
 """Each model's type, and its numbers of features and outputs."""
 
@@ -57,9 +60,11 @@ def with_reckoning(stages: Stages, outlooks: Floats) -> Floats:
 
 
 def risk_opinions(stages: Stages, reckoned: Floats) -> Floats:
-    """For each frame, `OPINIONS` on its error. The baseline is last."""
-    fitted = stages["risk_trees"](reckoned), stages["risk_line"](reckoned)
-    return np.column_stack([*fitted, reckoned[:, -1], reckoned[:, DIFFICULTY]])
+    """For each frame, two opinions on its error's rank, and the baseline."""
+    rank, beyond = stages["risk_trees"](reckoned).T
+    plain = stages["rank"](reckoned[:, -1:])
+    fitted = (rank + 2 * (plain + beyond)) / 3, TRUST * plain + stages["risk_smooth"](reckoned)
+    return np.column_stack([*fitted, reckoned[:, DIFFICULTY]])
 
 
 def review(stages: Stages, found: Found, outlook: Floats) -> Floats:
@@ -76,12 +81,16 @@ def review(stages: Stages, found: Found, outlook: Floats) -> Floats:
 
 
 def error_opinions(stages: Stages, reviews: Floats) -> tuple[Floats, Floats]:
-    """For each frame `OPINIONS` on its count of errors, and the part that is false alarms."""
-    unseen, surplus, count = stages["rest"](reviews).T
+    """For each frame two opinions on its errors and two baselines; and the share of false alarms."""
+    unseen, surplus, root = stages["rest"](reviews).T
+    unseen = (unseen + stages["rest_line"](reviews)) / 2
     alarms = np.maximum(reviews[:, ALARMS] + surplus / 2, reviews[:, ALARMS] / 2)
     misses = np.maximum(reviews[:, LOW] + unseen, reviews[:, LOW] / 2) + 1e-9
     plain = reviews[:, ALARMS] + reviews[:, LOW]
-    opinions = np.column_stack([alarms + misses, count, plain, reviews[:, UNCERTAINTY]])
+    count = np.maximum(TRUST * np.sqrt(plain + 1e-9) + root, 0) ** 2
+    opinions = np.column_stack(
+        [alarms + misses, count, reviews[:, [DIFFICULTY - OUTLOOK, UNCERTAINTY]]]
+    )
     return opinions, alarms / (alarms + misses)
 
 
@@ -110,7 +119,7 @@ class Predictor:
     scale: int
     """That of `difficulty`."""
     habits: Habits
-    stages: Mapping[str, Trees | Linear | Bounded]
+    stages: Mapping[str, Stage]
     lean: float
     familiar: Familiar
     doubt: Doubt

@@ -11,12 +11,25 @@ from scipy.stats import rankdata
 from ..core.scales import DEFAULT_SCALES
 from .examples import Example, truth
 from .habits import SCORE_FEATURE
-from .learners import Fitted, Rows, Whole, blend, forest, logistic, ridge, sampled, slope
-from .plain import Bounded, Floats, Linear, Trees
+from .learners import (
+    Fitted,
+    Rows,
+    Whole,
+    blend,
+    forest,
+    kernel_ridge,
+    logistic,
+    ridge,
+    sampled,
+    slope,
+)
+from .plain import Floats, Linear
 from .predictor import (
     ALARMS,
     LOW,
     TARGETS,
+    TRUST,
+    Stage,
     Stages,
     error_opinions,
     outlook,
@@ -26,11 +39,8 @@ from .predictor import (
     with_reckoning,
 )
 
-RISK_PRIOR = np.array([0.45, 0.15, 0.4, 0])
-ERRORS_PRIOR = np.array([0.5, 0.25, 0.25, 0])
-BASELINE = np.array([0, 0, 0, 1])
-EVEN_AT = 15  # frames, with which the baseline weighs as much beforehand as all the rest
-PULL = 8  # towards the prior, in clips
+SITE_ROWS, TRUTH_ROWS = {"spots": 20_000, "tiles": 50_000}, 20_000
+RISK_SHARES, ERRORS_SHARES = [0.7, 0.3], [0.2, 0.8]  # of the model's own opinions
 
 
 class Outcomes(NamedTuple):
@@ -55,7 +65,7 @@ class Training:
     clips: Whole
     folds: Whole
     seed: int
-    final: dict[str, Trees | Linear | Bounded] = field(default_factory=dict)
+    final: dict[str, Stage] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.count = int(self.folds.max()) + 1
@@ -70,16 +80,16 @@ class Training:
 
     def outlooks(self, difficulty: Floats) -> Floats:
         """Fit the models of spots and tiles."""
-        for name, emphasis in ("spots", np.array([1.0, 1, 1])), ("tiles", 1.0):
+        for name, rows_wanted in SITE_ROWS.items():
             features = [getattr(each.seen.scene, name) for each in self.examples]
             outputs = [getattr(each, name) for each in self.examples]
             if not any(map(len, features)):  # blank frames have no spots
                 features[0], outputs[0] = (
                     np.zeros((1, *x[0].shape[1:])) for x in (features, outputs)
                 )
-            interest = np.concatenate(outputs).reshape(-1, np.size(emphasis)).sum(axis=1)
-            rows = sampled(features, outputs, self.folds, interest, self.seed)
-            self._add(name, forest(rows, self.count, self.seed, emphasis))
+            interest = np.concatenate(outputs).reshape(sum(map(len, outputs)), -1).sum(axis=1)
+            rows = sampled(features, outputs, self.folds, interest, rows_wanted, self.seed)
+            self._add(name, forest(rows, self.count, self.seed))
         frames = zip(self.folds, self.examples, difficulty, strict=True)
         return np.array([outlook(self.without[k], each.seen.scene, d) for k, each, d in frames])
 
@@ -91,11 +101,14 @@ class Training:
         self._add("targets", Fitted(lines, slope(outlooks[:, TARGETS], targets)))
         reckoned = self._held_out(with_reckoning, outlooks)
         ranks = rankdata(error) / error.size
-        rows = Rows.of(reckoned, ranks, self.folds)
-        self._add("risk_trees", forest(rows, self.count, self.seed))
-        self._add("risk_line", ridge(rows, self.count, self.clips.max() + 1))
+        self._add("rank", ridge(Rows.of(reckoned[:, -1:], ranks, self.folds), self.count, 0))
+        plain = self.final["rank"](reckoned[:, -1:])
+        rows = Rows.of(reckoned, np.column_stack([ranks, ranks - plain]), self.folds)
+        self._add("risk_trees", forest(rows, self.count, self.seed, np.array([0.5, 1])))
+        rows = rows._replace(outputs=ranks - TRUST * plain)
+        self._add("risk_smooth", kernel_ridge(rows, self.count, self.seed))
         opinions = self._held_out(risk_opinions, reckoned)
-        weights, held_out = self._blend(opinions, error, RISK_PRIOR)
+        weights, held_out = self._blend(opinions, error, RISK_SHARES)
         line = slope(opinions @ weights, error)
         self.final["risk"] = Linear(weights * line.weights, line.intercept)
         if line.weights[0] < (least := 0.05 * error.std()):  # it still ranks the frames
@@ -107,7 +120,9 @@ class Training:
         """Fit the models of a detection's being true."""
         features, outputs = map(list, zip(*map(truth, self.examples), strict=True))
         scores = np.concatenate([each[:, SCORE_FEATURE + 1] for each in features])
-        rows = sampled(features, outputs, self.folds, 4 * scores.astype(float) ** 2, self.seed)
+        rows = sampled(
+            features, outputs, self.folds, 4 * scores.astype(float) ** 2, TRUTH_ROWS, self.seed
+        )
         self._add("truth_trees", forest(rows, self.count, self.seed))
         self._add("truth_line", logistic(rows, self.count, SCORE_FEATURE))
         frames = zip(self.folds, self.examples, outlooks, strict=True)
@@ -120,16 +135,14 @@ class Training:
         """
         _, _, misses, alarms = self.outcomes
         count = self.outcomes.count
-        rest = np.column_stack([misses - reviews[:, LOW], alarms - reviews[:, ALARMS], count])
-        self._add(
-            "rest",
-            forest(
-                Rows.of(reviews, rest, self.folds), self.count, self.seed, np.array([1, 1, 0.5])
-            ),
-        )
+        root = np.sqrt(count) - TRUST * np.sqrt(reviews[:, ALARMS] + reviews[:, LOW] + 1e-9)
+        rest = np.column_stack([misses - reviews[:, LOW], alarms - reviews[:, ALARMS], root])
+        rows, penalty = Rows.of(reviews, rest, self.folds), 0.2 + 20 / (self.clips.max() + 1)
+        self._add("rest", forest(rows, self.count, self.seed, 1 / (rest.std(axis=0) + 0.01)))
+        self._add("rest_line", ridge(rows._replace(outputs=rest[:, 0]), self.count, penalty))
         both = self._held_out(lambda *given: np.column_stack(error_opinions(*given)), reviews)
         opinions, share = both[:, :-1], both[:, -1]
-        weights, held_out = self._blend(opinions, count, ERRORS_PRIOR)
+        weights, held_out = self._blend(opinions, count, ERRORS_SHARES)
         # A line that is not negative where the opinions are 0, and that gives the right total.
         blended = opinions @ weights
         floor = np.clip(slope(blended, count).intercept, 0, 0.9 * count.mean())
@@ -148,10 +161,10 @@ class Training:
         log_lean = brentq(surplus, -4, 4) if is_between else -4 * np.sign(surplus(0))
         return held_out, parts(log_lean), float(np.exp(log_lean))
 
-    def _blend(self, opinions: Floats, outcome: Floats, prior: Floats) -> tuple[Floats, Floats]:
-        share = EVEN_AT / (EVEN_AT + len(outcome))
-        prior, pull = prior * (1 - share) + BASELINE * share, PULL / (self.clips.max() + 1)
-        return blend(opinions, outcome, self.folds, prior, pull)
+    def _blend(
+        self, opinions: Floats, outcome: Floats, shares: list[float]
+    ) -> tuple[Floats, Floats]:
+        return blend(opinions, outcome, self.folds, shares, int(self.clips.max()) + 1)
 
     def _add(self, name: str, fitted: Fitted[Any]) -> None:
         self.final[name] = fitted.final
