@@ -15,6 +15,7 @@ AREAS = [
     "metrics",
     "detectors",
     "evaluation",
+    "fitting",
     "masks",
     "roc",
     "commands",

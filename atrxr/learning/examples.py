@@ -98,14 +98,15 @@ def _kinds(seen: Sequence[Seen], result: xr.Dataset) -> list[NDArray[np.int8]]:
     score, kind = result.detection_score.values[kept], result.detection_kind.values[kept]
     rank = 100 / max(np.abs(score).max(initial=0), 1)
     theirs = frame[kept] * APART, rank * score, top + height / 2, left + width / 2, height, width
-    ours = np.concatenate([
-        np.column_stack([np.full(len(rows), i * APART), rank * rows[:, SCORE], rows[:, BOX] + [*origin, 0, 0]])
-        for i, (*_, (rows, *_), origin) in enumerate(seen)
-    ])  # fmt: skip
+    counts = [len(each.found.rows) for each in seen]
+    rows = np.concatenate([each.found.rows for each in seen])
+    boxes = rows[:, BOX] + np.repeat([[*each.origin, 0, 0] for each in seen], counts, axis=0)
+    places = np.repeat(np.arange(len(seen)) * APART, counts)
+    ours = np.column_stack([places, rank * rows[:, SCORE], boxes])
     distances, nearest = KDTree(np.column_stack(theirs)).query(ours, distance_upper_bound=APART / 2)
     kinds = np.append(kind, IGNORED)[nearest]
     kinds[distances > 2 + ours[:, -2:].max(axis=1) / 2] = IGNORED
-    return np.split(kinds, np.cumsum([len(each.found.rows) for each in seen])[:-1])
+    return np.split(kinds, np.cumsum(counts)[:-1])
 
 
 def truth(example: Example) -> tuple[NDArray[np.float32], Floats]:

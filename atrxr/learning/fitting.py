@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..core.dims import FRAME_DIMS, place_dims
 from ..core.engine import sweep
@@ -28,7 +28,7 @@ from .examples import Seen, examples, seeing
 from .familiar import Familiar
 from .habits import Habits
 from .learners import folds_of
-from .model import Model
+from .model import Model, as_loaded
 from .predictor import Predictor
 from .training import Outcomes, Training
 
@@ -141,11 +141,12 @@ def fit(
         if "iou" in result.dims
         else f"centroids within {distance:g}"
     )
-    return Model(predictors, table, Envelope.fit(measured.target_measures, result, seed), about)
+    envelope = Envelope.fit(measured.target_measures, result, seed)
+    return as_loaded(Model(predictors, table, envelope, about))
 
 
 def _fit_sensor(
-    ds: xr.Dataset, result: xr.Dataset, seen: np.ndarray, habits: Habits, seed: int
+    ds: xr.Dataset, result: xr.Dataset, seen: NDArray[np.object_], habits: Habits, seed: int
 ) -> tuple[Predictor, list[skill.Row]]:
     kept = result.hits.notnull().values[0] & [isinstance(each, Seen) for each in seen]
     result = result.isel(frame=np.flatnonzero(kept))
@@ -206,12 +207,12 @@ def _check_enough(result: xr.Dataset) -> None:
     if hits.sum() < FEWEST_EVENTS:
         raise ValueError(
             f"the detector finds {hits.sum():.0f} of the {(hits + misses).sum():.0f} targets of "
-            f"{sensor}, and fitting needs {FEWEST_EVENTS} hits. Check that the detections belong to "
+            f"{sensor}, and fitting needs {FEWEST_EVENTS} hits. Check that the detections are of "
             "these frames, and try a lower iou= or threshold=, or by_class=False"
         )
     if wrong < FEWEST_EVENTS:
         raise ValueError(
-            f"the detector errs in {wrong} of the {hits.size} frames of {sensor}, and fitting needs "
-            f"{FEWEST_EVENTS} frames with a miss or a false alarm. Label harder frames, or ask more "
+            f"the detector errs in {wrong} of {hits.size} frames of {sensor}, and fitting needs "
+            f"{FEWEST_EVENTS} frames with a miss or a false alarm. Add harder frames, or ask more "
             "of the detector with a higher iou= or threshold="
         )

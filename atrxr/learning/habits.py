@@ -46,9 +46,9 @@ class Habits:
     """The detector's own names for them, from the commonest down."""
     skipped: Sequence[str] = ()
     """Those that the labels' choice of classes left out."""
-    scores: Sequence[float] = (0,)
+    scores: Sequence[float] = (0.0,)
     """Evenly spaced quantiles, from the lowest score up."""
-    size: float = 0
+    size: float = 0.0
     """The median side of a box."""
 
     @property
@@ -153,7 +153,7 @@ def _meaning(response: Floats, habits: Habits, stored: np.dtype[np.generic] | No
     if lowest < 0 or highest > FULL_SCALES[-1] or is_graded:
         raise ValueError(
             f"the model was fitted on {KINDS[habits.kind]}, but this detector gives graded values "
-            f"from {lowest:.3g} to {highest:.3g}; give the output of the same detector, in the same form"
+            f"from {lowest:.3g} to {highest:.3g}; give the same detector's output, in the same form"
         )
     least = np.iinfo(stored).max if stored in (np.uint8, np.uint16) else 1
     return Meaning(habits.kind, next(s for s in FULL_SCALES if s >= least and not highest > s))

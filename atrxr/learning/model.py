@@ -243,6 +243,11 @@ def load_model(path: PathLike, *, storage_options: StorageOptions | None = None)
     return model
 
 
+def as_loaded(model: Model) -> Model:
+    """The model as its file would give it, so that saving changes nothing."""
+    return _from_data(json.loads(_text(model._data)))
+
+
 def _from_data(data: Data) -> Model:
     predictors = {name: Predictor.from_data(each) for name, each in data["sensors"].items()}
     for figure in skill.FIGURES:

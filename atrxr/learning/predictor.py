@@ -81,7 +81,7 @@ def review(stages: Stages, found: Found, outlook: Floats) -> Floats:
 
 
 def error_opinions(stages: Stages, reviews: Floats) -> tuple[Floats, Floats]:
-    """For each frame two opinions on its errors and two baselines; and the share of false alarms."""
+    """For each frame two opinions on its errors and two baselines; and false alarms' share."""
     unseen, surplus, root = stages["rest"](reviews).T
     unseen = (unseen + stages["rest_line"](reviews)) / 2
     alarms = np.maximum(reviews[:, ALARMS] + surplus / 2, reviews[:, ALARMS] / 2)

@@ -152,10 +152,9 @@ def _textures(tiles: Floats, sizes: Floats, spots: list[Floats]) -> Floats:
     for top, each in zip(tops, spots, strict=True):
         heights = np.sort(np.append(each[:, 2], np.zeros(8)))
         top[:] = heights[-1], heights[-3], heights[-8], -heights[0]
-    return np.column_stack([
-        np.log(busy + FLOOR / 10), np.log(deviation / (busy + 1e-6)), np.arcsinh(cubes / deviation**3),
-        shares, _log(tops), sizes[..., [pyramid.HIGHEST, pyramid.COLDEST, pyramid.BLOBS, -1]].mean(axis=1),
-    ]).ravel()  # fmt: skip
+    shape = np.log(deviation / (busy + 1e-6)), np.arcsinh(cubes / deviation**3)
+    means = sizes[..., [pyramid.HIGHEST, pyramid.COLDEST, pyramid.BLOBS, -1]].mean(axis=1)
+    return np.column_stack([np.log(busy + FLOOR / 10), *shape, shares, _log(tops), means]).ravel()
 
 
 def _log(values: NDArray[np.floating]) -> NDArray[np.floating]:

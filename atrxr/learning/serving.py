@@ -50,8 +50,8 @@ def check_pixels(predictor: Predictor, ds: xr.Dataset, sensor: int) -> None:
     if not (is_alike and 1 / RANGE_FACTOR < gray_range / predictor.gray_range < RANGE_FACTOR):
         raise ValueError(
             f"the model was fitted on {predictor.dtype} pixels with a gray range of "
-            f"{predictor.gray_range:g}, and this stack has {dtype} with {gray_range:g}. Open frames "
-            "of the same camera in the same way, or fit a model on these"
+            f"{predictor.gray_range:g}, and this stack has {dtype} with {gray_range:g}. Open "
+            "frames of the same camera in the same way, or fit a model on these"
         )
 
 

@@ -15,8 +15,7 @@ from ..detect.given import is_table, places_of
 from ..detect.model import Run
 from ..evaluation.frames import check_no_stride
 from ..evaluation.listed import name_of
-from ..evaluation.masks import on_frames
-from ..evaluation.masks import opened
+from ..evaluation.masks import on_frames, opened
 from ..io.labels import detections
 from ..io.labels.settings import Reading
 from .habits import KINDS, Habits, class_code

@@ -1,4 +1,4 @@
-"""Fitting, predicting and saving, on frames whose targets are the harder the more noise they have."""
+"""Fitting, predicting and saving, on frames that are the harder the noisier they are."""
 
 import json
 
@@ -186,14 +186,15 @@ def test_it_says_what_fitting_needs(found, options, message):
         atrxr.fit(LABELLED, found, **options)
 
 
-def test_masks_on_two_sensors_and_some_frames():
+def test_masks_on_two_sensors_and_some_frames(tmp_path):
     images = {"a": IMAGES[:60], "b": IMAGES[:60] * np.uint16(16)}
     ds = atrxr.open_stack(images, targets=LABELS[LABELS.frame < 60])
     masks = np.zeros((60, *SHAPE), "uint8")
     for box in FOUND[(FOUND.frame < 60) & (FOUND.score > 0.5)].itertuples():
         masks[box.frame, box.y : box.y + SIDE, box.x : box.x + SIDE] = 255
     both = atrxr.open_stack({"a": masks, "b": masks})
-    model = atrxr.fit(ds, both, frames=2)
+    atrxr.fit(ds, both, frames=2).save(tmp_path / "model.json")
+    model = atrxr.load_model(tmp_path / "model.json")
     out, truth = model.predict(ds, both).compute(), atrxr.evaluate(ds, both, resamples=0)
     np.testing.assert_allclose(
         out.expected_hits + out.expected_false_alarms, truth.hits + truth.false_alarms
