@@ -27,7 +27,8 @@ class Familiar:
     def of(cls, wholes: Features, folds: NDArray[np.intp]) -> Self:
         scale = (wholes.std(axis=0, dtype=float) + LEAST_SPREAD).round(3)
         points = (wholes / scale).round(2)
-        chosen, distances = [], np.full(len(points), np.inf)
+        chosen: list[np.intp] = []
+        distances = np.full(len(points), np.inf)
         while len(chosen) < EXAMPLES and distances.any():  # each the furthest from those before
             chosen.append(distances.argmax())
             distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))

@@ -100,7 +100,7 @@ def fit(
         storage_options=storage_options,
     )  # fmt: skip
     was_run = result.hits.notnull().values
-    sensors = np.flatnonzero(was_run.any(axis=1))
+    sensors = np.flatnonzero(was_run.any(axis=1)).tolist()
     for sensor in sensors:
         _check_enough(result.isel(sensor=sensor))
 

@@ -155,5 +155,5 @@ def _meaning(response: Floats, habits: Habits, stored: np.dtype[np.generic] | No
             f"the model was fitted on {KINDS[habits.kind]}, but this detector gives graded values "
             f"from {lowest:.3g} to {highest:.3g}; give the same detector's output, in the same form"
         )
-    least = np.iinfo(stored).max if stored in (np.uint8, np.uint16) else 1
+    least = {"uint8": 255, "uint16": 65535}.get(str(stored), 1)
     return Meaning(habits.kind, next(s for s in FULL_SCALES if s >= least and not highest > s))

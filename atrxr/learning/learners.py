@@ -139,7 +139,8 @@ def kernel_ridge(rows: Rows, folds: int, seed: int) -> Fitted[Likeness]:
 
     scaled, mean, scale, _ = _standardized(rows)
     chosen = np.random.default_rng(seed).permutation(len(rows.folds))[:EXAMPLES]
-    blank = Likeness(mean, scale, scaled.features[chosen].round(1), Linear(np.empty(0), 0))
+    examples = scaled.features[chosen].astype(float).round(1)
+    blank = Likeness(mean, scale, examples, Linear(np.empty(0), 0))
     likeness = rows._replace(features=blank.basis(rows.features))
     lines = [Linear.of(Ridge().fit(*each)) for each in likeness.without_each(folds)]
     return Fitted([replace(blank, line=line) for line in lines], replace(blank, line=_mean(lines)))

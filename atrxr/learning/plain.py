@@ -52,7 +52,10 @@ class Linear:
 
     @classmethod
     def of(
-        cls, model: "Ridge | LogisticRegression", mean: ArrayLike = 0, scale: ArrayLike = 1
+        cls,
+        model: "Ridge | LogisticRegression",
+        mean: float | Floats = 0,
+        scale: float | Floats = 1,
     ) -> Self:
         """From a model that was fitted on (features - mean) / scale."""
         weights = np.ravel(model.coef_) / scale

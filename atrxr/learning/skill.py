@@ -44,7 +44,8 @@ def compared(
         else:
             gain, _ = resampling.estimate(rhos["model"] - rho, sizes).interval()
             verdict = "model is better" if gain > 0 else "model is no better"
-        rows.append(Row(outcome, name, *np.round([rho[0], low, high], 3).tolist(), verdict))
+        value, low, high = np.round([rho[0], low, high], 3).tolist()
+        rows.append(Row(outcome, name, value, low, high, verdict))
     return rows
 
 
@@ -75,8 +76,8 @@ def doubt_of(measured: Floats, expected: Floats, resampling: Resampling) -> Doub
     gaps = [resampling.estimate(gap, sizes) for gap in drawn(measured) - drawn(expected)]
     # Clips that happen to agree are no surer than independent errors would be.
     least = np.sqrt(0.5 / (measured.sum(axis=0)[[2, 1]] + 0.5))
-    errors = np.fmax([gap.error for gap in gaps], least).tolist()
-    return Doubt(*errors, float(min(gap.clips for gap in gaps)), float(frames.size))
+    precision, recall = np.fmax([gap.error for gap in gaps], least).tolist()
+    return Doubt(precision, recall, float(min(gap.clips for gap in gaps)), float(frames.size))
 
 
 def estimated(totals: Floats, doubt: Doubt, clips: float) -> dict[str, float]:
@@ -86,7 +87,7 @@ def estimated(totals: Floats, doubt: Doubt, clips: float) -> dict[str, float]:
     """
     hits, misses, alarms = totals
     reach = stdtrit(doubt.clips - 1, 1 - ALPHA / 2) * np.sqrt(1 + doubt.clips / clips)
-    figures = {}
+    figures: dict[str, float] = {}
     for name, others in ("precision", alarms), ("recall", misses):
         value = hits / (hits + others) if hits + others else np.nan
         odds = logit((hits + 0.5) / (hits + others + 1)) if hits + others else np.nan

@@ -72,10 +72,15 @@ class Training:
         self.without: list[dict[str, Any]] = [{} for _ in range(self.count)]
 
     def difficulty(self) -> tuple[int, Floats]:
-        """The scale at which it follows the error best, and its values there."""
+        """The scale at which it follows the error best, and its values there.
+
+        The finest has a head start, which only few clips could not make up.
+        """
         values = np.array([each.seen.difficulties for each in self.examples])
         ranks = rankdata(values, axis=0) - (len(values) + 1) / 2
-        best = (rankdata(self.outcomes.error) @ ranks / (ranks.std(axis=0) + 1e-9)).argmax()
+        rhos = rankdata(self.outcomes.error) @ ranks / (np.sum(ranks**2, axis=0) + 1e-9)
+        rhos[0] += 2 / (self.clips.max() + 1)
+        best = rhos.argmax()
         return DEFAULT_SCALES[best], values[:, best]
 
     def outlooks(self, difficulty: Floats) -> Floats:

@@ -6,7 +6,7 @@ the blur tops its neighbours along every one of four lines, or is under them; on
 
 import numpy as np
 
-from ..forms import Float32s, Float64s, Int64s
+from ..forms import Float32s, Float64s, Int64s, Mask
 from ..jit import helper, kernel
 
 REACH = 3
@@ -155,7 +155,7 @@ def peaks(detail: Float32s, blob: Float32s, least: float, warm: int, cold: int) 
 
 
 @helper
-def _mark_extremes(up: Float32s, here: Float32s, down: Float32s, least: float, out: Int64s) -> None:
+def _mark_extremes(up: Float32s, here: Float32s, down: Float32s, least: float, out: Mask) -> None:
     """The first and last columns hold none."""
     limit = np.float32(least)
     for x in range(len(here) - 2):
@@ -167,7 +167,7 @@ def _mark_extremes(up: Float32s, here: Float32s, down: Float32s, least: float, o
 
 
 @helper
-def _busy_around(detail: Float32s, y: int, x: int) -> float:
+def _busy_around(detail: Float32s, y: int, x: int) -> np.float32:
     """From a grid of 4 by 4 points, 4 apart."""
     total = np.float32(0)
     for down in range(-6, 7, 4):
