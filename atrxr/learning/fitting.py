@@ -85,7 +85,7 @@ def fit(
     >>> import atrxr
     >>> scene = atrxr.demo.scene(frames=24, shape=(64, 96))  # its clutter grows
     >>> ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks)
-    >>> model = atrxr.fit(ds, "top_hat", false_alarms=1)
+    >>> model = atrxr.fit(ds, "top_hat", threshold=35)
     >>> model.predict(scene.images["mwir"]).risk.dims
     ('sensor', 'frame')
     """

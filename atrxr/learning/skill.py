@@ -77,6 +77,8 @@ def doubt_of(measured: Floats, expected: Floats, resampling: Resampling) -> Doub
     # Clips that happen to agree are no surer than independent errors would be.
     least = np.sqrt(0.5 / (measured.sum(axis=0)[[2, 1]] + 0.5))
     precision, recall = np.fmax([gap.error for gap in gaps], least).tolist()
+    # Misses that no detection shows are guessed from the fit's own recall, which is unsure too.
+    recall = float(np.hypot(recall, resampling.estimate(drawn(measured)[1], sizes).error))
     return Doubt(precision, recall, float(min(gap.clips for gap in gaps)), float(frames.size))
 
 

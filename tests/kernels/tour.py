@@ -129,7 +129,7 @@ def other_calls(rng):
     yield atrxr.evaluate(boxed, found, resamples=7)
     scene = atrxr.demo.scene(frames=20, shape=(41, 50))
     ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks)
-    model = atrxr.fit(ds, "top_hat", false_alarms=1)
+    model = atrxr.fit(ds, "top_hat", threshold=35)
     for rows, columns in (41, 50), (1, 1), (2, 37), (33, 1), rng.integers(1, 40, 2):
         yield model.predict(ds.isel(frame=[0, -1], y=slice(rows), x=slice(columns)), "top_hat")
     l = xr.DataArray(rng.uniform(0, 9, COMPILED_FROM + 3))
