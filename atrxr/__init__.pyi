@@ -1,6 +1,7 @@
 from . import demo as demo
 from . import detect as detect
 from . import evaluation as evaluation
+from . import imaging as imaging
 from . import io as io
 from . import metrics as metrics
 from . import plot as plot

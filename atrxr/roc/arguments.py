@@ -51,13 +51,13 @@ def _checked_block(name: str, domain: Domain, block: ArrayLike) -> Floats:
     return checked(name, np.asarray(block), domain)
 
 
-def swept(name: str, value: Quantity) -> xr.DataArray:
+def swept(name: str, value: Quantity, domain: Domain | None = None) -> xr.DataArray:
     """Check and label a number, a sequence, a mapping from sensor to number, or a DataArray."""
     if isinstance(value, Mapping):
-        return xr.DataArray(checked(name, list(value.values())), {"sensor": list(value)})
+        return xr.DataArray(checked(name, list(value.values()), domain), {"sensor": list(value)})
     if isinstance(value, xr.DataArray):
-        return checked(name, value)
-    values = checked(name, value)
+        return checked(name, value, domain)
+    values = checked(name, value, domain)
     if np.isnan(values).any():
         raise ValueError(f"{name} must be free of NaN, since its values are labels")
     return as_dimension(name, value).astype(float)

@@ -1,0 +1,1 @@
+from .camera import Camera as Camera
