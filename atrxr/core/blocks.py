@@ -1,12 +1,14 @@
 """The one place that maps a function of one frame over a stack's dask blocks."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from operator import getitem
+from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from ..private.dask import ensure_minimum_chunksize
 from .dims import PIXEL_DIMS, place_dims
@@ -63,6 +65,61 @@ def map_frames(
     plain = [dim for dim in PIXEL_DIMS if np.array_equal(ds[dim], ds[f"opened_{dim}"])]
     coords = ds.drop_vars([f"opened_{dim}" for dim in plain]).coords
     return xr.Dataset(result, {n: c.variable for n, c in coords.items() if kept >= set(c.dims)})
+
+
+def map_places(
+    function: Callable[..., Any],
+    arguments: Mapping[str, xr.Variable],
+    chunks: Chunks,
+    output: Output,
+) -> xr.Variable:
+    """Apply `function` lazily at each place along those dimensions of `chunks` that arguments have.
+
+    It is a step in deriving a stack, so what fewer dimensions decide is shared by the others. The
+    arguments go by name. A result that is smaller than `output` is padded with zeros.
+    """
+    places = tuple(dim for dim in chunks if any(dim in each.dims for each in arguments.values()))
+    listed: list[object] = []
+    for name, variable in arguments.items():
+        own = {dim: variable.sizes[dim] for dim in places if dim in variable.dims}
+        axes = (*own, *(f"{name}.{dim}" for dim in variable.dims if dim not in own))
+        listed += [_in_blocks(variable.transpose(*own, ...), chunks, 0), axes]
+    dims, has = (*places, *output.sizes), {name: each.dims for name, each in arguments.items()}
+    data = da.blockwise(
+        partial(_fill_block, function, places, has, output),
+        dims,
+        *listed,
+        new_axes=dict(output.sizes),
+        meta=np.empty((0,) * len(dims), output.dtype),
+        token="places",
+        concatenate=True,
+        align_arrays=False,
+    )
+    return xr.Variable(dims, data, dict(output.attrs))
+
+
+def _fill_block(
+    function: Callable[..., Any],
+    places: tuple[Hashable, ...],
+    dims: Mapping[str, tuple[Hashable, ...]],
+    output: Output,
+    *blocks: NDArray[Any],
+) -> NDArray[Any]:
+    arrays = dict(zip(dims, map(np.asarray, blocks), strict=True))
+    axes = {name: [i for i, dim in enumerate(places) if dim in dims[name]] for name in dims}
+    sizes = {i: n for name in dims for i, n in zip(axes[name], arrays[name].shape, strict=False)}
+    shape = tuple(sizes[i] for i in range(len(places)))
+    block = np.zeros((*shape, *output.sizes.values()), output.dtype)
+    for at in np.ndindex(shape):
+        value = function(**{name: a[*(at[i] for i in axes[name])] for name, a in arrays.items()})
+        if value is not None:
+            block[*at, *map(slice, value.shape if output.sizes else ())] = value
+    return block
+
+
+def place_chunks(ds: xr.Dataset) -> Chunks:
+    """How `map_frames` cuts a stack."""
+    return _chunks(ds.image.variable, place_dims(ds), 0)
 
 
 def _chunks(image: xr.Variable, places: tuple[Hashable, ...], reach: int) -> Chunks:

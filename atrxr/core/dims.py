@@ -9,15 +9,22 @@ from numpy.typing import NDArray
 FRAME_DIMS = ("sensor", "frame")
 PIXEL_DIMS = ("y", "x")
 IMAGE_DIMS = (*FRAME_DIMS, *PIXEL_DIMS)
+SWEPT = "swept"
+"""The attribute that marks the labels of a dimension which a stack sweeps."""
 
 
 def place_dims(ds: xr.Dataset) -> tuple[Hashable, ...]:
     """The dimensions that say which frame is meant: sensor, frame and any that the stack sweeps."""
-    return (*FRAME_DIMS, *(dim for dim in ds.image.dims if dim not in IMAGE_DIMS))
+    return (*FRAME_DIMS, *swept_dims(ds))
+
+
+def swept_dims(ds: xr.Dataset) -> tuple[Hashable, ...]:
+    """The dimensions along which a stack holds versions of its frames, such as at each range."""
+    return tuple(dim for dim in ds.image.dims if dim not in IMAGE_DIMS)
 
 
 def frame_sizes(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """How many real rows and columns each frame has, after any crop."""
+    """How many real rows and columns each frame has, after any crop. They are like `height`."""
     rows, columns = (
         np.searchsorted(np.sort(positions.values), size.values)
         for positions, size in ((ds.opened_y, ds.height), (ds.opened_x, ds.width))

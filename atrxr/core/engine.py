@@ -57,6 +57,8 @@ def sweep(
     `inputs` and `reach` are as for `map_frames`. With `window`, each window stands for a frame.
     """
     places, inputs = place_dims(ds), dict(inputs or {})
+    swept = {dim for call in calls for dim in _grid(call, places)}
+    ds = ds.drop_vars([dim for dim in swept if dim in ds.coords and not ds[dim].ndim])
     plans = []
     outputs: dict[str, Output] = {}
     coords: dict[Hashable, xr.Variable] = {}

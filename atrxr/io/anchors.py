@@ -28,21 +28,27 @@ GOLDEN = (5**0.5 - 1) / 2
 
 
 def anchored(stack: xr.Dataset) -> xr.Dataset:
-    """A stack that has just been opened, made safe to edit."""
+    """A stack that has just been opened, or derived from a restored one, made safe to edit."""
+    stack = stack.drop_vars("guard", errors="ignore")  # what is derived has checked it
     masks = [name for name in ("ignore", "status") if name in stack]
     tied = {dim for name in masks for dim in stack[name].dims}
-    padded = any(stack[size].values.min() < stack.sizes[dim] for dim, size in SIZES.items())
+    ends = {dim: np.max(stack.variables.get(OPENED[dim], stack.sizes[dim] - 1)) for dim in SIZES}
+    padded = any(stack[size].values.min() <= ends[dim] for dim, size in SIZES.items())
     names = masks + [*SIZES.values()] * padded + ["keep_defects"] * ("keep_defects" in stack)
     about = "coordinates that said, when the stack was opened, which pixels are no data"
     coords: dict[Hashable, xr.Variable] = {
         RECORD: _variable((), np.array(" ".join(names), object), about)
     }
     guards = {}
-    for dim, chunks in zip(IMAGE_DIMS, stack.image.data.chunks, strict=True):
+    for dim in IMAGE_DIMS:
+        chunks = stack.image.variable.chunksizes[dim]
         size, about = stack.sizes[dim], f"place along {dim} when the stack was opened"
-        coords[OPENED[dim]] = _variable((dim,), np.arange(size), about)
+        opened = stack.variables.get(OPENED[dim])  # as in a crop
+        positions = np.arange(size) if opened is None else opened.values
+        coords[OPENED[dim]] = _variable((dim,), positions, about)
         if size > 1 and (padded or "target" in stack.dims or dim in tied):
             places = da.arange(size, chunks=(chunks,))
+            places = places if opened is None else da.from_array(positions, (chunks,))
             marks = da.map_blocks(_marks, places, meta=np.empty(0), token=UNTOUCHED)
             guards[GUARDS[dim]] = _variable((dim,), marks, "shows a roll or shift")
     coords = {name: v for name, v in stack.variables.items() if name != "image"} | coords

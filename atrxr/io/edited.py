@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.dims import FRAME_DIMS, PIXEL_DIMS
+from ..core.dims import FRAME_DIMS, PIXEL_DIMS, SWEPT, swept_dims
 from ..core.scales import DEFAULT_SCALES
 from .anchors import GUARDS, OPENED, RECORD, SIZES, guard_check, is_blend, recorded, with_own_masks
 
@@ -43,9 +43,10 @@ def is_stack(source: object) -> TypeGuard[xr.Dataset | xr.DataArray]:
     return False
 
 
-def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
+def restored(source: xr.Dataset | xr.DataArray, *, swept: bool = False) -> xr.Dataset:
     """The stack over (sensor, frame, y, x), with its masks and boxes as variables.
 
+    If it may be `swept`, further dimensions stand between `frame` and `y`.
     `opened_y` and `opened_x` are the positions that sizes and boxes refer to.
     """
     ds = source if isinstance(source, xr.Dataset) else _from_image(source)
@@ -53,6 +54,12 @@ def restored(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
         raise ValueError(
             f"the stack's image has dimensions {ds.image.dims}, not (sensor, frame, y, x); "
             "select rows and columns with slices, and group the scores rather than the stack"
+        )
+    if not swept and (dims := swept_dims(ds)):
+        first = ", ".join(f"{dim}={ds[dim].values.tolist()[0]!r}" for dim in dims)
+        raise ValueError(
+            f"the stack is swept over {', '.join(map(str, dims))}, and this takes one version of "
+            f"its frames; select one, as in stack.sel({first})"
         )
     _check_nothing_lost(ds)
     ds = ds.set_coords([n for n in (*PER_SENSOR, *PER_FRAME, *OPENED.values()) if n in ds])
@@ -90,7 +97,8 @@ def bare_image(source: xr.Dataset | xr.DataArray) -> xr.DataArray:
 
 
 def _fits(image: xr.DataArray) -> bool:
-    return {*PIXEL_DIMS} <= {*image.dims} <= {*FRAME_DIMS, *PIXEL_DIMS}
+    swept = [dim for dim in image.indexes if image[dim].attrs.get(SWEPT)]
+    return {*PIXEL_DIMS} <= {*image.dims} <= {*FRAME_DIMS, *PIXEL_DIMS, *swept}
 
 
 def _is_label(name: Hashable) -> bool:
