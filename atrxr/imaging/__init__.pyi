@@ -1,1 +1,2 @@
 from .camera import Camera as Camera
+from .degrading import degrade as degrade

@@ -1,0 +1,93 @@
+"""Blur and area mean as one banded matrix for each axis, evaluated only at the new pixels."""
+
+import math
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..kernels.sensing import mix_rows
+
+Array = NDArray[Any]
+Sizes = TypeVar("Sizes", int, xr.Variable)
+SLIVER = 1e-9  # of a pixel; less is an error of rounding
+REACH = 4  # standard deviations
+READ_AS_THEY_ARE = "uint8", "uint16", "float32", "float64"
+
+
+def shrunk_size(size: Sizes, r: float | xr.Variable) -> Any:
+    """How many new pixels cover `size` old ones. The last may cover only what is left."""
+    return np.ceil(size / r - SLIVER).astype("i4")
+
+
+def shrink(image: Array, r: float, blur: float = 0) -> Array:
+    """The mean of the blurred image over each new pixel, as a new array of floats."""
+    dtype = np.result_type(image.dtype, np.float32)
+    if r == 1 and not blur:
+        return image.astype(dtype, order="C")
+    image = np.ascontiguousarray(image, None if image.dtype in READ_AS_THEY_ARE else dtype)
+    for _ in range(2):
+        rows, weights = _taps(len(image), r, blur, dtype)
+        mixed = np.empty((len(rows), image.shape[1]), dtype)
+        mix_rows(image, rows, weights, mixed)
+        image = cv2.transpose(mixed)
+    return image
+
+
+@lru_cache(256)
+def matrix(size: int, r: float, blur: float = 0) -> sparse.csr_array:
+    """The weight of each old pixel in each new one, along one axis. Each row sums to 1."""
+    edges = np.minimum(np.arange(shrunk_size(size, r) + 1) * r, size)[:, None]
+    old = np.floor(edges[:-1]).astype(int) + np.arange(min(math.ceil(r), size) + 1)
+    covered = np.minimum(old + 1, edges[1:]) - np.maximum(old, edges[:-1])
+    covered[covered < SLIVER] = 0
+    means = _banded(old, covered / covered.sum(axis=1, keepdims=True), size)
+    bell = _bell(blur * r)
+    near = np.arange(size)[:, None] + np.arange(bell.size) - bell.size // 2
+    return means @ _banded(near, np.broadcast_to(bell, near.shape), size)
+
+
+def noise_left(r: float, blur: float) -> float:
+    """The share of white noise's standard deviation that outlasts `shrink`, in the mean."""
+    weights = matrix(math.ceil(r * (64 + 2 * REACH * blur)), r, blur)
+    inner = weights[math.ceil(REACH * blur) : -1 - math.ceil(REACH * blur)]
+    return float(inner.power(2).sum() / inner.shape[0])
+
+
+def _banded(places: Array, weights: Array, size: int) -> sparse.csr_array:
+    """Places beyond the frame are mirrored into it, so that blur loses no flux."""
+    places = places % (2 * size)
+    places = np.minimum(places, 2 * size - 1 - places)
+    rows, taps = np.nonzero(weights)
+    return sparse.csr_array((weights[rows, taps], (rows, places[rows, taps])), (len(places), size))
+
+
+def _bell(sigma: float) -> Array:
+    """Samples of a Gaussian. A narrow one is widened until they have the variance asked for."""
+    steps = np.arange(-math.ceil(REACH * sigma), math.ceil(REACH * sigma) + 1)
+
+    def sampled(width: float) -> Array:
+        weights = np.exp(-0.5 * (steps / width) ** 2)
+        return weights / weights.sum()
+
+    if sigma >= 1:
+        return sampled(sigma)
+    low, high = 0.0, 1.1
+    for _ in range(40):
+        width = (low + high) / 2
+        low, high = (width, high) if sampled(width) @ steps**2 < sigma**2 else (low, width)
+    return sampled(high)
+
+
+@lru_cache(256)
+def _taps(size: int, r: float, blur: float, dtype: np.dtype) -> tuple[Array, Array]:
+    """`matrix` as the kernel takes it: the old pixels of each new one, and their weights."""
+    weights = matrix(size, r, blur)
+    counts = np.diff(weights.indptr)[:, None]
+    steps = np.arange(4 * math.ceil(counts.max() / 4))
+    at = weights.indptr[:-1, None] + np.minimum(steps, counts - 1)
+    return weights.indices[at].astype(np.int64), (weights.data[at] * (steps < counts)).astype(dtype)
