@@ -9,4 +9,5 @@ from .prediction.covariance import clutter_covariance as clutter_covariance
 from .prediction.implanting import implant as implant
 from .prediction.predicting import predict as predict
 from .reference import DETECTORS as DETECTORS
+from .running import find_boxes as find_boxes
 from .search import matched_search as matched_search

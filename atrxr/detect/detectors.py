@@ -19,6 +19,7 @@ from ..core.types import PathLike, Source, Swept
 from ..core.unpacking import Output
 from ..io.labels.detections import Read
 from ..io.stack import as_stack
+from ..io.swept import as_swept
 from .given import detector_from
 from .model import Boxes, Detector, Run, without_no_data
 from .reference import DETECTORS
@@ -63,7 +64,7 @@ def respond(ds: Source, detector: Detectors = "top_hat", *, k: Swept = DEFAULT_K
     >>> {dim: int(index) for dim, index in response.argmax(...).items()}
     {'y': 50, 'x': 80}
     """
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     several = isinstance(detector, list | tuple)
     sizes = {dim: ds.sizes[dim] for dim in PIXEL_DIMS}
     output = Output(sizes, "float32", {"long_name": "detector's response", "units": "1"})
@@ -111,9 +112,9 @@ def map_with_k(
     return sweep(ds, [Call(function, outputs, {"k": factors.astype(float)})], inputs)
 
 
-def labelled(ds: Source) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
+def labelled(ds: Source, *, swept: bool = False) -> tuple[xr.Dataset, dict[str, xr.DataArray]]:
     """A stack that must have targets, and the inputs that bring them to each frame."""
-    ds = as_stack(ds)
+    ds = as_swept(ds) if swept else as_stack(ds)
     if not (inputs := label_inputs(ds)):
         raise ValueError("the stack has no targets; open it with targets= (or --targets)")
     return ds, inputs

@@ -1,5 +1,6 @@
 """Detectors that have been run elsewhere: stacks of responses, and tables of detections."""
 
+import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,7 +13,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.dims import FRAME_DIMS, PIXEL_DIMS, frame_sizes
+from ..core.dims import PIXEL_DIMS, frame_sizes, place_dims, swept_dims
 from ..core.frame import Frame
 from ..core.parameters import look_up
 from ..core.targets import counts_outside
@@ -20,6 +21,7 @@ from ..core.types import Source, StorageOptions
 from ..io.files import redact
 from ..io.labels import detections, masks
 from ..io.stack import as_stack, check_strict
+from ..io.swept import cells, check_tells_cells, rows_of_cell
 from .model import Boxes, Detector, without_no_data
 from .reference import DETECTORS
 
@@ -29,7 +31,11 @@ def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector
     name = str(given) if isinstance(given, str | os.PathLike) else None
     if is_table(given):
         name = given.name if isinstance(given, detections.Read) else redact(name or "detections")
-        return _from_table(name, detections.read(given, ds, name, by_class), ds)
+        tables = [
+            detections.read(_of_cell(given, cell, ds), cell, name, by_class)
+            for cell in cells(ds, swept_dims(ds))
+        ]
+        return _from_table(name, tables, ds)
     try:
         return Detector(name or "response", _response, {"response": _aligned(given, ds)})
     except FileNotFoundError:
@@ -38,6 +44,13 @@ def detector_from(given: Any, ds: xr.Dataset, by_class: bool = True) -> Detector
         raise ValueError(
             f"detector {name!r} is neither a file nor one of {', '.join(DETECTORS)}"
         ) from None
+
+
+def _of_cell(given: Any, cell: xr.Dataset, ds: xr.Dataset) -> Any:
+    if isinstance(given, Mapping):
+        return {sensor: _of_cell(each, cell, ds) for sensor, each in given.items()}
+    check_tells_cells(given, swept_dims(ds))
+    return rows_of_cell(given, cell) if isinstance(given, pd.DataFrame) else given
 
 
 def is_table(given: object, storage_options: StorageOptions | None = None) -> bool:
@@ -55,7 +68,10 @@ def is_table(given: object, storage_options: StorageOptions | None = None) -> bo
 def _aligned(given: Source, ds: xr.Dataset) -> xr.DataArray:
     """Match a DataArray to the stack by its labels, files by their names, and all else in order."""
     if isinstance(given, xr.DataArray) and {"frame", *PIXEL_DIMS} <= set(given.indexes):
-        return look_up(ds, given, (*FRAME_DIMS, *PIXEL_DIMS), "the response")
+        if lacking := {*swept_dims(ds)} - {*given.dims}:
+            raise ValueError(f"the response must be over the stack's dimensions {lacking} too")
+        return look_up(ds, given, tuple(map(str, ds.image.dims)), "the response")
+    check_tells_cells(given, swept_dims(ds))
     stack = as_stack(given)
     check_strict(stack, "the response")
     if set(stack.sensor.values) >= set(ds.sensor.values):
@@ -96,17 +112,22 @@ def places_of(table: pd.DataFrame, ds: xr.Dataset) -> NDArray[np.intp]:
     return places
 
 
-def _from_table(name: str, table: pd.DataFrame, ds: xr.Dataset) -> Detector:
-    """Hand each frame its own rows, best first, as bytes, which dask hashes and sends quickly."""
-    places = places_of(table, ds)
+def _from_table(name: str, tables: list[pd.DataFrame], ds: xr.Dataset) -> Detector:
+    """Hand each frame its own rows, best first, as bytes, which dask hashes and sends quickly.
+
+    There is a table for each cell of the stack.
+    """
+    table, sizes = pd.concat(tables), {dim: ds.sizes[dim] for dim in place_dims(ds)}
+    cell = np.repeat(np.arange(len(tables)), [len(each) for each in tables])
+    places = places_of(table, ds) * len(tables) + cell
     codes, classes = pd.factorize(table["class"])
     rows = np.column_stack([table[["score", *detections.EDGES, *detections.EXACT]], codes])
     order = np.lexsort((-rows[:, 0], places))
     used, starts = np.unique(places[order], return_index=True)
-    by_frame = np.full(ds.height.size, b"", object)
+    by_frame = np.full(math.prod(sizes.values()), b"", object)
     for place, part in zip(used, np.split(rows[order], starts[1:]), strict=False):
         by_frame[place] = part.tobytes()
-    inputs = {"detections": xr.DataArray(by_frame.reshape(ds.height.shape), dims=FRAME_DIMS)}
+    inputs = {"detections": xr.DataArray(by_frame.reshape(*sizes.values()), dims=[*sizes])}
     if any(classes):
         kinds = ds.target_class.variable
         inputs["target_class"] = xr.DataArray(kinds.set_dims({"target": 1} | dict(kinds.sizes)))

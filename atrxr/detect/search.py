@@ -14,7 +14,7 @@ from ..core.parameters import as_dimension, as_json, for_stack
 from ..core.targets import has_ignored, label_inputs, on_ignored, outlines
 from ..core.types import Quantity, Source
 from ..core.unpacking import Output
-from ..io.stack import as_stack
+from ..io.swept import as_swept
 from ..kernels.detection.correlation import assign, correlate
 from ..kernels.detection.filters import highest
 from ..kernels.planes import blank
@@ -101,7 +101,7 @@ def matched_search(
     >>> int(found.row), int(found.col)
     (50, 80)
     """
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     noise = {name: v for name, v in (("sigma", sigma), ("background", background)) if v is not None}
     if noise and threshold is not None:
         raise ValueError(f"{min(noise)} serves to set the threshold from p_f; leave it out")

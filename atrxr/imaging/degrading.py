@@ -118,7 +118,7 @@ def degrade(
             isinstance(camera, Camera) and isinstance(to, Camera) and counts_per_kelvin is not None
         ):
             raise ValueError(
-                "to imitate a camera, give camera, the Camera that made the footage; to, the Camera "
+                "to imitate a camera, give camera, the Camera that made the footage; to, the one "
                 "to imitate; and counts_per_kelvin, the footage's gain, which is 1 for temperatures"
             )
         gain = _checked({"counts_per_kelvin": counts_per_kelvin}, ds)["counts_per_kelvin"]

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..core.dims import PIXEL_DIMS
 from ..core.types import Parameter, Source
-from ..io.stack import as_stack
+from ..io.swept import as_swept
 from ..metrics import METRICS, Metric
 from ..metrics.registry import choose
 from .running import run_metrics
@@ -40,7 +40,7 @@ def metric_map(ds: Source, name: str, **parameters: Parameter) -> xr.DataArray:
     >>> dict(atrxr.metric_map(stack, "snr_in").sizes)
     {'sensor': 1, 'frame': 1, 'y': 128, 'x': 160}
     """
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     inputs = supplied(ds, {})
     entry = _detail(name, "map", inputs)
     entry = replace(entry, dims=(*(dim for dim in entry.dims if dim == "scale"), *PIXEL_DIMS))
@@ -86,7 +86,7 @@ def metric_table(
     >>> table[["label", "region_contrast"]].round(2).values.tolist()
     [[1.0, 0.33], [2.0, 0.33]]
     """
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     inputs = supplied(ds, {"labels": labels, "lines": lines})
     entry = replace(_detail(name, "table", inputs), dtype="object")
     result = run_metrics(ds, [entry], parameters, nested, inputs=inputs)[name]

@@ -11,6 +11,7 @@ from ..core.parameters import as_dimension
 from ..core.types import Parameter, Source, Swept
 from ..core.windows import Window
 from ..io.stack import as_stack
+from ..io.swept import as_swept
 from ..metrics import Metric
 from ..metrics.pixels import ratio
 from ..metrics.registry import SHARED_PARAMETERS, Choice, choose
@@ -58,7 +59,7 @@ def segment(ds: Source, *, nested: bool = False) -> xr.DataArray:
     25
     """
     labels = Metric("labels", _labels, "region label", dims=("scale", "y", "x"), dtype="int32")
-    result = run_metrics(as_stack(ds), [labels], {}, nested)
+    result = run_metrics(as_swept(ds), [labels], {}, nested)
     status = {"status": result.status.variable} if "status" in result else {}
     return result.labels.assign_coords(status)
 
@@ -106,7 +107,7 @@ def regions(
         for name, about in COLUMNS.items()
     ]
     rank = {"rank": np.arange(1, top + 1)}
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     inputs = supplied(ds, {"labels": labels})
     return run_metrics(ds, columns, {"edge_sigma": edge_sigma}, nested, rank, inputs=inputs)
 
@@ -139,7 +140,7 @@ def similarity_cdf(
         "cdf", function, "fraction of regions at or below v", dims=("scale", *map(str, levels.dims))
     )
     coords = {str(dim): levels[dim].variable for dim in levels.dims}
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     inputs = supplied(ds, {"labels": labels})
     return run_metrics(ds, [cdf], {"edge_sigma": edge_sigma}, nested, coords, inputs=inputs).cdf
 
@@ -224,7 +225,7 @@ def score(
     >>> int(scores.difficulty.sel(sensor="lwir", scale=3).idxmax("frame"))  # the clutter rises
     3
     """
-    ds = as_stack(ds)
+    ds = as_swept(ds) if model is None else as_stack(ds)
     maps: dict[str, Source | Candidates | None] = {
         "labels": labels,
         "lines": lines,

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..core.dims import FRAME_DIMS, IMAGE_DIMS, PIXEL_DIMS
+from ..core.dims import FRAME_DIMS, IMAGE_DIMS, PIXEL_DIMS, swept_dims
 from ..core.parameters import lined_up
 from ..core.targets import target_inputs
 from ..io.stack import check_strict, open_stack
@@ -32,6 +32,11 @@ def supplied(ds: xr.Dataset, given: Mapping[str, Any]) -> dict[str, Inputs]:
         if value is None:
             continue
         array = _candidates(value, ds) if name == "candidates" else _image(name, value, ds)
+        if lacking := {*ds.height.dims} - {*FRAME_DIMS, *array.dims}:
+            raise ValueError(
+                f"the frames' sizes differ along {min(map(str, lacking))}, so {name} needs that "
+                "dimension too; or else select one version of the frames with stack.sel"
+            )
         if "scale" not in array.dims:
             found[name] = {name: array}
         elif name in BY_SCALE:
@@ -54,14 +59,15 @@ def _image(name: str, value: Any, ds: xr.Dataset) -> xr.DataArray:
         value = value.image.isel(sensor=0, drop=True) if lone else value.image
     if not isinstance(value, xr.DataArray):
         data = value if hasattr(value, "dask") else np.asarray(value)
-        if data.ndim < 2 or data.shape != ds.image.shape[-data.ndim :]:
+        shape = tuple(ds.sizes[dim] for dim in IMAGE_DIMS)
+        if data.ndim < 2 or data.shape != shape[-data.ndim :]:
             raise ValueError(
                 f"{name} has shape {data.shape}, but the stack's (sensor, frame, y, x) is "
-                f"{ds.image.shape}; give its last two, three or four axes"
+                f"{shape}; give its last two, three or four axes"
             )
         value = xr.DataArray(data, dims=IMAGE_DIMS[-data.ndim :])
     if value.dtype.kind not in "biuf" or not {*PIXEL_DIMS} <= {*value.dims} <= {
-        *IMAGE_DIMS,
+        *ds.image.dims,
         "scale",
     }:
         raise ValueError(
@@ -98,7 +104,7 @@ def _candidates(value: Any, ds: xr.Dataset) -> xr.DataArray:
         array = _from_table(value, names, ds)
     else:
         array = lined_up("candidates", value.reset_coords()[names].to_dataarray("field"), ds)
-        if len({*array.dims} - {*PLACES, "field"}) != 1:
+        if len({*array.dims} - {*PLACES, *swept_dims(ds), "field"}) != 1:
             raise ValueError("candidates needs one dimension besides sensor, frame and scale")
     for dim in FRAME_DIMS:
         if dim not in array.dims and ds.sizes[dim] > 1:
@@ -110,7 +116,7 @@ def _candidates(value: Any, ds: xr.Dataset) -> xr.DataArray:
 
 def _from_table(table: pd.DataFrame, names: list[str], ds: xr.Dataset) -> xr.DataArray:
     """Rows of frames that the stack lacks are left out, since it may be a selection."""
-    dims = [dim for dim in PLACES if dim in table]
+    dims = [dim for dim in (*PLACES, *map(str, swept_dims(ds))) if dim in table]
     places = [ds.get_index(dim).get_indexer(table[dim]) for dim in dims]
     for dim, place in zip(dims, places, strict=True):
         if place.size and place.max() < 0 and (dim != "frame" or table[dim].dtype.kind not in "iu"):

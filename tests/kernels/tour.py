@@ -114,6 +114,7 @@ def calls(ds, rng):
     yield detect.count_detections(ds, own_detector, thresholds=[-1, 20, 40, 150])
     yield detect.count_detections(ds, "top_hat", thresholds=[-1, 0, 5], k=k, rule="peak")
     yield atrxr.evaluate(ds, own_detector, threshold=40, resamples=0)
+    yield atrxr.imaging.degrade(ds, r=[1, 2.3], blur=0.6, sigma=2).image
     yield detect.matched_search(ds, template, p_f=0.2, sigma=1, closing=3)
     if min(ds.image.shape[-2:]) >= 43:  # the least that they take
         yield detect.predict(ds, **TARGET)

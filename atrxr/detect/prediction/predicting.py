@@ -9,7 +9,7 @@ import xarray as xr
 
 from ...core.frame import Frame
 from ...core.types import Quantity, Source
-from ...io.stack import as_stack
+from ...io.swept import as_swept
 from ..swept import arguments
 from .filters import Square
 from .formulas import Formula, over_grid
@@ -88,7 +88,7 @@ def predict(
     """
     if r is None and goal is None:
         raise ValueError("r and goal are both missing: give r for p_d, or goal for max_range")
-    ds = as_stack(ds)
+    ds = as_swept(ds)
     given = arguments(
         ds,
         **({} if r is None else {"r": r}),
