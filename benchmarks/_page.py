@@ -18,6 +18,7 @@ AREAS = [
     "fitting",
     "masks",
     "roc",
+    "degrading",
     "commands",
     "reading",
     "scale",
