@@ -88,7 +88,7 @@ def count_detections(
     >>> counts.false_alarms.values.ravel().tolist()
     [1, 0]
     """
-    ds, inputs = labelled(ds)
+    ds, inputs = labelled(ds, swept=True)
     if "target" not in ds.dims:  # one slot was selected
         ds = ds.assign_coords(target=[ds.target.item() if "target" in ds.coords else 0])
     chosen, *others = as_detectors(detector, ds, by_class)
@@ -164,7 +164,8 @@ def _thresholds(
 
 def _probe(ds: xr.Dataset, detector: Detector, k: Swept) -> NDArray[Any]:
     """Responses of the top tenth, in some frames spread over the stack."""
-    frames = spread(np.flatnonzero((ds.height > 0).any("sensor")), PROBED_FRAMES)
+    exists = (ds.height > 0).any({*ds.height.dims} - {"frame"})
+    frames = spread(np.flatnonzero(exists), PROBED_FRAMES)
     function, inputs = partial(_top_tenth, detector.run), detector.isel(frame=frames).inputs
     output = {"values": Output({"rank": PROBED_RANKS})}
     values = map_with_k(ds.isel(frame=frames), function, output, inputs, k)["values"].values

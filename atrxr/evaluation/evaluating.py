@@ -13,6 +13,7 @@ from ..detect.detectors import DEFAULT_K, DetectorLike, labelled
 from ..detect.given import is_table
 from ..io.labels.settings import Reading
 from .boxes import Rule, box_outcomes, iou_levels
+from .cells import in_each_cell
 from .curves import Key
 from .frames import Frames, check_no_stride, clip_coords, frames_run
 from .groups import check_bins
@@ -27,6 +28,7 @@ from .thresholds import Choice
 RULES = ("iou", "centroid", "peak")
 
 
+@in_each_cell
 def evaluate(
     ds: Source,
     detector: DetectorLike | Sequence[DetectorLike] | Mapping[str, DetectorLike],

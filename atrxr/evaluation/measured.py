@@ -55,7 +55,7 @@ def measured_difficulty(
     >>> bool(hard[0] < hard[-1])
     True
     """
-    ds, inputs = labelled(ds)
+    ds, inputs = labelled(ds, swept=True)
     detectors = as_detectors(detector, ds, by_class)
     for each in detectors:
         if inputs.keys() & each.inputs.keys():

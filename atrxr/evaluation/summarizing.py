@@ -13,6 +13,7 @@ from ..kernels.detection.precision import RECALL_LEVELS
 from ..kernels.forms import Mask
 from ..store import check_whole
 from . import figures
+from .cells import in_each_cell
 from .curves import MAX_POINTS, Key
 from .figures import AREAS, ERRORS, Drawn, Figures, Group
 from .glossary import DIMS, LOWER_IS_BETTER, about
@@ -27,6 +28,7 @@ EACH = "each_"
 OUTCOMES = "hits", "present", "found", "threshold", "detection_score", "run_number", "clip"
 
 
+@in_each_cell
 def summarize(
     result: xr.Dataset,
     by: Key | Sequence[Key] | None = None,

@@ -19,12 +19,14 @@ from ..metrics.registry import FROM_TARGETS, choose
 from ..scoring.scores import score
 from .agreement import COLUMNS, FEWEST_FRAMES, agreement
 from .batches import batches
+from .cells import in_each_cell
 from .disturbing import noisy, shifted
 from .measured import NAME, PANEL, measured_difficulty
 from .resampling import MAX_RESAMPLES, draw_clips
 from .sampling import clips_of, spread
 
 
+@in_each_cell
 def validate(
     ds: Source,
     metrics: str | Iterable[str] = "all",

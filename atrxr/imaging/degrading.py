@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 
+import dask
 import numpy as np
 import xarray as xr
 
@@ -201,7 +202,8 @@ def _image(
     scenes = map_frames(ds, scene_of, {"scene": OBJECTS}, inputs)["scene"].variable
     rest = {name: values.variable for name, values in settings.items()}
     geometry = {name: rest.pop(name) for name in ("r", "blur")}
-    scenes = map_places(farther, {"scene": scenes, **geometry}, chunks, OBJECTS)
+    with dask.annotate(shared=True):  # or dask fuses the steps, and repeats them in each cell
+        scenes = map_places(farther, {"scene": scenes, **geometry}, chunks, OBJECTS)
     finish = partial(sensed, quantize=quantize, generation=before)
     return map_places(
         finish, {"scene": scenes, **rest}, chunks, replace(plane, attrs=ds.image.attrs)

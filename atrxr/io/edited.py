@@ -169,7 +169,10 @@ def _with_positions(ds: xr.Dataset, dim: str, is_tied: bool) -> xr.Dataset:
             raise _resampled(dim)
         whole = np.full((ds.sizes["sensor"], ds.sizes["frame"]), ds.sizes[dim], "i4")
         positions, ds = np.arange(ds.sizes[dim]), ds.assign_coords({size: (FRAME_DIMS, whole)})
-    return ds.assign_coords({name: (dim, positions, places.attrs)})
+    settled = xr.Variable(dim, positions, places.attrs)
+    if name in ds.coords and places.dtype == settled.dtype and places.equals(settled):
+        return ds  # assigning takes milliseconds
+    return ds.assign_coords({name: settled})
 
 
 def _positions(places: xr.Variable, dim: str) -> NDArray[np.int64] | None:
