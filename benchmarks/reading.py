@@ -3,10 +3,15 @@
 Wall time, with files in the page cache. The video is 3,000 real frames of 320×256 in H.264, which
 PyAV decodes in one pass; both sides use one thread. The boxes are random, ten to a frame; atrxr
 also checks them and joins them to the frames, where pycocotools loads and indexes them.
+
+Radiometric files are opened and read whole. The JPEGs are six real ones in turn, the SEQ repeats a
+real frame of 640×512, and the PTW holds frames of 320×256. pyradi is no peer that installs, so the
+PTW is held against a plain loop over its frames with `numpy.fromfile`.
 """
 
 import io
 import json
+import struct
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +20,7 @@ from itertools import islice
 from pathlib import Path
 
 import av
+import flyr
 import numpy as np
 import xarray as xr
 from PIL import Image
@@ -35,6 +41,7 @@ def figures() -> Iterator[Row]:
         yield whole_video(long_video(folder))
         yield indexing(pictures(folder / "png", (32, 32), FILES), "PNG")
         yield coco(folder)
+        yield from (radiometric_jpegs(folder), sequence(folder), film(folder))
 
 
 def checks() -> Iterator[Row]:
@@ -44,6 +51,7 @@ def checks() -> Iterator[Row]:
         Image.fromarray(aerial_frames(100)[0, :32, :32]).save(folder / "small.tif")
         contents = [(folder / "small.tif").read_bytes()] * 40
         yield indexing(linked(folder / "tif", contents, FILES, "tif"), "TIFF")
+        yield long_sequence(folder)
 
 
 def long_video(folder: Path) -> Path:
@@ -101,6 +109,60 @@ def coco(folder: Path) -> Row:
     what = f"Time of `read_boxes` for {len(boxes):,} boxes in COCO, against pycocotools"
     with redirect_stdout(io.StringIO()):
         return against(what, lambda: atrxr.io.read_boxes(path, stack), lambda: COCO(path), None)
+
+
+def radiometric_jpegs(folder: Path) -> Row:
+    real = sorted(data_folder().glob("radiometric/flir-jpeg/*.jpg"))
+    files = linked(folder / "flir", [path.read_bytes() for path in real], sized(300, 6), "jpg")
+    return against(
+        "Time from radiometric JPEGs to kelvin, against flyr",
+        lambda: chunked(atrxr.open_stack(files, temperature=True).image),
+        lambda: [flyr.unpack(str(path)).kelvin.size for path in files.iterdir()],
+        0.5,
+    )
+
+
+def sequence(folder: Path) -> Row:
+    frame, count = (data_folder() / "radiometric/frame_000000.fff").read_bytes(), sized(300, 3)
+    (path := folder / "a.seq").write_bytes(frame * count)
+
+    def plain() -> None:
+        for number in range(count):
+            counts = np.fromfile(path, "<u2", 640 * 512, offset=number * len(frame) + 544)
+            1428 / np.log(364058 / (1.1 * counts - 500) + 1)
+
+    return against(
+        "Time from a SEQ to kelvin, against Planck's law in NumPy with the constants at hand",
+        lambda: chunked(atrxr.open_stack(path, temperature=True).image),
+        plain,
+        None,
+    )
+
+
+def film(folder: Path) -> Row:
+    real = (data_folder() / "radiometric/ptw/PyradiSampleLWIR.ptw").read_bytes()
+    head, count, size = bytearray(real[:3476]), sized(2000, 3), 320 * 256
+    struct.pack_into("<3I", head, 19, size + 508, size, count)
+    struct.pack_into("<2H", head, 377, 320, 256)
+    (path := folder / "a.ptw").write_bytes(head + real[3476:][: 1016 + 2 * size] * count)
+
+    def plain() -> None:
+        for number in range(count):
+            np.fromfile(path, "<u2", size, offset=4492 + number * (1016 + 2 * size))
+
+    what = "Time to read a PTW, against a loop that knows its layout"
+    return against(what, lambda: chunked(atrxr.open_stack(path).image), plain, None)
+
+
+def long_sequence(folder: Path) -> Row:
+    """A real frame whose pixels are cut to 8×8."""
+    frame = bytearray((data_folder() / "radiometric/frame_000000_le.fff").read_bytes()[:2908])
+    struct.pack_into("<I", frame, 112, 160)
+    struct.pack_into("<2H", frame, 2750, 8, 8)
+    (path := folder / "long.seq").write_bytes(frame * FILES)
+    start = time.perf_counter()
+    atrxr.open_stack(path)
+    return Row(f"Opening a SEQ of {FILES:,} frames", time.perf_counter() - start, "s", at_most=3)
 
 
 def against(

@@ -210,6 +210,8 @@ def _find_remote(
     place = re.search(re.escape(root) + r"/*(?=::|$)", url)
     head = url[: place.start()] if place else fs.unstrip_protocol("")
     tail = url[place.end() :] if place else ""
+    if tail and not root:  # the top of an archive, as in zip://::run.zip
+        head = head.rstrip(":") + "://"
 
     def file(path: str, info: Mapping[str, Any]) -> File:
         name = redact(head + path + tail)

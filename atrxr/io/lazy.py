@@ -37,7 +37,7 @@ def lazy_frames(
     """Return pixels as (sensor, frame, y, x), padded to `shape`, and which frames were skipped."""
     step = step or _step(sensors, shape, dtype)
     options = replace(options, storage_options=None)  # each file has its own file system
-    token = tokenize(list(map(_fingerprint, sensors)), shape, dtype, step, repr(options), finish)
+    token = tokenize(list(map(_fingerprint, sensors)), shape, dtype, step, options.identity, finish)
     sensors = [_aligned(sensor, step) for sensor in sensors]
     return _arrays(Plan(token, sensors, shape, dtype, step, options, finish))
 

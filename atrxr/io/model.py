@@ -16,6 +16,8 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 MAX_PIXELS = 2**28
 TRUNCATED = "the file is truncated"
+UNCALIBRATED = "it holds no calibration, so it has no temperatures; leave out temperature=True"
+BEHIND_PICTURE = -1  # the plane of counts in a JPEG whose picture has another size
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,17 @@ class Options:
     max_pixels: int = MAX_PIXELS
     skip: bool = False
     storage_options: Mapping[str, object] | None = field(default=None, repr=False, compare=False)
+    temperature: bool = field(default=False, repr=False)
+
+    @property
+    def identity(self) -> str:
+        """All that pixels depend on. Resuming compares this text, so it must stay as it is."""
+        return repr(self) + " in kelvin" * self.temperature
 
     @property
     def layout(self) -> str:
         """All that a file's header depends on."""
-        return repr(replace(self, skip=False))
+        return replace(self, skip=False).identity
 
     def check_size(self, height: int, width: int) -> None:
         if height * width > self.max_pixels:

@@ -16,7 +16,7 @@ from .files import File, find, suffix
 from .formats import readers
 from .index import Index
 from .ledger import NO_FILE, files_in, tabulate
-from .model import Array, Clip, Options, unreadable
+from .model import UNCALIBRATED, Array, Clip, Options, unreadable
 
 DEFAULT_SENSOR = "sensor0"
 LOSSY = {"jpg", "jpeg", "mp4", "mov", "webm"}
@@ -190,6 +190,8 @@ def _survey(
         for number, part in enumerate(_parts(source, options)):
             if isinstance(part, File):
                 yield part
+            elif options.temperature:
+                raise ValueError(f"cannot read {describe(part)}: {UNCALIBRATED}")
             else:
                 places.append(number - len(found))
                 found.append(arrays.clips(part, options.dims))

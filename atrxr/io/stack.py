@@ -23,6 +23,7 @@ from .index import Index
 from .lazy import lazy_frames
 from .model import MAX_PIXELS, Array, Options, invert
 from .pattern import parse_names
+from .previews import noted
 from .selective import selective
 from .sensors import Sensor, gather, per_sensor
 
@@ -65,6 +66,7 @@ def open_stack(
     *,
     scales: ArrayLike = DEFAULT_SCALES,
     gray_range: float | Mapping[str, float] | Sequence[float] | None = None,
+    temperature: bool = False,
     black_hot: bool | str | Sequence[str] | Mapping[str, bool] = False,
     ignore: Ignored | Mapping[str, Ignored] | None = None,
     keep_defects: bool = False,
@@ -95,7 +97,10 @@ def open_stack(
         Disk diameters in pixels, odd and at least 3.
     gray_range : float, or one per sensor
         G_max, by which contrasts are divided. The default is ``2**bits - 1`` for integers, with the
-        bits that the file declares, and 1 for floats.
+        bits that the file declares, 1 for floats, and 655.35 for kelvin.
+    temperature : bool
+        Read FLIR's radiometric files as float32 kelvin, by each frame's own calibration,
+        emissivity, atmosphere and window. Any other source is then an error.
     black_hot : bool, or names of sensors
         Invert frames in which hotter is darker.
     ignore : array, path or list of boxes, or a mapping from sensors to these
@@ -133,9 +138,9 @@ def open_stack(
     Returns
     -------
     xarray.Dataset
-        ``image`` (sensor, frame, y, x) holds the stored counts, padded with zeros to the largest
-        frame. The coordinates ``height`` and ``width`` give each frame's true size, and ``source``,
-        ``source_frame`` and ``time`` its origin.
+        ``image`` (sensor, frame, y, x) holds the stored counts or kelvin, padded with zeros to the
+        largest frame. The coordinates ``height`` and ``width`` give each frame's true size, and
+        ``source``, ``source_frame`` and ``time`` its origin.
 
     Examples
     --------
@@ -157,7 +162,11 @@ def open_stack(
         )
     raw = _raw_layout(raw_shape, raw_dtype, raw_offset)
     skip = on_error == "skip"
-    options = Options(variable, tuple(dims or ()), *raw, max_pixels, skip, storage_options)
+    if not isinstance(temperature, bool | np.bool_ | None):
+        raise ValueError(f"temperature must be True, for kelvin, or False; got {temperature!r}")
+    options = Options(
+        variable, tuple(dims or ()), *raw, max_pixels, skip, storage_options, bool(temperature)
+    )
     sensors = gather(_bare(source), options, index or Index())
     ranges = per_sensor(gray_range, list(sensors), "gray_range")
     dtypes = []
@@ -192,6 +201,10 @@ def open_stack(
     )
     for key, values in stack.variables.items():
         values.attrs.update(zip(("long_name", "units"), DESCRIPTIONS[str(key)], strict=True))
+    if temperature:
+        stack.image.attrs.update(long_name="temperature", units="K")
+        stack.gray_range.attrs.update(units="K")
+    stack = noted(stack, sensors)
 
     if keep_defects:
         about = {"long_name": "defective pixels are scored as they are", "units": "1"}

@@ -12,6 +12,7 @@ from ..io import open_stack
 from .frames import draw_frame, draw_tail, view_of
 
 READING = (
+    "temperature",
     "black_hot",
     "ignore",
     "keep_defects",

@@ -138,25 +138,6 @@ def test_animations_keep_all_their_frames(tmp_path):
         pixels(tmp_path / "a.png")
 
 
-@pytest.mark.parametrize(
-    ("marker", "payload"),
-    [(b"\xff\xe1", b"FLIR\0\1\0\0FFF\0"), (b"\xff\xe3", bytes(60_000))],
-    ids=["flir", "dji"],
-)
-def test_the_preview_of_a_radiometric_jpeg_is_never_read(tmp_path, marker, payload):
-    Image.fromarray(frames(1)[0]).save(path := tmp_path / "a.jpg")
-    data = path.read_bytes()
-    path.write_bytes(data[:2] + marker + struct.pack(">H", len(payload) + 2) + payload + data[2:])
-    with pytest.raises(ValueError, match=r"a\.jpg.*radiometric.*exiftool"):
-        atrxr.open_stack(tmp_path)
-
-
-def test_flir_sequences_are_refused_with_the_way_out(tmp_path):
-    (tmp_path / "a.SEQ").write_bytes(b"FFF\0" + bytes(99))
-    with pytest.raises(ValueError, match=r"a\.SEQ.*TIFF"):
-        atrxr.open_stack(tmp_path)
-
-
 def test_real_frames(data):
     stack = atrxr.open_stack(data / "hit-uav/JPEGImages").isel(sensor=0, frame=[0, 150])
     for image, path in zip(stack.image.values, stack.source.values, strict=True):

@@ -16,7 +16,9 @@ import numpy as np
 
 from ..files import File
 from ..model import (
+    BEHIND_PICTURE,
     TRUNCATED,
+    UNCALIBRATED,
     Array,
     Header,
     Options,
@@ -26,12 +28,13 @@ from ..model import (
     upright,
     upright_size,
 )
+from .fff import Frame
 
 NETPBM = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" * 3 + rb"\s")
 JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 RADIOMETRIC = (
-    "it is a radiometric JPEG, whose picture is only a preview; export its counts as 16-bit TIFF "
-    "with the camera maker's software, or extract them with exiftool -b -{}"
+    "it is a radiometric JPEG of another maker than FLIR, whose picture is only a preview; export "
+    "its counts as 16-bit TIFF with the maker's software, or extract them with exiftool -b -{}"
 )
 INDICES = 1  # the plane of a header that asks for a palette's indices rather than its colours
 DEEP_MODES = {"1": "bool", "I;16": "uint16", "I;16B": "uint16", "I": "int32", "F": "float32"}
@@ -46,17 +49,27 @@ class Picture(NamedTuple):
     gray_range: float
     orientation: int
     decode: Callable[[bytes], Array]
+    thermal: Frame | None = None  # what is read in its place
 
 
 def probe(file: File, options: Options) -> tuple[Header, ...]:
     with file.open() as stream:
-        height, width, dtype, gray_range, orientation, _ = _parse(stream)
+        height, width, dtype, gray_range, orientation, _, thermal = _parse(stream)
+    if thermal:
+        size, depth = upright_size(*thermal.shape(), orientation), thermal.depth(options)
+        plane = 0 if thermal.shape() == (height, width) else BEHIND_PICTURE
+        return (Header(1, *size, *depth, plane=plane),)
+    if options.temperature:
+        raise ValueError(UNCALIBRATED)
     return (Header(1, *upright_size(height, width, orientation), dtype, gray_range),)
 
 
 def read(file: File, header: Header, frames: Array, options: Options) -> Iterator[Array]:
     picture = _parse(BytesIO(data := file.read()))
-    pixels = _indices(data) if header.plane == INDICES else picture.decode(data)
+    if picture.thermal:
+        pixels = picture.thermal.image(options)
+    else:
+        pixels = _indices(data) if header.plane == INDICES else picture.decode(data)
     yield upright(luma(pixels) if pixels.ndim == 3 else pixels, picture.orientation)
 
 
@@ -100,7 +113,7 @@ def _decode_png(top: int, data: bytes) -> Array:
 
 
 def _jpeg(stream: IO[bytes]) -> Picture:
-    orientation, frame, embedded = 1, b"", 0
+    orientation, frame, embedded, flir = 1, b"", 0, []
     while True:
         lead, marker, size = struct.unpack(">BBH", stream.read(4))
         if lead != 0xFF or marker in (0x00, 0xFF):  # padding between segments
@@ -112,13 +125,20 @@ def _jpeg(stream: IO[bytes]) -> Picture:
         elif (segment := stream.read(max(size - 2, 0))).startswith(b"Exif\0"):
             orientation = _orientation(segment)
         elif marker == 0xE1 and segment.startswith(b"FLIR\0"):
+            flir.append(segment)
+        elif marker == 0xE1 and segment.startswith((b"PARROT\0II", b"PARROT\0MM")):
             raise ValueError(RADIOMETRIC.format("RawThermalImage"))
+        elif marker == 0xE2 and segment.startswith(b"IJPEG\0", 4):  # InfiRay
+            raise ValueError(RADIOMETRIC.format("ImagingData"))
         elif marker == 0xE3 and (embedded := embedded + size) > 2**15:  # DJI's counts lie in APP3
             raise ValueError(RADIOMETRIC.format("ThermalData"))
     bits, height, width, colours = struct.unpack_from(">BHHB", frame)
     decode = partial(_decode_jpeg, stream.tell(), colours)
     dtype = "uint16" if bits > 8 else "uint8"
-    return Picture(height, width, dtype, 2**bits - 1, orientation, decode)
+    thermal = Frame.of_segments(flir) if flir else None
+    if thermal and b"\xff\xd9" not in stream.read():
+        raise ValueError(TRUNCATED)
+    return Picture(height, width, dtype, 2**bits - 1, orientation, decode, thermal)
 
 
 def _decode_jpeg(scan: int, colours: int, data: bytes) -> Array:

@@ -1,6 +1,7 @@
 """Choosing a file's reader, and holding every reader to the same checks and errors."""
 
 import logging
+import re
 from collections.abc import Container, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from ...core.terminal import printable
 from ..files import File, redact, suffix
 from ..ledger import files_in
-from ..model import Array, Header, Options, native_type, unreadable
+from ..model import UNCALIBRATED, Array, Header, Options, native_type, unreadable
 
 FORMATS = {
     "images": "png jpg jpeg jpe jfif rjpg bmp pgm ppm pnm webp",
@@ -22,15 +23,19 @@ FORMATS = {
     "3gp h264 264 h265 265 hevc ivf mjpg mjpeg mj2 jp2 gif apng",
     "stored": "npy npz h5 hdf5 hdf he5 nc nc4 zarr",
     "raw": "raw",
-    "flir": "seq csq fff ats sfmov",
+    "flir": "seq csq fff",
+    "ptw": "ptw",
+    "closed": "ats sfmov",
 }
 READERS = {extension: kind for kind, names in FORMATS.items() for extension in names.split()}
 RAW_SUFFIXES = {"raw", "bin", "dat", "img", "y8", "y16", "gray"}
 REFUSALS = {
     "raw": "it has no header; give raw_shape and raw_dtype",
-    "flir": "FLIR's own formats are not read; export the raw counts as 16-bit TIFF, with FLIR's "
-    "software or, for SEQ, flirpy's split_seqs",
+    "closed": "ATS and SFMOV are not read; export them as SEQ or 16-bit TIFF with FLIR's software",
 }
+MARKS = {"flir": rb"FFF\0", "ptw": rb"CED\0", "images": rb"\xff\xd8.*\xff\xe1..FLIR\0"}
+SNIFFED = 2**17  # bytes, as a JPEG may have 64 kB of EXIF first
+CALIBRATED = "images", "flir"  # the kinds of file that may hold a calibration
 
 
 def suffixes(options: Options) -> Container[str]:
@@ -41,7 +46,8 @@ def suffixes(options: Options) -> Container[str]:
 def is_quick(file: File) -> bool:
     """Say whether probing a file takes little but the interpreter's time."""
     extension = suffix(file.name)
-    return not file.fs and (extension == "npy" or READERS.get(extension) in ("images", "tiff"))
+    is_small = extension in ("npy", "fff") or READERS.get(extension) in ("images", "tiff")
+    return is_small and not file.fs
 
 
 def probe(file: File, options: Options) -> tuple[Header, ...]:
@@ -119,13 +125,22 @@ def _checked(image: Array | None, frame: int, size: tuple[int, int], dtype: str)
 
 
 def _reader(file: File, options: Options) -> ModuleType:
-    """FFmpeg, which knows files by their content, gets those of an unknown kind."""
     kind = READERS.get(suffix(file.name))
     if kind in (None, "raw") and (options.raw_shape or file.is_store):
         kind = "stored"
+    kind = kind or _by_content(file)
     if kind in REFUSALS:
         raise ValueError(REFUSALS[kind])
-    return _module(kind or "video")
+    if options.temperature and kind not in CALIBRATED:
+        raise ValueError(UNCALIBRATED)
+    return _module(kind)
+
+
+def _by_content(file: File) -> str:
+    """FFmpeg knows most files by their content, but would show a radiometric JPEG's picture."""
+    with file.open() as stream:
+        start = stream.read(SNIFFED)
+    return next((kind for kind, mark in MARKS.items() if re.match(mark, start, re.S)), "video")
 
 
 @cache
