@@ -5,8 +5,8 @@ PyAV decodes in one pass; both sides use one thread. The boxes are random, ten t
 also checks them and joins them to the frames, where pycocotools loads and indexes them.
 
 Radiometric files are opened and read whole. The JPEGs are six real ones in turn, the SEQ repeats a
-real frame of 640×512, and the PTW holds frames of 320×256. pyradi is no peer that installs, so the
-PTW is held against a plain loop over its frames with `numpy.fromfile`.
+real frame of 640×512, and the PTW holds frames of 320×256. The last two are held against bare
+NumPy loops, which parse nothing and keep no frame.
 """
 
 import io

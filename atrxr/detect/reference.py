@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import kelvin
 from ..core.frame import Frame
 from ..kernels.detection import filters
 from ..kernels.detection.boxes import box_sums, standardised
@@ -25,8 +26,8 @@ def odd(size: float) -> int:
 
 
 def gray_level(frame: Frame) -> float:
-    """One count, or 1/255 of the gray range where that is less, as for floats from 0 to 1."""
-    return min(1, frame.gray_range / 255)
+    """One count or 0.01 K, or 1/255 of the gray range where that is less, as for floats up to 1."""
+    return kelvin.STEP if frame.gray_range == kelvin.RANGE else min(1, frame.gray_range / 255)
 
 
 def top_hat(frame: Frame, k: float) -> Plane:

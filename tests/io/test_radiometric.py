@@ -142,9 +142,10 @@ def eight_bits(encode):
 FRAME = fff(SCENE)
 REFUSED = {
     "cut.fff": (FRAME[:-1], "truncated"),
-    "cut.seq": (FRAME + FRAME[:-1], "truncated, at frame 1"),
-    "stub.seq": (FRAME + FRAME[:2], "truncated, at frame 1"),
+    "cut.seq": (FRAME + FRAME[:-1], "truncated.*at frame 1"),
+    "stub.seq": (FRAME + FRAME[:2], "truncated.*at frame 1"),
     "headless.seq": (FRAME + FRAME[4:] + FRAME, "damaged, at frame 1"),
+    "spliced.seq": (FRAME + FRAME[:200] + FRAME, "damaged, at frame 1"),
     "norpix.seq": (b"\xed\xfe" + bytes(2000), "FFF"),
     "subtype.fff": (fff(SCENE, (9, np.ndarray.tobytes)), "subtype 9"),
     "short.fff": (fff(SCENE, (2, lambda counts: counts[1:].tobytes())), "do not make 32×24"),
@@ -228,12 +229,13 @@ def test_the_command_line(saved, tmp_path):
     assert open_finished(store).gray_range == 655.35
 
 
-def test_detectors_see_a_tenth_of_a_kelvin(saved):
+def test_detectors_respond_to_kelvin_as_to_counts(saved):
     kelvin = np.random.default_rng(0).normal(290, 0.05, (48, 64))
     kelvin[20:23, 30:33] += 0.3
     path = saved("a.fff", fff(counts_of(kelvin).round().astype("u2")))
     stacks = (atrxr.open_stack(path, temperature=each) for each in (False, True))
-    assert_allclose(*(atrxr.detect.respond(stack, "cfar").max() for stack in stacks), 0.01)
+    # A count is a little under 0.01 K here, so the floors of the two are not quite the same.
+    assert_allclose(*(atrxr.detect.respond(stack, "cfar").max() for stack in stacks), 0.05)
 
 
 def test_boxes_on_the_picture_do_not_land_on_the_counts(saved, caplog):

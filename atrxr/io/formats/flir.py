@@ -5,7 +5,6 @@ Each frame's directory says where it ends, so pixels are never searched for the 
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -22,13 +21,13 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
     rows: list[tuple[int, int, int, float]] = []  # start, height, width and time
     depth = None
     with file.open() as stream:
-        for start, frame in _walk(stream, stream.seek(0, os.SEEK_END)):
+        for frame in _walk(stream, stream.seek(0, os.SEEK_END)):
             try:
-                if isinstance(frame, ValueError):
-                    raise frame
+                if not frame:
+                    raise ValueError(f"{TRUNCATED} or damaged")
                 if frame.pixels.size:
                     depth = depth or frame.depth(options)
-                    rows.append((start, *frame.shape(), frame.milliseconds()))
+                    rows.append((frame.start, *frame.shape(), frame.milliseconds()))
             except ValueError as error:
                 if not rows:
                     raise
@@ -56,36 +55,40 @@ def read(file: File, header: Header, frames: Array, options: Options) -> Iterato
             yield Frame.at(stream, start).image(options)
 
 
-def _walk(stream: IO[bytes], end: int) -> Iterator[tuple[int, Frame | ValueError]]:
-    """Yield each frame with its place, and an error for each stretch that should have been one."""
-    start, filler = 0, 0
-    while start < end:
-        try:
-            frame = Frame.at(stream, start)
-            if start + frame.size > end:
-                raise ValueError(TRUNCATED)
-        except ValueError as error:
-            if not start:
-                raise
-            following = _next_frame(stream, start + 1, end)
-            if not _is_padding(stream, start, following, filler):
-                yield start, error if str(error) == TRUNCATED else ValueError("it is damaged")
-            start = following
+def _walk(stream: IO[bytes], end: int) -> Iterator[Frame | None]:
+    """Yield each frame, and None for each stretch that should have been one."""
+    frame: Frame | None = Frame.at(stream, 0)
+    while frame:
+        stop = frame.start + frame.size
+        following = _frame_at(stream, stop) or _next_frame(stream, stop)
+        start = following.start if following else end
+        # Had this frame been cut short, the next of its length would begin inside it.
+        is_spliceable = stop < start < stop + frame.size
+        if is_spliceable and (inner := _frame_at(stream, start - frame.size)):
+            yield None
+            following = inner
         else:
-            yield start, frame
-            start, filler = start + frame.size, min(frame.size // 2, MOST_FILLER)
+            yield frame if stop <= end else None
+            if stop < start and not _is_padding(stream, stop, start, frame.size // 2):
+                yield None
+        frame = following
 
 
-def _next_frame(stream: IO[bytes], start: int, end: int) -> int:
-    while start < end:
+def _frame_at(stream: IO[bytes], start: int) -> Frame | None:
+    try:
+        return Frame.at(stream, start)
+    except ValueError:
+        return None
+
+
+def _next_frame(stream: IO[bytes], start: int) -> Frame | None:
+    while True:
         stream.seek(start)
-        if (found := stream.read(BLOCK + len(MAGIC)).find(MAGIC)) < 0:
-            start += BLOCK
-            continue
-        with suppress(ValueError):
-            return Frame.at(stream, start + found).start
-        start += found + 1
-    return end
+        if len(block := stream.read(BLOCK + len(MAGIC))) < len(MAGIC):
+            return None
+        if (found := block.find(MAGIC)) >= 0 and (frame := _frame_at(stream, start + found)):
+            return frame
+        start += BLOCK if found < 0 else found + 1
 
 
 def _is_padding(stream: IO[bytes], start: int, stop: int, filler: int) -> bool:
@@ -95,7 +98,8 @@ def _is_padding(stream: IO[bytes], start: int, stop: int, filler: int) -> bool:
     if MAGIC in first or MAGIC.startswith(first):  # a frame that was cut short
         return False
     value = first[:1]
-    return stop - start <= filler or not (first.strip(value) or any(b.strip(value) for b in blocks))
+    is_short = stop - start <= min(filler, MOST_FILLER)
+    return is_short or not (first.strip(value) or any(block.strip(value) for block in blocks))
 
 
 def _one(sizes: Array) -> int | Array:
