@@ -34,6 +34,7 @@ def check_sized(
     """Refuse labels that do not say which of the two they are for, and question detections."""
     if NOTE not in stack.attrs:
         return
+    are_detections |= "score" in rows and bool(rows["score"].notna().any())
     kinds = stack.attrs[NOTE].split("\n")
     boxed = rows[rows["top"].notna()].drop_duplicates("at")
     if "labelled_height" in rows:

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 import atrxr
 from atrxr.cli import main
 from atrxr.io.model import Options
+from atrxr.io.stack import as_stack
 from atrxr.plot.thumbnails import thumbnail
 from atrxr.store import open_finished, score_archive
 
@@ -249,7 +250,7 @@ def test_boxes_on_the_picture_do_not_land_on_the_counts(saved, caplog):
             atrxr.open_stack(path, targets=labels)
     for labels in saved("voc/a.xml", voc.format(32, 24).encode()), pd.read_csv(unsized[1]):
         assert atrxr.open_stack(path, targets=labels, temperature=True).target_left == 10
-    atrxr.io.read_boxes(saved("c.csv", b"x,y,w,h,score\n10,8,5,5,1"), atrxr.open_stack(path))
+    atrxr.io.read_boxes(saved("c.csv", b"x,y,w,h,score\n10,8,5,5,1"), as_stack(path))
     assert "taken as for the counts" in caplog.text
     assert atrxr.open_stack(saved("a.jpg", jpeg(segments(FRAME))), targets=unsized[1]).target.size
 

@@ -13,6 +13,7 @@ import xarray as xr
 
 from ...core.types import PathLike, StorageOptions
 from ..files import File, find
+from ..previews import check_sized
 from . import columns, names
 from .classes import Classes, spellings
 from .edges import EDGES, FLAGS, are_whole, in_pixels
@@ -141,6 +142,8 @@ def read_labels(
         if "class_name" in rows and Classes.of(stack).has_names:
             rows["class"] = _named_classes(rows)
         placed = place(rows, frames)
+        if isinstance(source, Listing):
+            check_sized(placed.rows, frames, stack, reader.are_detections)
         classes = _classes(rows, reader)
         is_empty = not (len(rows) or reader.unmatched)
         del rows
