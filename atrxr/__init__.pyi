@@ -7,6 +7,7 @@ from . import metrics as metrics
 from . import plot as plot
 from . import roc as roc
 from . import store as store
+from . import video as video
 from .evaluation.evaluating import evaluate as evaluate
 from .evaluation.validation import validate as validate
 from .io import open_stack as open_stack

@@ -137,6 +137,7 @@ source_options = bundle(
         metavar="[SENSOR=]N",
         help="Full range of gray levels.  [default: as the files declare]",
     ),
+    click.option("--temperature", is_flag=True, help="Read radiometric files as kelvin."),
     click.option("--black-hot", is_flag=True, help="Darker is hotter, in every sensor."),
     repeated(
         "--black-hot-sensor", parse=items, metavar="SENSOR", help="Darker is hotter in this sensor."

@@ -1,0 +1,92 @@
+"""The last fraction of a pixel: a transform that is nearly right, fitted to all of two views."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from .transforms import Points, Transform, change_of, moved, terms_at, warped
+from .views import Picture, View, deviation, middle, white_band
+
+CELL = 8  # the side of the squares that are weighed, in a view's pixels
+EDGE = 3  # pixels of the band that the frame's edge has bent
+SAMPLES = 4  # that are independent in a cell
+USUAL_BEND = 0.25  # what a term beyond the similarity moves the view's edge by, in its pixels
+MOST = 1.0  # pixels, beyond which a gradient tells nothing
+
+
+def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -> Transform:
+    """Steps of Gauss and Newton. A cell counts by how well it fits, so text and targets hardly do."""
+    count = 8 if bends else 4
+    centres, terms = _cells(*a.band.shape)
+    along_x, along_y = terms[:, :count]
+    first, second = _inner(a.band), _inner(b.band)
+    slopes = _slopes(a.band)
+    for _ in range(rounds):
+        back = warped(second, transform, first.shape)
+        known = np.isfinite(first + back)
+        own, other = np.where(known, first, 0), np.where(known, back, 0)
+        energies = _means(own * own), _means(other * other)
+        used = (energies[0] > 0) & (energies[1] > 0)
+        if used.sum() < count:
+            break
+        gain = np.sqrt(middle(energies[0][used] / energies[1][used]))
+        miss, gx, gy = own - gain * other, slopes[0] * known, slopes[1] * known
+        pairs = (gx, gx), (gx, gy), (gy, gy), (gx, miss), (gy, miss), (miss, miss)
+        xx, xy, yy, ex, ey, ee = (_means(p * q).astype(float) for p, q in pairs)
+        fixed = deviation(a.grain + gain * b.grain) ** 2 - deviation(a.grain - gain * b.grain) ** 2
+        held = _hold_of_pattern(a.shrink, moved(transform, centres) - centres)
+        ex, ey = (ex, ey) + held * _means(known.astype("f4")) * max(fixed / 4, 0)
+        usual = middle(ee[used]) + 1e-12
+        signal = np.maximum(1 - (ee + usual) / 4 / (energies[0] + 1e-12), 0)
+        at_rest = _means(np.square(a.band - gain * b.band) * known)
+        weights = SAMPLES * signal**2 / (ee + usual) * (ee < 2 * at_rest + usual)
+        weights /= 1 + (ee / (4 * usual + energies[0] / 20)) ** 2
+        mixed = (along_x * (weights * xy)) @ along_y.T
+        normal = (along_x * (weights * xx)) @ along_x.T + (along_y * (weights * yy)) @ along_y.T
+        prior = np.diag([1 / MOST**2] * 4 + [1 / USUAL_BEND**2] * (count - 4))
+        pull = along_x @ (weights * ex) + along_y @ (weights * ey)
+        solved = np.linalg.solve(normal + mixed + mixed.T + prior, pull)
+        transform = transform @ change_of(solved, first.shape)
+    return transform / transform[2, 2]
+
+
+def _slopes(band: Picture) -> list[Picture]:
+    return [cv2.Scharr(band, -1, *order, scale=1 / 32) for order in ((1, 0), (0, 1))]
+
+
+def _hold_of_pattern(shrink: int, shifts: Points) -> NDArray[np.float32]:
+    """How hard a fixed pattern of deviation 1 pulls these shifts back, along x and along y."""
+    table = _slope_by_shift(shrink)
+    places = (shifts + len(table) // 2).astype("f4")
+    return cv2.remap(table, places[None], None, cv2.INTER_LINEAR)[0].T
+
+
+@cache
+def _slope_by_shift(shrink: int) -> Picture:
+    """The covariance of white noise's slopes with the same noise, at the shifts around none."""
+    band = white_band(shrink) / white_band(shrink).std()
+    inner = [slope[CELL:-CELL, CELL:-CELL] for slope in _slopes(band)]
+    table = np.dstack([cv2.matchTemplate(band, one, cv2.TM_CCORR) / one.size for one in inner])
+    return (table - table[::-1, ::-1]) / 2
+
+
+def _inner(band: Picture) -> Picture:
+    inner = np.full_like(band, np.nan)
+    inner[EDGE:-EDGE, EDGE:-EDGE] = band[EDGE:-EDGE, EDGE:-EDGE]
+    return inner
+
+
+def _means(image: Picture) -> Picture:
+    rows, columns = (side // CELL for side in image.shape)
+    whole = image[: rows * CELL, : columns * CELL]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA).ravel()
+
+
+@cache
+def _cells(height: int, width: int) -> tuple[Points, NDArray[np.float64]]:
+    """Their centres, and the terms there."""
+    y, x = np.indices((height // CELL, width // CELL)).reshape(2, -1) * CELL + (CELL - 1) / 2
+    centres = np.column_stack([x, y])
+    return centres, terms_at(centres, (height, width))

@@ -1,0 +1,78 @@
+"""`residual`: a stack's frames less their background."""
+
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from ..core.blocks import map_frames
+from ..core.dims import PIXEL_DIMS
+from ..core.frame import Frame
+from ..core.types import Source
+from ..core.unpacking import Output
+from ..io.anchors import anchored
+from ..io.swept import as_swept
+from .background import less_background
+from .footage import Clip, check_count, is_nth, long_clips
+from .steps import CLIP
+from .views import Picture
+
+LAG = 8
+WANTED = "is_wanted"
+ABOUT = {"long_name": "counts less their background, brighter is higher", "units": "1"}
+KEPT = {"long_name": "defective pixels were taken out before the subtraction", "units": "1"}
+
+
+def residual(ds: Source, *, clip: Clip = None, lag: int = LAG, every: int = 1) -> xr.Dataset:
+    """The frames less their background, as a lazy stack with the same labels.
+
+    The background is the median of the frames `lag` and twice `lag` before and after, registered
+    to the frame and brought to its gain and offset. What moves against the scene is left.
+
+    Parameters
+    ----------
+    ds : stack, or any source of `open_stack`
+    clip : str or DataArray, optional
+        As for `motion`.
+    lag : int
+        The frames in which a target moves by more than its own size.
+    every : int
+        Give only the frames that `every` selects, each with its true neighbours. This is faster
+        than selecting them afterwards.
+
+    Returns
+    -------
+    xarray.Dataset
+        `image` is float32, in counts about 0, and `gray_range` stays. It is NaN where no neighbour
+        covers a pixel, in a blank frame, and in a clip or shot of no more than `lag` frames.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.ndimage import gaussian_filter
+    >>> from atrxr import video
+    >>> ground = 1000 * gaussian_filter(np.random.default_rng(0).random((128, 200)), 2)
+    >>> pan = np.stack([ground[:, left : left + 160] for left in range(20)])
+    >>> pan[10, 60:63, 80:83] += 50  # half the range of the ground
+    >>> rest = video.residual(pan).image[0, 10]
+    >>> int((abs(rest) > 25).sum())
+    9
+    """
+    check_count("lag", lag)
+    stack = as_swept(ds)
+    clips, wanted = long_clips(stack, clip, lag + 1), is_nth(stack, every, clip)
+    inputs = {CLIP: clips, WANTED: xr.DataArray(wanted, dims="frame")}
+    output = Output({dim: stack.sizes[dim] for dim in PIXEL_DIMS}, "float32", ABOUT)
+    rest = map_frames(stack, partial(_residual, lag), {"image": output}, inputs, 2 * lag)
+    floats = stack.native_dtype.variable.copy(
+        data=np.full(stack.sizes["sensor"], "float32", object)
+    )
+    # On a flat background a point target would pass for a hot pixel.
+    stack = stack.assign(image=rest.image.variable, keep_defects=((), True, KEPT))
+    stack = anchored(stack.assign_coords(native_dtype=floats))
+    return stack if wanted.all() else stack.isel(frame=np.flatnonzero(wanted))
+
+
+def _residual(lag: int, frame: Frame) -> dict[str, Picture]:
+    rest = less_background(frame, lag) if frame.inputs[WANTED] else None
+    return {} if rest is None else {"image": rest}

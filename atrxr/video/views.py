@@ -1,0 +1,144 @@
+"""A frame as registration sees it: small, band-passed, without stripes, and of even contrast."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.frame import Frame, feature
+
+Picture = NDArray[np.float32]
+WINDOW = 11  # the side of the patch around a corner, in a view's pixels
+CORNERS = 100
+MOST_PIXELS = 160_000
+SMOOTHING, SURROUND = 0.9, 9
+STRONG = 4  # a corner's weaker gradient, over that of noise alone
+ROUNDING = 0.4  # the least noise of whole counts, which compression hides
+LEVELS = 36  # gray levels of `texture` for the local mean contrast
+CHECKER = np.outer([1, -2, 1], [1, -2, 1]).astype("f4") / 6  # blind to stripes and slopes
+
+
+@dataclass(frozen=True)
+class View:
+    """Pixel (y, x) of a view is pixel (y, x) × `shrink` of its frame."""
+
+    shrink: int
+    smooth: Picture
+    """The counts."""
+    band: Picture
+    """Their detail, in units of its noise, and 0 where there is no data."""
+    grain: Picture
+    """A sample of what differs from pixel to pixel, likewise."""
+    texture: NDArray[np.uint8]
+    """What is tracked. It depends on neither gain nor offset."""
+    corners: NDArray[np.float32]
+    """Their x and y, spread over the view."""
+    contrast: NDArray[np.float32]
+    """The texture's mean deviation around each corner."""
+    strength: NDArray[np.float32]
+    """Each corner's weaker gradient over that of noise, which includes a fixed pattern."""
+
+
+@feature
+def counts(frame: Frame) -> Picture:
+    return np.ascontiguousarray(frame.filled, "f4")
+
+
+@feature
+def is_blank(frame: Frame) -> bool:
+    """Whether all pixels are the same."""
+    return bool(counts(frame).min() == counts(frame).max())
+
+
+@feature
+def noise(frame: Frame) -> float:
+    """The deviation of what differs from pixel to pixel, whether it changes with time or not."""
+    least = ROUNDING if frame.image.dtype.kind in "iu" else 1e-3 * float(np.ptp(counts(frame)))
+    grain = _grain(frame)[frame.valid[::3, ::3].ravel()]
+    return max(deviation(grain) if grain.size else 0, least, 1e-30)
+
+
+@feature
+def _grain(frame: Frame) -> Picture:
+    return cv2.filter2D(counts(frame), -1, CHECKER)[::3, ::3].ravel()
+
+
+@feature
+def view(frame: Frame, coarser: int = 0) -> View:
+    """The view of a frame that is not blank. Each step `coarser` halves it, and its noise."""
+    halvings = int(min(frame.image.shape) >= 96)
+    while frame.image.size > MOST_PIXELS * 4**halvings:
+        halvings += 1
+    halvings += coarser
+    smooth = _smoothed(counts(frame), halvings)
+    in_band, in_gradient = _noise_gains(halvings)
+    band = _band(smooth) / np.float32(noise(frame) * in_band)
+    band -= _stripes(band.T)
+    band -= _stripes(band)[:, None]
+    usable = np.zeros(band.shape, "u1")
+    usable[WINDOW // 2 + 1 : -WINDOW // 2, WINDOW // 2 + 1 : -WINDOW // 2] = 1
+    if frame.mask is not None:
+        is_known = _smoothed(frame.mask.astype("f4"), halvings) > 0.7
+        band *= is_known
+        usable &= cv2.erode(is_known.view("u1"), np.ones((WINDOW, WINDOW), "u1"))
+
+    level = cv2.blur(np.abs(band), (WINDOW, WINDOW))
+    even = band / (level + 1)
+    texture = cv2.addWeighted(even, LEVELS, even, 0, 128, dtype=cv2.CV_8U)
+    apart = max(3.0, 0.65 * (band.size / CORNERS) ** 0.5)
+    found = cv2.goodFeaturesToTrack(texture, CORNERS, 0.01, apart, mask=usable, blockSize=7)
+    corners = np.empty((0, 2), "f4") if found is None else found.reshape(-1, 2)
+    x, y = corners.astype(int).T
+    contrast = cv2.blur(cv2.absdiff(texture, np.full_like(texture, 128)), (WINDOW, WINDOW))[y, x]
+    strength = _weaker_gradient(band)[y, x] * np.float32(in_band / in_gradient)
+    grain = _grain(frame) / np.float32(noise(frame))
+    return View(2**halvings, smooth, band, grain, texture, corners, contrast.astype("f4"), strength)
+
+
+def middle(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The upper median along the last axis, at a fraction of the cost of NumPy's."""
+    return np.sort(values)[..., values.shape[-1] // 2]
+
+
+def deviation(values: NDArray[np.floating]) -> float:
+    """The standard deviation of values about 0, whatever their outliers."""
+    return 1.48 * float(middle(np.abs(values)))
+
+
+@cache
+def white_band(shrink: int) -> Picture:
+    """The band of white noise of deviation 1."""
+    white = np.random.default_rng(0).standard_normal((min(256 * shrink, 1024),) * 2, "f4")
+    return _band(_smoothed(white, shrink.bit_length() - 1))
+
+
+def _smoothed(image: Picture, halvings: int) -> Picture:
+    for _ in range(halvings):
+        image = cv2.pyrDown(image)
+    return cv2.GaussianBlur(image, (5, 5), SMOOTHING)
+
+
+def _band(smooth: Picture) -> Picture:
+    return smooth - cv2.blur(smooth, (SURROUND, SURROUND))
+
+
+def _stripes(band: Picture) -> Picture:
+    """Each row's own offset, as far as the two halves of most rows agree that there is one."""
+    left, right = (
+        middle(half) for half in (band[:, : -(-band.shape[1] // 2)], band[:, band.shape[1] // 2 :])
+    )
+    shared, own = deviation(left + right) ** 2, deviation(left - right) ** 2
+    return middle(band) * np.float32(max(1 - 2 * own / (shared + 1e-12), 0))
+
+
+def _weaker_gradient(band: Picture) -> Picture:
+    return np.sqrt(np.maximum(cv2.cornerMinEigenVal(band, 7), 0))
+
+
+@cache
+def _noise_gains(halvings: int) -> tuple[float, float]:
+    """What white noise of deviation 1 gives in the band, and as the weaker gradient."""
+    band = white_band(2**halvings)
+    return float(band.std()), float(_weaker_gradient(band).mean())
