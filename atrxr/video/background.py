@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from ..core.defects import with_defects
 from ..core.frame import Frame, feature
 from .registering import refine
-from .transforms import Transform, farthest, inverse, moved, shift, warped
 from .steps import walk
+from .transforms import Transform, farthest, inverse, moved, shift, warped
 from .views import Picture, counts, is_blank, middle, noise, view
 
 NEIGHBOURS = 4
 FARTHEST = 0.45  # the share of the frame by which a neighbour may have moved
+OWN_ROOM = 0.45  # neighbours may be this much nearer to each other than to the frame
 UNMOVED = 0.05  # pixels; interpolation would do more harm than such a shift
 SAMPLES = 24  # along each side, of the points at which levels are compared
 Shot = dict[int, Transform]
@@ -63,19 +64,25 @@ def _chosen(frame: Frame, shot: Shot, lag: int) -> list[int]:
     centres = np.array(list(shot.values())) @ (*size / 2, 1)
     drifts = np.abs(centres[:, :2] / size - 0.5).max(axis=1)
     free = [n for n, drift in zip(shot, drifts, strict=True) if drift < FARTHEST or abs(n) == 1]
+    room = {n: abs(n) * OWN_ROOM + lag * (n % lag == 0) for n in sorted(free, key=abs)}
     chosen: list[int] = []
-    while free and len(chosen) < NEIGHBOURS:
-        gaps = {n: min(abs(n - other) for other in (0, *chosen)) for n in free}
-        best = max(free, key=lambda n: (n % lag == 0, gaps[n], -abs(n), n))
-        free.remove(best)
+    while room and len(chosen) < NEIGHBOURS:
+        best = max(room, key=room.__getitem__)
+        del room[best]
         taken = (frame, *(frame.neighbours[n] for n in chosen))
         if not any(_are_copies(frame.neighbours[best], other) for other in taken):
             chosen.append(best)
+            room = {n: min(left, abs(n - best)) for n, left in room.items()}
     return chosen or [min(shot, key=abs)]
 
 
 def _are_copies(a: Frame, b: Frame) -> bool:
-    return np.array_equal(a.image[::16], b.image[::16]) and np.array_equal(counts(a), counts(b))
+    return _total(a) == _total(b) and np.array_equal(counts(a), counts(b))
+
+
+@feature
+def _total(frame: Frame) -> float:
+    return float(counts(frame).sum())
 
 
 def _direct(frame: Frame, shot: Shot, offset: int, lag: int) -> Transform:

@@ -10,8 +10,8 @@ from ..core.unpacking import Output
 from ..io.swept import as_swept
 from .footage import Clip, long_clips
 from .registering import polish
-from .transforms import moved
 from .steps import CLIP, in_clip, step
+from .transforms import moved
 
 ABOUT = {
     "shift_y": ("how far the scene's centre has moved down", "pixel"),

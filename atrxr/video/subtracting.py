@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from ..core.blocks import map_frames
 from ..core.dims import PIXEL_DIMS
@@ -58,19 +59,37 @@ def residual(ds: Source, *, clip: Clip = None, lag: int = LAG, every: int = 1) -
     >>> int((abs(rest) > 25).sum())
     9
     """
-    check_count("lag", lag)
     stack = as_swept(ds)
-    clips, wanted = long_clips(stack, clip, lag + 1), is_nth(stack, every, clip)
-    inputs = {CLIP: clips, WANTED: xr.DataArray(wanted, dims="frame")}
+    return residual_at(stack, np.flatnonzero(is_nth(stack, every, clip)), clip, lag)
+
+
+def residual_at(
+    stack: xr.Dataset, frames: NDArray[np.intp], clip: Clip = None, lag: int = LAG
+) -> xr.Dataset:
+    """The residual at these ascending places along `frame`. It reads them and their neighbours."""
+    check_count("lag", lag)
+    stack = as_swept(stack)
+    clips = long_clips(stack, clip, lag + 1)
+    wanted = xr.DataArray(np.isin(np.arange(stack.sizes["frame"]), frames), dims="frame")
+    if not (needed := _near(clips.values, frames, 2 * lag)).all():
+        stack, clips, wanted = (each.isel(frame=needed) for each in (stack, clips, wanted))
     output = Output({dim: stack.sizes[dim] for dim in PIXEL_DIMS}, "float32", ABOUT)
+    inputs = {CLIP: clips, WANTED: wanted}
     rest = map_frames(stack, partial(_residual, lag), {"image": output}, inputs, 2 * lag)
-    floats = stack.native_dtype.variable.copy(
-        data=np.full(stack.sizes["sensor"], "float32", object)
-    )
+    types = np.full(stack.sizes["sensor"], np.dtype("float32").name, object)
+    stack = stack.assign_coords(native_dtype=("sensor", types, stack.native_dtype.attrs))
     # On a flat background a point target would pass for a hot pixel.
-    stack = stack.assign(image=rest.image.variable, keep_defects=((), True, KEPT))
-    stack = anchored(stack.assign_coords(native_dtype=floats))
-    return stack if wanted.all() else stack.isel(frame=np.flatnonzero(wanted))
+    stack = anchored(stack.assign(image=rest.image.variable, keep_defects=((), True, KEPT)))
+    return stack if wanted.all() else stack.isel(frame=wanted.values)
+
+
+def _near(clips: NDArray[np.intp], frames: NDArray[np.intp], reach: int) -> NDArray[np.bool_]:
+    """Whether each frame is within reach of one of these, and in its clip in any sensor."""
+    is_near = np.zeros(clips.shape[1], bool)
+    for offset in range(-reach, reach + 1):
+        others = (frames + offset).clip(0, is_near.size - 1)
+        is_near[others[(clips[:, others] == clips[:, frames]).any(axis=0)]] = True
+    return is_near
 
 
 def _residual(lag: int, frame: Frame) -> dict[str, Picture]:

@@ -18,7 +18,7 @@ def shift(x: float, y: float) -> Transform:
 
 
 def inverse(transform: Transform) -> Transform:
-    return np.linalg.inv(transform)
+    return cv2.invert(transform)[1]
 
 
 def rescaled(transform: Transform, factor: float) -> Transform:
