@@ -120,9 +120,7 @@ storage_option = _fsspec_option(
     "--storage-option", "storage_options", "An fsspec option to read, such as anon=true."
 )
 
-# `stack` holds the arguments of `open_stack`.
-source_options = bundle(
-    "stack",
+_OPENING = (
     click.argument("source", nargs=-1, required=True, callback=parsed(_each(_sources))),
     repeated(
         "--scale",
@@ -181,6 +179,25 @@ source_options = bundle(
     ),
     click.option("--max-pixels", type=int, help="Refuse frames larger than this."),
     storage_option,
+)
+# `stack` holds the arguments of `open_stack`.
+source_options = bundle("stack", *_OPENING, tidy=_merge_black_hot)
+# Here it holds those of a `Derivation` too.
+footage_options = bundle(
+    "stack",
+    *_OPENING,
+    click.option(
+        "--residual", is_flag=True, help="Take each frame less its registered background."
+    ),
+    click.option(
+        "--lag",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The background is of the frames N and 2N away.  [default: 8]",
+    ),
+    click.option(
+        "--every", type=click.IntRange(1), metavar="N", help="Take every Nth frame of each clip."
+    ),
     tidy=_merge_black_hot,
 )
 

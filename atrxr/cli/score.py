@@ -3,15 +3,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ._judging import detector_format_option, frames_option
+from ._judging import clip_option, detector_format_option, frames_option
 from ._options import (
     append_option,
     bundle,
+    footage_options,
     output_options,
     repeated,
     score_options,
     single,
-    source_options,
 )
 from ._printing import count, print_closing
 from ._startup import importing
@@ -41,13 +41,15 @@ ENDS = "", "_low", "_high"
     detector_format_option,
     frames_option,
 )
-@source_options
+@clip_option
+@footage_options
 def command(
     stack: dict[str, Any],
     scoring: dict[str, Any],
     model: str | None,
     detecting: dict[str, Any],
     append: bool,
+    clip: str | None,
     output: dict[str, Any],
 ) -> None:
     """Score frames and write the results to a Zarr store.
@@ -65,6 +67,7 @@ def command(
     if detecting and not (model and "detector" in detecting):
         raise ValueError("to use detections, give both --model and --detector")
     scoring |= _modelling(model, detecting, stack) if model else {}
+    stack |= {"clip": clip} if clip else {}
     start = time.perf_counter()
     frames = score_archive(stack.pop("source"), reading=stack, append=append, **output, **scoring)
     print_closing("Scored", frames, time.perf_counter() - start, output)

@@ -1,7 +1,10 @@
 """Finding a scored frame again, and drawing it only if it is still the frame that was scored."""
 
 import json
+import os
+import posixpath
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -9,6 +12,7 @@ from matplotlib.figure import Figure
 
 from ..core.types import StorageOptions
 from ..io import open_stack
+from ..video.deriving import Derivation
 from .frames import draw_frame, draw_tail, view_of
 
 READING = (
@@ -82,5 +86,16 @@ def _reopen(
     ds = open_stack(source, storage_options=storage_options, **options)
     if ds.source_size.max() != pick.source_size:
         raise ValueError("the source has changed since it was scored")
+    derivation, _ = Derivation.split(recorded)
+    if derivation.residual and derivation.clip and ds.sizes["frame"] == 1:  # a still
+        stills = posixpath.dirname(source.replace(os.sep, "/"))
+        options["pattern"] = recorded.get("pattern")
+        ds = open_stack(stills, storage_options=storage_options, **options)
+    elif derivation.residual:
+        derivation = replace(derivation, clip=None)
     channels = [i for i, name in enumerate(ds.sensor.values) if f"_{sensor}".endswith(f"_{name}")]
-    return ds.isel(sensor=channels[0] if channels else 0, frame=pick.source_frame.item())
+    ds = ds.isel(sensor=channels[:1] or [0])
+    if not derivation.residual:
+        return ds.isel(sensor=0, frame=pick.source_frame.item())
+    is_picked = (ds.source.values == source) & (ds.source_frame.values == pick.source_frame.item())
+    return derivation.of(ds, np.flatnonzero(is_picked)).isel(sensor=0, frame=0)

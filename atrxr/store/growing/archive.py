@@ -4,16 +4,19 @@
 These functions make the graph themselves, so they know that the rest of it has not changed.
 """
 
+import json
+
 from ...core.types import Source, StorageOptions
 from ...io import open_stack
 from ...metrics.registry import INPUTS
 from ...scoring.scores import score
+from ...video.deriving import Derivation
 from ..job import Job
 from ..location import Location, StoreLike
 from ..record import Record
 from ..writing import carry_out, find, plain_job
 from .planning import Request, plan, with_forecast
-from .remembering import Arguments
+from .remembering import Arguments, shown
 
 
 def score_archive(
@@ -39,7 +42,9 @@ def score_archive(
     path, overwrite, storage_options
         As for `write`.
     reading : dict, optional
-        Further arguments of `open_stack`.
+        Further arguments of `open_stack`. With ``residual=True`` the frames are those of
+        `video.residual`, whose `clip` and `lag` go here too. With `every` they are those of
+        `video.every`, and the store can be resumed but cannot grow.
     append : bool
         Add the files that the store lacks at the end of their sensors, with every metric that the
         store has, and try again those that could not be read. Files that it has need not be named
@@ -70,12 +75,15 @@ def score_archive(
     """
     location = Location(path, storage_options)
     request = Request("score", source, reading or {}, scoring, append, detecting or {})
-    if not (supplied := [name for name in INPUTS if scoring.get(name) is not None]):
+    derivation, opening = Derivation.split(request.reading)
+    supplied = [name for name in INPUTS if scoring.get(name) is not None]
+    if not (supplied := supplied + ["every"] * (derivation.every is not None)):
         return _follow(request, location, overwrite)
     if append:
         raise ValueError(f"a store that is scored with {supplied[0]} cannot be appended to")
-    stack = open_stack(source, **request.reading)  # only the whole graph can vouch for them
+    stack = derivation.of(open_stack(source, **opening))  # only the whole graph can vouch for it
     scores = score(stack, **with_forecast(request, stack).given)
+    scores.attrs["reading"] = json.dumps(shown(request.reading), sort_keys=True)
     return _run(plain_job(scores), location, overwrite)
 
 
@@ -104,6 +112,8 @@ def segment_archive(
     >>> dict(xr.open_zarr("labels.zarr").labels.sizes)
     {'sensor': 1, 'frame': 2, 'scale': 1, 'y': 32, 'x': 40}
     """
+    if (reading or {}).get("every") is not None:
+        raise ValueError("for every Nth frame, give segment(video.every(stack, n)) to atrxr.write")
     given = {} if nested is None else {"nested": nested}
     request = Request("segment", source, reading or {}, given, append)
     return _follow(request, Location(path, storage_options), overwrite)

@@ -19,6 +19,7 @@ from ...io import open_stack
 from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS
 from ...scoring.forecast import Forecast
 from ...scoring.scores import score, segment
+from ...video.deriving import Derivation
 from .. import layout
 from ..batching import as_index
 from ..job import Job, lengths_of
@@ -55,11 +56,12 @@ def plan(request: Request, record: Record, location: Location) -> Job:
         request = replace(request, given=given)
 
     index = load_index(record, location, request.append, _adds_metrics(request, record))
+    _, opening = Derivation.split(request.reading)
     if index.growing:
-        stack = open_grown(request.source, request.reading, has_own_labels, index, record, location)
+        stack = open_grown(request.source, opening, has_own_labels, index, record, location)
         stack = labelling.with_slots(stack, record.sizes.get("target", 0))
     else:
-        stack = open_stack(request.source, index=index, **request.reading)
+        stack = open_stack(request.source, index=index, **opening)
 
     carried = _carried_along(record, stack, location, grows)
     request = with_forecast(request, stack)
@@ -120,7 +122,10 @@ def _compute(
     frames: np.ndarray | None = None,
 ) -> xr.Dataset:
     """Return the lazy result of a request, or only the named variables for some frames."""
-    if frames is not None:
+    derivation, _ = Derivation.split(request.reading)
+    if derivation.residual:
+        stack = derivation.of(stack, frames)
+    elif frames is not None:
         stack = stack.isel(frame=as_index(frames))
     if request.command == "segment":
         return _prepare(segment(stack, **request.given), has_status)
