@@ -121,7 +121,7 @@ def _laid_over(frame: Frame, other: Frame, transform: Transform) -> Picture:
 
 @feature
 def _padded(frame: Frame) -> Picture:
-    """With a pixel more on each side, for interpolation. Defects are filled in, but no other hole."""
+    """With a pixel more on each side. Defects are filled in, but no other hole."""
     image = counts(frame)
     if frame.mask is not None:
         image = np.where(with_defects(frame).valid, image, np.float32("nan"))

@@ -17,7 +17,7 @@ MOST = 1.0  # pixels, beyond which a gradient tells nothing
 
 
 def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -> Transform:
-    """Steps of Gauss and Newton. A cell counts by how well it fits, so text and targets hardly do."""
+    """Gauss-Newton steps. A cell counts by how well it fits, so text and targets hardly do."""
     count = 8 if bends else 4
     centres, terms = _cells(*a.band.shape)
     along_x, along_y = terms[:, :count]
