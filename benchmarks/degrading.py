@@ -2,7 +2,8 @@
 
 Demo frames of 640×512 in memory go to half the size, with a blur of 0.5 and noise, on one thread.
 The whole call of `degrade` is timed, up to its computed chunks. By hand, each frame goes through
-OpenCV's `GaussianBlur` and `resize`, and gets NumPy's noise. pybsm also models radiometry.
+OpenCV's `GaussianBlur` and `resize`, and gets NumPy's noise. pybsm's
+`SystemOTFSimulator` has its point spread function cached.
 """
 
 import os
@@ -23,17 +24,17 @@ from .harness import Row, peak_of, pictures, race, sized
 PYBSM = "ATRXR_PYBSM_PYTHON"  # an interpreter that has pybsm, which needs an older numba
 SIMULATION = """
 import time, numpy as np
-from pybsm.simulation import RefImage, Scenario, Sensor, simulate_image
+from pybsm.simulation import Scenario, Sensor, SystemOTFSimulator
 
 band = np.array([0.5e-6, 0.66e-6])
 sensor = Sensor(name="", D=0.02, f=0.05, p_x=12e-6, opt_trans_wavelengths=band, int_time=0.01)
 scenario = Scenario(name="", ihaze=1, altitude=1000, ground_range=0)
 image = np.random.default_rng(0).integers(0, 256, (512, 640), "uint8")
-scene = RefImage(img=image, gsd=1000 * 12e-6 / 0.05 / 2)
+simulator = SystemOTFSimulator(sensor=sensor, scenario=scenario, add_noise=True)
 seconds = []
 for _ in range(6):
     start = time.process_time()
-    noisy = simulate_image(ref_img=scene, sensor=sensor, scenario=scenario)[2]
+    noisy = simulator.simulate_image(image, gsd=1000 * 12e-6 / 0.05 / 2)[2]
     seconds.append(time.process_time() - start)
 assert noisy.shape == (256, 320), noisy.shape
 print(min(seconds))

@@ -1,6 +1,9 @@
 """Judging each version of a swept stack's frames by itself, and joining the results."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import logging
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import reduce, wraps
 from inspect import signature
 from typing import Any, TypeVar, cast
@@ -36,12 +39,28 @@ def in_each_cell(function: Function) -> Function:
             return function(*args, **kwargs)
         dims, results = swept_in(source), []
         given |= given.pop("parameters", {})
-        for cell in cells(source, dims):
-            own = {name: _of_cell(v, cell, dims, name == "detector") for name, v in given.items()}
-            results.append(function(cell, **own))
+        with _logging_once():
+            for cell in cells(source, dims):
+                own = {n: _of_cell(v, cell, dims, n == "detector") for n, v in given.items()}
+                results.append(function(cell, **own))
         return _joined(results, source, dims) if dims else results[0]
 
     return cast(Function, joined)
+
+
+@contextmanager
+def _logging_once() -> Iterator[None]:
+    logger, said = logging.getLogger("atrxr"), Counter[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        said[record.getMessage()] += 1
+        return said[record.getMessage()] == 1
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
 
 
 def _of_cell(given: object, cell: xr.Dataset, dims: Dims, is_detector: bool) -> object:

@@ -42,7 +42,7 @@ def scene_of(frame: Frame) -> dict[str, Scene]:
     return {"scene": Scene(frame.filled, has_data, corner, frame.gray_range, dtype, sensor, name)}
 
 
-def farther(scene: Scene | int, r: float, blur: float) -> Scene | None:
+def farther(scene: Scene | int | None, r: float, blur: float) -> Scene | None:
     """`scene` is 0 where there is no frame."""
     if not isinstance(scene, Scene):
         return None
@@ -55,6 +55,8 @@ def farther(scene: Scene | int, r: float, blur: float) -> Scene | None:
 
 def sensed(
     scene: Scene | int | None,
+    r: float = 1,
+    blur: float = 0,
     *,
     transmission: float,
     sigma: float,
@@ -67,7 +69,7 @@ def sensed(
     generation: int,
 ) -> Array | None:
     """`generation` counts the times that the frame was degraded before, with noise of their own."""
-    if not isinstance(scene, Scene):
+    if (scene := farther(scene, r, blur)) is None:
         return None
     image, has_data, top = shrink(scene.image, 1), scene.has_data, scene.gray_range
 

@@ -200,11 +200,16 @@ def _image(
     inputs |= {"stored": ds.native_dtype} if "native_dtype" in ds.variables else {}
     inputs = dict(sorted(inputs.items())) | target_inputs(ds)
     scenes = map_frames(ds, scene_of, {"scene": OBJECTS}, inputs)["scene"].variable
-    rest = {name: values.variable for name, values in settings.items()}
-    geometry = {name: rest.pop(name) for name in ("r", "blur")}
-    with dask.annotate(shared=True):  # or dask fuses the steps, and repeats them in each cell
-        scenes = map_places(farther, {"scene": scenes, **geometry}, chunks, OBJECTS)
+    given = {"scene": scenes} | {name: values.variable for name, values in settings.items()}
+    geometry = {name: given[name] for name in ("scene", "r", "blur")}
+    if _dims(geometry) != _dims(given):
+        with dask.annotate(shared=True):  # or dask fuses the steps, and repeats them in each cell
+            shrunk = map_places(farther, geometry, chunks, OBJECTS)
+        given = {name: each for name, each in given.items() if name not in geometry}
+        given["scene"] = shrunk
     finish = partial(sensed, quantize=quantize, generation=before)
-    return map_places(
-        finish, {"scene": scenes, **rest}, chunks, replace(plane, attrs=ds.image.attrs)
-    )
+    return map_places(finish, given, chunks, replace(plane, attrs=ds.image.attrs))
+
+
+def _dims(variables: Mapping[str, xr.Variable]) -> set[Hashable]:
+    return {dim for variable in variables.values() for dim in variable.dims}

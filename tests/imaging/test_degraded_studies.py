@@ -1,6 +1,5 @@
 """Whatever is computed from a swept stack equals what each of its cells gives alone."""
 
-import signal
 import subprocess
 import sys
 from collections import Counter
@@ -159,14 +158,12 @@ def test_a_cluster_gives_the_same_store(tmp_path):
 
 
 STUDY = """
-import os, signal, sys, dask, numpy as np, atrxr
+import os, dask, numpy as np, atrxr
 
 @atrxr.metric("mean level")
 def level(frame):
-    with open("calls", "ab") as calls:
-        calls.write(b".")
-        if calls.tell() == 900:
-            os.kill(os.getpid(), signal.SIGKILL)
+    os.write(1, b".")
+    os.read(0, 1)
     return frame.image.mean()
 
 ds = atrxr.open_stack(np.zeros((320, 8, 8), "u1")).chunk(frame=64)
@@ -176,12 +173,15 @@ with dask.config.set(scheduler="synchronous"):
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
 def test_a_killed_study_resumes(tmp_path):
     (tmp_path / "study.py").write_text(STUDY)
-    runs = [subprocess.run([sys.executable, "study.py"], cwd=tmp_path) for _ in range(2)]
-    assert [run.returncode for run in runs] == [-signal.SIGKILL, 0]
-    assert (tmp_path / "calls").stat().st_size < 1280 + 400
+    command, pipe = [sys.executable, "study.py"], subprocess.PIPE
+    with subprocess.Popen(command, 0, cwd=tmp_path, stdin=pipe, stdout=pipe) as first:
+        first.stdin.write(b"." * 900)  # it waits for more after so many of its 1280 frames
+        assert all(first.stdout.read(1) for _ in range(901))
+        first.kill()
+    second = subprocess.run(command, cwd=tmp_path, input=b"", stdout=pipe, check=True)
+    assert 380 <= len(second.stdout) < 800
     farther = degrade(np.zeros((320, 8, 8), "u1"), r=2, sigma=2)
     stored = xr.open_zarr(tmp_path / "scores.zarr").level.sel(r=2, sigma=2)
     np.testing.assert_allclose(stored, farther.image.mean(["y", "x"]), atol=1e-6)
