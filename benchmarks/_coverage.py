@@ -4,9 +4,8 @@ Clips are simulated with log-normal lengths. Each has its own clutter and one to
 each track its own difficulty, so that a clip's frames are near copies. Two detectors see the same
 difficulty, and have quirks of their own. A trial takes some of 12,000 clips, chooses its own
 threshold of best F1 and summarizes them. The truth is the figure of all clips at that threshold.
+Stills are independent, and their classes are uneven in size and difficulty.
 """
-
-import sys
 
 import numpy as np
 import pandas as pd
@@ -19,11 +18,7 @@ from atrxr.evaluation.thresholds import Choice
 SKILLS = {"a": 0.0, "b": 0.3}
 AT_THRESHOLD = ["recall", "precision", "f1", "false_alarms_per_frame"]
 FIGURES = {"iou": ["mean_ap", "ap_50", *AT_THRESHOLD], "centroid": ["p_d"]}
-CASES = {  # by rule and number of classes: how many clips, and whether they are known
-    ("iou", 3): [*((clips, True) for clips in (10, 20, 50, 200, 4)), (12, False), (3, False)],
-    ("centroid", 3): [(10, True), (50, True)],
-    ("iou", 20): [(200, True)],
-}
+TRIALS, RESAMPLES = 300, 300
 
 
 def simulated(
@@ -57,11 +52,32 @@ def simulated(
     return atrxr.open_stack(images, targets=labels).assign_coords(take=("frame", take)), found
 
 
+def stills(
+    count: int, classes: int, rng: np.random.Generator
+) -> tuple[xr.Dataset, dict[str, pd.DataFrame]]:
+    """As `simulated`, for independent pictures whose classes are as uneven as Zipf's law."""
+    shares = 1 / np.arange(1, classes + 1)
+    frame, lane = np.nonzero(rng.random((count, 6)) < rng.random((count, 1)))
+    kinds = rng.choice(classes, frame.size, p=shares / shares.sum())
+    labels = pd.DataFrame({"frame": frame, "x": 10.0 * lane, "y": 4.0, "w": 8.0, "h": 8.0})
+    labels["class"] = [f"class {kind}" for kind in kinds]
+    ease, found = rng.uniform(1, 6, classes)[kinds], {}
+    for name, skill in SKILLS.items():
+        scores = rng.beta(ease + skill, 2)
+        hits = labels.assign(y=labels.y + rng.laplace(0, 1.2 - scores), score=scores)
+        false = labels.sample(frac=2, replace=True, random_state=rng).assign(y=30.0)
+        false["score"] = rng.beta(1, 4, len(false))
+        found[name] = pd.concat([hits[rng.random(len(hits)) < 0.9], false], ignore_index=True)
+    images = np.broadcast_to(np.uint8(0), (count, 48, 64))
+    ds = atrxr.open_stack(images, targets=labels)
+    return ds.assign_coords(take=("frame", np.arange(count))), found
+
+
 class Truth:
     """The figures of many clips, at any threshold."""
 
-    def __init__(self, rule: str, clips: int, classes: int = 3) -> None:
-        ds, found = simulated(clips, classes, np.random.default_rng(0))
+    def __init__(self, rule: str, clips: int, classes: int = 3, made=simulated) -> None:
+        ds, found = made(clips, classes, np.random.default_rng(0))
         self.result = atrxr.evaluate(ds, found, rule=rule, clip="take", resamples=0).compute()
         self.scores = _scores(self.result)
 
@@ -110,7 +126,7 @@ def _scores(result: xr.Dataset) -> list[list[np.ndarray]]:
 
 
 def coverage(
-    truth: Truth, clips: int, trials: int, *, are_named: bool = True, resamples: int = 1000
+    truth: Truth, clips: int, trials: int, *, are_named: bool = True, resamples: int = RESAMPLES
 ) -> pd.Series:
     """The share of intervals that hold the truth. Clips that are not named are cut into runs."""
     rule, rng, rows = truth.result.attrs["rule"], np.random.default_rng(clips), []
@@ -131,10 +147,20 @@ def coverage(
     return pd.DataFrame(rows).mean()
 
 
+def report(what: str, truth: Truth, counts: list[int], are_named: bool = True) -> None:
+    for count in counts:
+        shares = 100 * coverage(truth, count, TRIALS, are_named=are_named)
+        ends = (f"{shares[name]:.0f}% ({name})" for name in (shares.idxmin(), shares.idxmax()))
+        print(f"{count:,} {what}: {' to '.join(ends)}", flush=True)
+
+
 if __name__ == "__main__":
-    for (rule, classes), cases in CASES.items():
-        truth = Truth(rule, 12_000, classes)
-        for clips, are_named in cases:
-            shares = coverage(truth, clips, int([*sys.argv, 400][1]), are_named=are_named)
-            print(f"{clips} clips{'' if are_named else ' in one video'}, {classes} classes, {rule}")
-            print((100 * shares).round(1).to_string(), end="\n\n", flush=True)
+    clips = Truth("iou", 12_000)
+    report("clips", clips, [10, 20, 50])
+    report("scenes in one video", clips, [3, 12], are_named=False)
+    report("clips, by centroid", Truth("centroid", 12_000), [10, 50])
+    report("clips in 20 classes", Truth("iou", 12_000, 20), [200])
+    for classes, counts in (3, [100, 1000]), (30, [100, 300, 1000]):
+        pictures = Truth("iou", 60_000, classes, stills)
+        report(f"stills in one folder, in {classes} classes", pictures, counts, are_named=False)
+    report("stills as clips, in 30 classes", pictures, [1000])

@@ -1,5 +1,6 @@
 """What a response gives in one frame, at one threshold."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def blobs_above(
 def _in_type(cut: float, dtype: np.dtype[Any]) -> Any:
     """The cut rounded down for floats or bytes, which the same values exceed."""
     if dtype.kind != "f":
-        return int(np.floor(np.clip(cut, -1, 255)))
+        return math.floor(min(max(cut, -1), 255))
     with np.errstate(over="ignore"):
         rounded = dtype.type(cut)
     return np.nextafter(rounded, -np.inf) if float(rounded) > cut else rounded

@@ -14,18 +14,12 @@ from ..io.labels.classes import Classes
 from ..kernels.detection import matching
 from ..kernels.detection.matching import CROWD, HIT, REGION, TARGET, Found, Labels, Matches
 from .listed import Listed
-from .outcomes import ANY_CLASS, Detections, Targets, ordered, outcomes, standing
+from .outcomes import ANY_CLASS, AREAS, Detections, Targets, ordered, outcomes, standing
 from .searched import searched
-from .slots import Array, Filled, filled, starts_of
+from .slots import AFTER, Array, Filled, filled, starts_of
 from .thresholds import Choice
 
 COCO_LEVELS = np.linspace(0.5, 0.95, 10)
-AREAS = {
-    "all": (-np.inf, np.inf),
-    "small": (0, 32**2),
-    "medium": (32**2, 96**2),
-    "large": (96**2, 1e10),
-}
 MAX_LEVELS = 100
 
 
@@ -86,10 +80,8 @@ def box_outcomes(
     targets = Targets(slots.place, slots.slot, kinds, area if rule.name == "iou" else None)
     levels = {"iou": rule.levels.round(6), "area": np.array([*AREAS], object)}
     further = levels if rule.name == "iou" else {}
-    result = outcomes(ds, was_run, targets, found, run_coords, names, choice, further)
-    scored = np.reshape([run.scored for run in runs], result.variables["threshold"].shape)
-    about = {"long_name": "whether the detector gave scores", "units": "1"}
-    result["scored"] = (*run_coords, "sensor"), scored, about
+    scored = np.array([run.scored for run in runs])
+    result = outcomes(ds, was_run, targets, found, run_coords, names, choice, further, scored)
     result.attrs["by_class"] = bool(classes)
     return result
 
@@ -124,14 +116,17 @@ def _labels(
     if rule.name == "centroid":
         boxes = np.hstack([slots.values["centre"], boxes[:, 2:]])
     columns: list[Array] = [slots.place, boxes, kinds, area, np.full(area.size, TARGET, np.int8)]
+    turn = 2 * slots.slot + 1  # with room for the ignored labels between them
     if all(name in ds.variables for name in IGNORED):
         variables = {name: ds.variables[name] for name in IGNORED}
+        variables[AFTER] = ds.variables.get(AFTER, xr.Variable((), ds.sizes["target"]))
         place, _, values = filled(variables[IGNORED[0]].notnull(), variables)
-        *sides, names, crowd = values.values()
+        *sides, names, crowd, after = values.values()
         roles = np.where(crowd.astype(bool), CROWD, REGION).astype(np.int8)
         others = [place, np.column_stack(sides), _numbers(names, classes), 0 * sides[0], roles]
         columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
-    order = np.argsort(columns[0], kind="stable")
+        turn = np.append(turn, 2 * after.astype(int))
+    order = ordered(columns[0], turn)
     starts = starts_of(columns[0], ds.variables["height"].size)
     labels = Labels(starts, *(column.take(order, 0) for column in columns[1:]))
     return labels, np.append(order, -1).astype(np.int32)

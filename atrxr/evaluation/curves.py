@@ -5,12 +5,12 @@ import math
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from .. import store
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import as_dimension, look_up
 from ..core.types import Swept
 from ..roc.arguments import checked
 from ..roc.quantities import NOT_NEGATIVE
-from ..store import check_whole
 from .batches import batches
 from .counting import COUNTS
 from .groups import GROUPED, check_bins, groups_of, sum_in_groups
@@ -73,7 +73,7 @@ def empirical_roc(
     keys = [] if by is None else by if isinstance(by, list | tuple) else [by]
     for given in counts, *keys:
         if isinstance(given, xr.Dataset | xr.DataArray):
-            check_whole(given)
+            store.check_whole(given)
     codes, labels = {}, {}
     for key in keys:
         values = look_up(counts, key, GROUPED, "by")

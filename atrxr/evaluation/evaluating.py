@@ -20,9 +20,9 @@ from .groups import check_bins
 from .keys import as_keys, with_metrics
 from .listed import listed, name_of
 from .masks import mask_outcomes, opened
-from .resampling import check_resamples
+from .resampling import check_draws
 from .slots import with_slot_dims
-from .summarizing import joined, summarize
+from .summarizing import joined, summarized
 from .thresholds import Choice
 
 RULES = ("iou", "centroid", "peak")
@@ -109,7 +109,7 @@ def evaluate(
     >>> result.threshold.item(), result.hits.item(), result.misses.item()
     (0.6, 1.0, 1.0)
     """
-    check_resamples(resamples)
+    check_draws(resamples, seed)
     check_bins(bins)
     ds = with_slot_dims(labelled(ds)[0])
     choice, reading = Choice(threshold, false_alarms), Reading(format, box_origin, frame_origin)
@@ -144,12 +144,14 @@ def evaluate(
     used |= {"clip": _clip_in_words(result, clip), "resamples": resamples, "seed": seed}
     result.attrs |= {"rule": chosen.name, "parameters": as_json(used)}
     result, keys = with_metrics(result, ds, keys)
-    return joined(result, summarize(result, keys, bins=bins, resamples=resamples, seed=seed))
+    return joined(result, summarized(result, keys, bins, resamples, seed))
 
 
 def _named(given: Any, ds: xr.Dataset) -> tuple[dict[str, Any], bool]:
     """The detectors by name, and whether they get a dimension."""
     if isinstance(given, list | tuple):
+        if any(isinstance(each, Mapping) and "bbox" in each for each in given[:1]):
+            raise ValueError("detector is a list of COCO results; give their JSON file's path")
         named = {name_of(each): each for each in given}
         if len(named) < len(given):
             raise ValueError("two detectors would share a name; give a mapping from names to them")

@@ -9,19 +9,18 @@ import numpy as np
 from ..kernels.detection.matching import BACKGROUND
 from ..kernels.detection.precision import MOST_DETECTIONS, RECALL_LEVELS, average_precisions
 from ..kernels.forms import Float64s, Indices, Mask
-from .outcomes import KINDS
-from .records import Records
+from .outcomes import AREAS, KINDS
+from .records import SWEPT, Records
 from .resampling import Estimate, Resampling
 from .sampling import spread
 from .video import Tracks, median_wait
 
-AREAS = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 ERRORS = "missed", *KINDS[BACKGROUND:]
 NAMED_LEVELS = {"ap_50": 0.5, "ap_75": 0.75}
 ROC_POINTS = 200
-AP_BIAS = 3
-"""AP flatters few targets, by 2 to 3 times as much as resamples flatter the sample: its bias falls
-with the root of their number. With many rare classes it is several times the standard error."""
+AP_BIAS, AP_BIAS_ERROR = 3, 1
+"""AP flatters few targets, by 2 to 4 times as much as resamples flatter the sample. With many rare
+classes that is several times the standard error. In a difference it mostly cancels."""
 LANES = 256  # weightings that are worked on side by side
 
 
@@ -36,7 +35,10 @@ class Drawn(NamedTuple):
 
     def estimate(self, draws: Resampling) -> Estimate:
         estimate = draws.estimate(self.values, self.sizes)
-        return estimate._replace(bias=estimate.bias * (AP_BIAS if self.form == "ap" else 1))
+        if self.form != "ap":
+            return estimate
+        error = np.hypot(estimate.error, estimate.bias * AP_BIAS_ERROR)
+        return estimate._replace(bias=estimate.bias * AP_BIAS, error=error)
 
 
 Figures = dict[str, Drawn | Float64s | Indices | float]
@@ -130,8 +132,11 @@ def of_pixels(group: Group) -> Figures:
     whole = 1 if group.owns_frames else np.nan
     each = np.nan_to_num(_over(columns["intersection"][frames], columns["union"][frames]))
     pixels, union = group.summed("pixels"), group.summed("union")
+    rate = group.ratio(group.summed("false_pixels"), pixels, "rate")
+    # Where no pixel is false, the interval allows for a few false alarms of a target's size.
+    blob = max(union.sum() / max(group.targets.size, 1), 1)
     return {
-        "false_pixel_rate": group.ratio(group.summed("false_pixels"), pixels, "share"),
+        "false_pixel_rate": rate._replace(sizes=pixels / blob),
         "pixel_iou": group.ratio(group.summed("intersection") * whole, union, "share"),
         "niou": group.ratio(
             group.draws.sizes(frames, each) * whole, group.draws.sizes(frames), "share"
@@ -167,9 +172,11 @@ def roc(group: Group) -> Figures:
     own = np.nan_to_num(group.records.threshold, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
     levels = np.unique(np.concatenate([*scores, [-np.inf]]))
     levels = (np.union1d(levels, [own]) if levels.size < ROC_POINTS else levels)[::-1]
-    if "pixels" in group.records.frames:  # blobs are known only at the threshold and above
-        levels = np.append(levels[levels > own], own)[-ROC_POINTS:]
-    found, alarms = (each.size - np.searchsorted(each, levels, "right") for each in (hits, false))
+    lower = _swept_below(group, own)
+    if "pixels" in group.records.frames:  # blobs are listed only at the threshold and above
+        levels = spread(np.append(levels[levels > own], own), ROC_POINTS - lower.shape[1])
+    counts = (each.size - np.searchsorted(each, levels, "right") for each in (hits, false))
+    levels, found, alarms = np.hstack([np.array([levels, *counts]), lower])
     curve = {
         "roc_threshold": levels,
         "roc_p_d": _over(found, group.targets.size),
@@ -177,6 +184,15 @@ def roc(group: Group) -> Figures:
     }
     rest = np.full(ROC_POINTS - levels.size, np.nan)
     return {name: np.append(values, rest) for name, values in curve.items()}
+
+
+def _swept_below(group: Group, threshold: float) -> Float64s:
+    """Lower thresholds of a response, falling, with the hits and false alarms at each."""
+    levels, at = np.unique(group.records.swept, return_index=True)
+    if not (levels.size and group.owns_frames):
+        return np.empty((3, 0))
+    counts = [group.records.frames[name][group.frames].sum(axis=0)[at] for name in SWEPT]
+    return np.array([levels, *counts])[:, levels < threshold][:, ::-1]
 
 
 def by_class(group: Group) -> Figures:
@@ -220,9 +236,8 @@ def coco(group: Group, levels: Float64s) -> Figures:
             figures |= {"ap": ap[0, :, 0], "precision_curve": curves[0]}
             continue
         figures |= {"ap": ap[..., 0], "precision_curve": curves}
-        cells = kinds * len(sizes) + group.draws.units[frames]
-        each = np.bincount(cells, minlength=classes * len(sizes)).reshape(classes, -1)
-        figures["class_ap"] = Drawn(ap.mean(axis=1), each.astype(float), "ap")
+        each = group.draws.sizes_by_kind(frames, kinds, classes).toarray()
+        figures["class_ap"] = Drawn(ap.mean(axis=1), each, "ap")
     return figures
 
 

@@ -38,9 +38,7 @@ def _among(ds: xr.Dataset, frames: Frames) -> NDArray[np.bool_]:
         return _places_in_clips(ds)[1] % frames == 0
     if isinstance(frames, xr.DataArray) and frames.dtype == bool:
         return look_up(ds, frames, FRAME_DIMS, "frames").variable.set_dims(ds.height.sizes).values
-    is_one = isinstance(frames, str | os.PathLike | xr.DataArray | np.ndarray) or np.isscalar(
-        frames
-    )
+    is_one = isinstance(frames, os.PathLike | xr.DataArray | np.ndarray) or np.isscalar(frames)
     given = np.atleast_1d(frames if is_one else list(frames))  # type: ignore[arg-type]
     if given.dtype == bool:
         if given.shape not in (labels.shape, ds.height.shape):
@@ -79,28 +77,42 @@ def _places_in_clips(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]
 
 def check_no_stride(ds: xr.Dataset, places: Mapping[str, NDArray[np.intp]]) -> None:
     """Refuse to count all frames when a detector's boxes lie only on every Nth of each clip."""
+    height = ds.variables["height"]
     for name, own in places.items():
-        detected = np.zeros(ds.variables["height"].shape, bool)
-        detected.ravel()[own] = True
-        _check_stride(ds, detected, name)
+        boxes = np.bincount(own, minlength=height.size).reshape(height.shape)
+        if stride := _stride(ds, boxes):
+            step, is_from_first = stride
+            way = step if is_from_first else "(a truth value for each frame)"
+            raise ValueError(
+                f"{name} has detections only on one frame in {step}, so it seems not to have been "
+                "run on the others, whose targets would all count as missed. Say which frames it "
+                f"was run on: frames={way}, or frames=1 for all (--frames on the command line)"
+            )
 
 
-def _check_stride(ds: xr.Dataset, detected: NDArray[np.bool_], name: str) -> None:
+def _stride(ds: xr.Dataset, boxes: NDArray[np.intp]) -> tuple[int, bool] | None:
+    """The step between frames with boxes, and whether it starts with each clip's first frame.
+
+    None if chance, the stack's own gaps, or where the targets are would explain it.
+    """
+    detected = boxes > 0
     if 2 * np.count_nonzero(detected[:, 1:] & detected[:, :-1]) >= np.count_nonzero(detected):
-        return
+        return None
     clips, places = _places_in_clips(ds)
-    steps = np.diff(places[detected])[np.diff(clips[detected]) == 0]
-    step = int(np.gcd.reduce(steps))
-    # A stack that was thinned itself has a step of its own.
-    own = int(np.gcd.reduce(np.diff(places)[np.diff(clips) == 0]))
-    if step > own > 0 and (own / step) ** steps.size < BY_CHANCE:
-        first = places[detected] % step
-        way = str(step) if not first.any() else "(a truth value for each frame)"
-        raise ValueError(
-            f"{name} has detections only on one frame in {step}, so it seems not to have been run "
-            f"on the others, whose targets would all count as missed. Say which frames it was run "
-            f"on: frames={way}, or frames=1 for all (--frames on the command line)"
-        )
+    is_next = np.diff(clips[detected]) == 0
+    if (step := int(np.gcd.reduce(np.diff(places[detected])[is_next]))) < 2:
+        return None
+    phases = np.full(clips.max() + 1, -1)
+    phases[clips[detected]] = places[detected] % step
+    could_be = (phases[clips] >= 0) & (ds.variables["height"].values > 0)
+    is_between = could_be & (places % step != phases[clips])
+    witnesses = is_next
+    if "target_top" in ds.variables:
+        targets = (ds.variables["target_bottom"] > ds.variables["target_top"]).sum("target").values
+        if not targets[is_between].any():  # so only false alarms would have lain between
+            witnesses = is_next & (boxes > targets)[detected][1:]
+    chance = (1 - is_between.sum() / could_be.sum()) ** witnesses.sum()
+    return (step, phases.max() == 0) if chance < BY_CHANCE else None
 
 
 def clip_coords(

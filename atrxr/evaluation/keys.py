@@ -1,7 +1,6 @@
 """What `evaluate` groups by, which may be a metric that it scores for the purpose."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import xarray as xr
 
@@ -11,11 +10,15 @@ from .curves import Key
 from .slots import filled, in_slots
 
 
+def listed_keys(by: Key | Sequence[Key] | None) -> list[Key]:
+    if by is None:
+        return []
+    return list(by) if isinstance(by, Sequence) and not isinstance(by, str) else [by]
+
+
 def as_keys(by: Key | Sequence[Key] | None, ds: xr.Dataset) -> list[Key]:
     """List the keys. A variable of the stack that results do not keep is taken as it is."""
-    several = isinstance(by, Sequence) and not isinstance(by, str)
-    keys: list[Any] = [] if by is None else list(by) if several else [by]
-    known = {*ds.variables, *METRICS, "size", "class", "clip"}
+    keys, known = listed_keys(by), {*ds.variables, *METRICS, "size", "class", "clip"}
     for key in keys:
         if not (isinstance(key, xr.DataArray) or (isinstance(key, str) and key in known)):
             coords = ", ".join(str(n) for n, c in ds.coords.items() if "frame" in c.dims)

@@ -18,7 +18,7 @@ from ..detect.reference import DETECTORS
 from ..io.stack import open_stack
 from .blobs import ABOUT, BLOB, Pixels
 from .outcomes import ANY_CLASS, Detections, Targets, outcomes
-from .passes import Listing, Passes
+from .passes import SWEPT_LEVELS, Listing, Passes
 from .responses import Meaning
 from .thresholds import Choice
 
@@ -53,7 +53,7 @@ def mask_outcomes(
     pixels[:, was_run] = [np.concatenate([each.pixels for each in run]) for run in runs]
     slots = [_unpacked([each.slots for each in run], places, np.int64) for run in runs]
     keys = np.unique(np.concatenate([place * stride + slot for place, slot in slots]))
-    was_run = was_run & pixels[..., 0].any(axis=0)
+    was_given, was_run = was_run, was_run & pixels[..., 0].any(axis=0)
     result = outcomes(
         ds,
         was_run,
@@ -64,13 +64,14 @@ def mask_outcomes(
         np.array([[each.threshold for each in run] for run in runs]),
     )
     hits, counts = result.variables["hits"], np.where(was_run[..., None], pixels, np.nan)
+    more = _swept(runs, was_given, hits)
     for name, values in zip(Pixels._fields, np.moveaxis(counts, -1, 0), strict=True):
         about = {"long_name": ABOUT[name], "units": "1"}
-        result[name] = hits.dims, values.reshape(hits.shape), about
+        more[name] = xr.Variable(hits.dims, values.reshape(hits.shape), about)
     kinds = np.array([[each.meaning.kind for each in run] for run in runs], object)
     about = {"long_name": "what the detector's values are taken for"}
-    result["gives"] = hits.dims[:-1], kinds.reshape(hits.shape[:-1]), about
-    return result.assign(error=_error(result))
+    more["gives"] = xr.Variable(hits.dims[:-1], kinds.reshape(hits.shape[:-1]), about)
+    return result.assign(more | {"error": _error(result, more["gives"])})
 
 
 def opened(given: DetectorLike, storage_options: StorageOptions | None) -> DetectorLike:
@@ -80,10 +81,32 @@ def opened(given: DetectorLike, storage_options: StorageOptions | None) -> Detec
     return given
 
 
-def _error(result: xr.Dataset) -> xr.Variable:
+def _swept(runs: list[list[Listing]], was_run: Array, like: xr.Variable) -> dict[str, xr.Variable]:
+    """Each frame's counts at other thresholds, if any run has searched for its own."""
+    if not any(each.sweep for run in runs for each in run):
+        return {}
+    levels = np.full((len(runs), len(was_run), SWEPT_LEVELS), np.nan)
+    hits, false = np.zeros((2, len(runs), *was_run.shape, SWEPT_LEVELS), np.int32)
+    for run, sensor in np.ndindex(levels.shape[:2]):
+        if sweep := runs[run][sensor].sweep:
+            at = run, sensor, was_run[sensor]
+            levels[run, sensor], hits[at], false[at] = sweep
+
+    def labelled(values: Array, axes: int, long_name: str) -> xr.Variable:
+        dims, shape = (*like.dims[:axes], "swept"), (*like.shape[:axes], SWEPT_LEVELS)
+        return xr.Variable(dims, values.reshape(shape), {"long_name": long_name, "units": "1"})
+
+    return {
+        "swept_threshold": labelled(levels, like.ndim - 1, "threshold that was tried"),
+        "swept_hits": labelled(hits, like.ndim, "targets found at swept_threshold"),
+        "swept_false_alarms": labelled(false, like.ndim, "false alarms at swept_threshold"),
+    }
+
+
+def _error(result: xr.Dataset, gives: xr.Variable) -> xr.Variable:
     """A response is no probability, so each of its blobs weighs 1."""
-    error, hits, misses, false, gives = (
-        result.variables[name] for name in ("error", "hits", "misses", "false_alarms", "gives")
+    error, hits, misses, false = (
+        result.variables[name] for name in ("error", "hits", "misses", "false_alarms")
     )
     counted = (misses + false) / np.maximum(hits + misses + false, 1)
     return error.copy(data=np.where((gives == "response").values[..., None], counted, error))

@@ -19,10 +19,17 @@ from .slots import Array, in_slots
 from .thresholds import Choice
 
 KINDS = ("hit", "ignored", "background", "wrong_class", "badly_placed", "duplicate")
+AREAS = {
+    "all": (-np.inf, np.inf),
+    "small": (0, 32**2),
+    "medium": (32**2, 96**2),
+    "large": (96**2, 1e10),
+}
 SLOTS = (*FRAME_DIMS, "target")
 NO_CLASS, ANY_CLASS = "background", "any"
 ABOUT = {
     "threshold": "score that a detection must exceed",
+    "scored": "whether the detector gave scores",
     "hits": "targets found at the threshold",
     "misses": "targets missed at the threshold",
     "false_alarms": "false alarms at the threshold",
@@ -85,10 +92,11 @@ def outcomes(
     classes: Sequence[str],
     thresholds: Choice | Array,
     further_coords: Mapping[str, Array] | None = None,
+    scored: Array | None = None,
 ) -> xr.Dataset:
     """Label the outcomes. `runs` is flat over the dimensions in `run_coords`.
 
-    `was_run` is over (sensor, frame), and `thresholds`, if they are known, over (run, sensor).
+    `was_run` is over (sensor, frame), and `scored` and any known `thresholds` over (run, sensor).
     """
     dims, shape = tuple(run_coords), tuple(map(len, run_coords.values()))
     counts = np.bincount(targets.place, minlength=was_run.size).reshape(was_run.shape)
@@ -116,6 +124,8 @@ def outcomes(
         "found": spread(stacked("found"), False),
         "found_score": spread(stacked("found_score"), np.nan),
     }
+    if scored is not None:
+        variables["scored"] = (*dims, "sensor"), scored.reshape(*shape, -1)
     if targets.area is not None:
         variables["target_area"] = spread(targets.area, np.nan)
     rows = [_rows(number, run, targets, ds["frame"].values) for number, run in enumerate(runs)]
@@ -211,10 +221,10 @@ def _confusion(
     rest = np.setdiff1d(alarms, wrong, assume_unique=True)
     sensors = np.concatenate([targets.place, run.place[rest]]) // shape[1]
     true = np.concatenate([targets.class_number, np.full(rest.size, n)])
-    cells = (sensors * (n + 1) + true) * (n + 1) + np.concatenate(
-        [taken_for, run.class_number[rest]]
-    )
-    return np.bincount(cells, minlength=shape[0] * (n + 1) ** 2).reshape(shape[0], n + 1, n + 1)
+    given = np.concatenate([taken_for, run.class_number[rest]])
+    matrix = np.zeros((shape[0], n + 1, n + 1), int)
+    np.add.at(matrix, (sensors, true, given), 1)
+    return matrix
 
 
 def _rows(

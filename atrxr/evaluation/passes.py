@@ -32,7 +32,16 @@ Array = NDArray[Any]
 Values = dict[str, Any]
 PROBED_FRAMES, PROBED_RANKS, PROBED_PIXELS = 16, 64, 2**19
 GLANCED_FRAMES = 4  # which are enough to guess what values mean, and mostly lie in one chunk
+SWEPT_LEVELS = 32  # that are kept for the ROC
 BYTES = Output(dtype="object")
+
+
+class Sweep(NamedTuple):
+    """Some of the thresholds that the search tried, and the counts as (frame, threshold)."""
+
+    threshold: Floats
+    hits: Array
+    false_alarms: Array
 
 
 class Listing(NamedTuple):
@@ -44,6 +53,7 @@ class Listing(NamedTuple):
     """As bytes, like `slots`; 0 where a frame has no valid pixel."""
     slots: Array
     pixels: Array
+    sweep: Sweep | None = None
 
 
 @dataclass
@@ -57,11 +67,12 @@ class Passes:
     distance: float
     k: Swept
     extents: list[Floats] = field(default_factory=list)
+    sweep: Sweep | None = None
 
     def listing(self) -> Listing:
         crests, samples, mean = self._probe()
         while True:
-            meaning = self._meaning(mean)
+            meaning, self.sweep = self._meaning(mean), None
             threshold, crests = self._threshold(meaning, crests, samples)
             listing = self._list(meaning, threshold, crests)
             if self._meaning(mean) == meaning:  # else the probe missed something
@@ -106,15 +117,16 @@ class Passes:
         outputs = {"crest": BYTES, "hits": along, "false": along}
         outputs |= {"targets": Output(dtype="int32"), "frames": Output(dtype="int32")}
         totals, kept = dict.fromkeys(list(outputs)[1:], 0), []
-        for found in self._run(
-            self.ds, remembering(self.detector, crests, cuts[0]), count, outputs
-        ):
+        some, hits, false = np.linspace(0, levels.size - 1, SWEPT_LEVELS).astype(int), [], []
+        detector = remembering(self.detector, crests, cuts[0])
+        for found in self._run(self.ds, detector, count, outputs):
             totals = {name: total + found[name].sum(axis=0) for name, total in totals.items()}
             kept.append(found["crest"])
-        best, highest = (
-            levels[_best(self.choice, **totals)],
-            np.concatenate(self.extents)[:, 1].max(),
-        )
+            hits.append(found["hits"][:, some])
+            false.append(found["false"][:, some])
+        self.sweep = Sweep(levels[some], np.concatenate(hits), np.concatenate(false))
+        best = levels[_best(self.choice, **totals)]
+        highest = np.concatenate(self.extents)[:, 1].max()
         crests = np.where(crests.astype(bool), crests, np.concatenate(kept))
         return float(best if best < np.inf else highest), crests
 
@@ -127,8 +139,8 @@ class Passes:
         if self._is_in_bytes:
             detector = replace(detector, run=partial(_unconverted, detector.run))
         found = list(self._run(self.ds, remembering(detector, crests, cut), function, outputs))
-        joined = (np.concatenate([batch[name] for batch in found]) for name in outputs)
-        return Listing(meaning, threshold, *joined)
+        blobs, slots, counts = (np.concatenate([each[name] for each in found]) for name in outputs)
+        return Listing(meaning, threshold, blobs, slots, counts, self.sweep)
 
     def _run(
         self,

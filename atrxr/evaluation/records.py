@@ -9,15 +9,18 @@ import pandas as pd
 import xarray as xr
 
 from ..core.dims import FRAME_DIMS
+from ..core.targets import BOUNDS
+from ..kernels.detection.matching import BACKGROUND
 from ..kernels.forms import Float64s, Indices, Mask
 from .outcomes import SLOTS
 from .sampling import default_clips
 from .slots import Array, filled
 from .video import Tracks, hours_of, tracks_of
 
-OF_FRAMES = "hits", "clip", "error", "false_pixels", "pixels", "intersection", "union"
+SWEPT = "swept_hits", "swept_false_alarms"
+OF_FRAMES = "hits", "clip", "error", "false_pixels", "pixels", "intersection", "union", *SWEPT
 OF_TARGETS = "class_number", "target_area", "target_track"
-OF_SENSORS = "sensor_number", "clips_are_runs", "threshold", "scored"
+OF_SENSORS = "sensor_number", "clips_are_runs", "threshold", "scored", "swept_threshold"
 OF_RUNS = "found", "found_score"
 OF_DETECTIONS = "class", "score", "kind", "rank", "match"
 Columns = dict[str, Array]
@@ -33,6 +36,8 @@ class Records:
     classes: int
     threshold: float
     is_scored: bool
+    swept: Float64s
+    """The thresholds, if any, at which the frames have the counts in `SWEPT`."""
 
     @cached_property
     def was_run(self) -> Mask:
@@ -45,6 +50,17 @@ class Records:
         if "video" in self.frames:
             hours[own] = hours_of(self.frames["time"][own], self.frames["video"][own])
         return hours
+
+    def series(self) -> Iterator[Float64s]:
+        """Sums for each frame that was run, which change with the scene."""
+        false = (self.detections["kind"] >= BACKGROUND) & (self.detections["frame"] >= 0)
+        for frames, values in (
+            (self.targets["frame"], None),
+            (self.targets["frame"], np.nan_to_num(self.targets["found_score"], posinf=0, neginf=0)),
+            (self.detections["frame"].compress(false), None),
+        ):
+            yield np.bincount(frames, values, self.was_run.size)[self.was_run].astype(float)
+        yield self.frames["error"][self.was_run]
 
     def tracks(self, examined: Mask) -> Tracks:
         """The tracks that these frames show."""
@@ -73,6 +89,14 @@ def run_sizes(result: xr.Dataset) -> dict[str, int]:
     return {str(dim): size for dim, size in result["run_number"].sizes.items()}
 
 
+def target_sizes(result: xr.Dataset) -> xr.Variable:
+    """The root of each target's area."""
+    if "target_area" in result.variables:
+        return result.variables["target_area"] ** 0.5
+    top, left, bottom, right = (result.variables[name] for name in BOUNDS)
+    return ((bottom - top) * 1.0 * (right - left)) ** 0.5
+
+
 def at_targets(result: xr.Dataset, variables: Mapping[str, xr.Variable]) -> Columns:
     """Each variable's value for each target, with its `sensor` and `frame` as positions."""
     taken = filled(result.variables["present"].transpose(*SLOTS), variables)
@@ -97,7 +121,7 @@ def records(result: xr.Dataset) -> Iterator[list[Records]]:
         for number, run in enumerate(runs):
             own = {
                 name: variables[name].isel(run | {"sensor": sensor}, missing_dims="ignore").values
-                for name in (*OF_FRAMES, "threshold", "scored", "run_number")
+                for name in (*OF_FRAMES, *OF_SENSORS, "run_number")
                 if name in variables
             }
             rows = np.flatnonzero((owners[0] == own["run_number"]) & (owners[1] == sensor_number))
@@ -109,6 +133,7 @@ def records(result: xr.Dataset) -> Iterator[list[Records]]:
                     result.sizes["class"],
                     float(own["threshold"]),
                     bool(own.get("scored", True)),
+                    own.get("swept_threshold", np.empty(0)),
                 )
             )
         yield each

@@ -6,6 +6,7 @@ where nothing went wrong. So the resamples give only a bias and a standard error
 takes Student's t for the effective number of clips, in the shape that suits a share or a rate.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 
 from ..kernels.forms import Float32s, Float64s, Indices, Int32s
 
@@ -30,7 +31,9 @@ def draw_clips(count: int, resamples: int, seed: int) -> NDArray[np.int32]:
     return random.multinomial(count, np.full(count, 1 / count), resamples).astype(np.int32)
 
 
-def check_resamples(resamples: int) -> None:
+def check_draws(resamples: int, seed: int) -> None:
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise ValueError(f"seed must be a whole number from 0; got {seed!r}")
     if not (isinstance(resamples, Integral) and 0 <= resamples <= MAX_RESAMPLES):
         raise ValueError(
             f"resamples must be a whole number up to {MAX_RESAMPLES:,}, or 0 for no intervals; "
@@ -107,6 +110,8 @@ class Resampling:
     """How often a unit counts, as (unit, 1 + resamples). The first column is all ones."""
     are_runs: bool
     """Whether the units are consecutive cuts of longer footage, and so may resemble neighbours."""
+    scenes: float = np.inf
+    """For runs: the most independent pieces that the footage may be taken to have."""
 
     @classmethod
     def of(
@@ -125,6 +130,11 @@ class Resampling:
         """For each unit, the number of things that are in these `frames`, or their sum."""
         return np.bincount(self.units[frames], values, len(self.weights)).astype(float)
 
+    def sizes_by_kind(self, frames: Indices, kinds: Indices, count: int) -> csr_array:
+        """The number of things of each of `count` kinds, as (kind, unit)."""
+        where = kinds, self.units[frames]
+        return csr_array((np.ones(len(kinds)), where), (count, len(self.weights)))
+
     def total(self, sizes: Float64s) -> Float64s:
         """The sum of the units' `sizes` in each weighting."""
         used = np.flatnonzero(sizes)
@@ -132,10 +142,7 @@ class Resampling:
 
     def totals(self, frames: Indices, kinds: Indices, count: int) -> Float64s:
         """The number of things of each of `count` kinds, as (kind, weighting)."""
-        where = kinds, self.units[frames]
-        return coo_array((np.ones(len(kinds)), where), (count, len(self.weights))).tocsr() @ (
-            self.weights
-        )
+        return self.sizes_by_kind(frames, kinds, count) @ self.weights
 
     def estimate(self, values: Float64s, sizes: Float64s) -> Estimate:
         """From a figure in each weighting, and what each unit adds to its denominator."""
@@ -147,7 +154,8 @@ class Resampling:
         clips, stretch = sizes.sum() ** 2 / (sizes @ sizes), 1.0
         if self.are_runs:
             draws = self.weights[sizes > 0, 1:][:, is_defined]
-            stretch = min(_run_length((draws - 1) @ (drawn - drawn.mean())), max(clips / 2, 1))
+            own = _run_length((draws - 1) @ (drawn - drawn.mean()))
+            stretch = min(max(own, len(self.weights) / self.scenes), max(clips / 2, 1))
         clips = max(clips / stretch, 2)
         error = np.sqrt(drawn.var(ddof=1) * stretch * clips / (clips - 1))
         # The largest clips decide the error, and so how well it is known; few resamples do too.
@@ -165,13 +173,23 @@ class Resampling:
         return min(drawn[tail], values[0]), max(drawn[-1 - tail], values[0])
 
 
+def count_scenes(series: Iterable[Float64s]) -> float:
+    """How many independent pieces footage has, by whichever of its frames' values drifts most."""
+    counts = []
+    for values in (each for each in series if each.size):
+        starts = np.unique(np.arange(MOST_UNITS) * values.size // MOST_UNITS)
+        means = np.add.reduceat(values, starts) / np.diff(starts, append=values.size)
+        counts.append(means.size / _run_length(means))
+    return min(counts, default=np.inf)
+
+
 def _run_length(influences: Float64s) -> float:
     """How many neighbours tell as much as one independent unit.
 
     Their correlations, mended for the bias of a short series, count up to the first below 0.
     """
     centred = influences - influences.mean()
-    if not centred.any():
+    if not (abs(centred) > 1e-9 * abs(influences).max()).any():
         return 1
     plain = np.correlate(centred, centred, "full")[len(centred) :] / (centred @ centred)
     alike = plain + (1 + 3 * plain) / len(centred)

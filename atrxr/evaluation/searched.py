@@ -135,9 +135,8 @@ def _frame_by_frame(
     wanted = [place * slots + seen[place].slots for place in places]
     targets = targets.where(np.isin(targets.place * slots + targets.slot, _joined(wanted)))
     if rule == "centroid":
-        targets.values["centre"] = _joined([seen[at].centres.ravel() for at in places]).reshape(
-            -1, 2
-        )
+        centres = _joined([seen[place].centres.ravel() for place in places])
+        targets.values["centre"] = centres.reshape(-1, 2)
     kept, on_void = [], []
     for number, (run, order) in enumerate(zip(runs, orders, strict=True)):
         shares = np.full(order.size, np.nan)
@@ -155,16 +154,14 @@ class _Seen:
     def __init__(self, frame: Frame, runs: int, rule: str) -> None:
         origin = np.array([frame.y[0], frame.x[0]])
         self.slots, self.centres, self.on_void = counted_slots(frame), centroids(frame) + origin, []
+        share_on_void = shares_of_void if rule == "iou" else centred_on_void
         for number in range(runs):
             bounds = np.frombuffer(frame.inputs[f"boxes{number}"], np.int32).reshape(-1, 4)
             shares = np.full(len(bounds), np.nan)
-            boxes = Boxes(
-                shares, bounds - np.tile(origin, 2), shares, np.empty(len(bounds), object)
-            )
+            classes = np.empty(len(bounds), object)
+            boxes = Boxes(shares, bounds - np.tile(origin, 2), shares, classes)
             kept = counted(frame, boxes)
-            shares[kept] = (shares_of_void if rule == "iou" else centred_on_void)(
-                frame, boxes[kept]
-            )
+            shares[kept] = share_on_void(frame, boxes[kept])
             self.on_void.append(shares)
 
 

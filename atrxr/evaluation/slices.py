@@ -7,23 +7,25 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from .. import store
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import lined_up
 from ..core.targets import BOUNDS
-from ..store import check_whole
 from .blobs import Pixels
 from .conditions import CLASS, SIZE, in_words, quantity
 from .outcomes import ABOUT, SLOTS
+from .records import SWEPT, target_sizes
 from .slots import Array, filled
 from .summarizing import ungrouped
 from .surprise import Search
 
 Key: TypeAlias = str | xr.DataArray | xr.Dataset
 FEWEST_CLIPS = 6  # with fewer, even clips that all agree do so by chance too often
+SERIAL_SHARE = 0.8
 COLUMNS = ["errors", "slice", "size", "clips", "rate", "elsewhere", "p_value"]
 NO_CAUSES = {
     *ABOUT, *Pixels._fields, *BOUNDS, "frame", "time", "clip", "status", "target_track",
-    "source", "source_frame", "source_size", "source_modified", "target_digest",
+    "source", "source_frame", "source_size", "source_modified", "target_digest", *SWEPT,
 }  # fmt: skip
 
 
@@ -55,8 +57,8 @@ def worst_slices(
     by
         What conditions may be put on: names in `result`, "size" (the root of a target's area),
         DataArrays, or a Dataset of scores. By default class, size, and all that `result` holds for
-        each frame or target, other than outcomes, files and times. A further dimension, such as
-        `scale`, gives a quantity for each of its values.
+        each frame or target, other than outcomes, files, times and serial numbers. A further
+        dimension, such as `scale`, gives a quantity for each of its values.
     alpha
         The chance of reporting anything at all, if errors depend on none of these.
     most
@@ -88,20 +90,18 @@ def worst_slices(
     result = ungrouped(result) if isinstance(result, xr.Dataset) else xr.Dataset()
     if not ({"found", "present", "clip"} <= set(result.variables) and "frame" in result.dims):
         raise ValueError("result must be what atrxr.evaluate returned, with its frames")
-    check_whole(result)
+    store.check_whole(result)
     if not (0 < alpha < 1 and most >= 1 and alpha * (resamples + 1) >= 1):
         raise ValueError("alpha must lie between 0 and 1, with most >= 1 and resamples >= 1/alpha")
     runs = [dim for dim in result["false_alarms"].dims if dim not in FRAME_DIMS] + ["sensor"]
     runs = [dim for dim in runs if dim in result.dims]
     causes, random = dict(_causes(result, by)), np.random.default_rng(seed)
-    questions = [
-        Question(
-            {**{dim: result[dim].values[at] for dim, at in cell.items()}, "errors": kind}, each
-        )
-        for index in np.ndindex(*(result.sizes[dim] for dim in runs))
-        for cell in [dict(zip(runs, index, strict=True))]
-        for kind, each in _searches(result, causes, cell)
-    ]
+    questions = []
+    for index in np.ndindex(*(result.sizes[dim] for dim in runs)):
+        cell = dict(zip(runs, index, strict=True))
+        labels = {dim: result[dim].values[at] for dim, at in cell.items()}
+        for kind, search in _searches(result, causes, cell):
+            questions.append(Question(labels | {"errors": kind}, search))
     if questions and (clips := max(q.search.clips.max() + 1 for q in questions)) < FEWEST_CLIPS:
         raise ValueError(
             f"{clips} clips are too few to tell a bad slice from a bad clip, which takes "
@@ -160,8 +160,7 @@ def _causes(
     held = [str(name) for name, each in result.variables.items() if "frame" in each.dims]
     keys: Sequence[Key] = [by] if isinstance(by, str | xr.DataArray | xr.Dataset) else by or []
     if by is None:
-        is_plain = {name: result.variables[name].dtype.kind not in "mM" for name in held}
-        keys = [*(name for name in held if name not in NO_CAUSES and is_plain[name]), SIZE]
+        keys = [*(n for n in held if n not in NO_CAUSES and not _tells_when(result, n)), SIZE]
     arrays = [array for key in keys for array in _arrays(result, key, held)]
     if not arrays or len({array.name for array in arrays}) < len(arrays):
         raise ValueError("by must hold one or more quantities, each with a name of its own")
@@ -178,6 +177,19 @@ def _causes(
             yield f"{name}" + f" ({where})" * bool(cell), array.variable.isel(cell)
 
 
+def _tells_when(result: xr.Dataset, name: str) -> bool:
+    """Whether this is a time, or a serial number, which mostly rises or seldom recurs."""
+    variable = result.variables[name]
+    if variable.dtype.kind not in "iuf" or name not in result.coords or "target" in variable.dims:
+        return variable.dtype.kind in "mM"
+    numbers = variable.transpose(..., "frame").values.astype(float)
+    steps, numbers = np.diff(numbers), numbers[~np.isnan(numbers)]
+    if (numbers % 1).any() or not np.isfinite(steps).any():
+        return False
+    rising = np.mean(steps[np.isfinite(steps)] > 0)
+    return bool(max(rising, np.unique(numbers).size / numbers.size) > SERIAL_SHARE)
+
+
 def _arrays(result: xr.Dataset, key: Key, held: list[str]) -> Iterator[xr.DataArray]:
     if isinstance(key, xr.Dataset):
         for name in key.data_vars:
@@ -189,9 +201,7 @@ def _arrays(result: xr.Dataset, key: Key, held: list[str]) -> Iterator[xr.DataAr
         }
         yield lined_up("by", key.sel(picked), result).rename(key.name or "value")
     elif key == SIZE and SIZE not in held:
-        top, left, bottom, right = (result.variables[name] for name in BOUNDS)
-        area = result.variables.get("target_area", (bottom - top) * 1.0 * (right - left))
-        yield xr.DataArray(area**0.5, name=SIZE)
+        yield xr.DataArray(target_sizes(result), name=SIZE)
     elif (name := CLASS if key == "class" else key) in held:
         yield result[name]
     else:

@@ -14,6 +14,7 @@ from ..core.dims import FRAME_DIMS
 from ..core.targets import BOUNDS, EXACT, IGNORED
 
 Array = NDArray[Any]
+AFTER = "target_ignored_after"
 BY_SLOT = (*BOUNDS, *EXACT, "target_exact_area", "target_class", "target_track", "target_occluded")
 
 
@@ -34,7 +35,7 @@ class Filled(NamedTuple):
 
 def with_slot_dims(ds: xr.Dataset) -> xr.Dataset:
     """The stack with `target` and `ignored` as dimensions again, if one slot was selected."""
-    for dim, names in {"target": BY_SLOT, "ignored": IGNORED}.items():
+    for dim, names in {"target": BY_SLOT, "ignored": (*IGNORED, AFTER)}.items():
         if dim not in ds.dims and (held := [name for name in names if name in ds.variables]):
             label = ds[dim].item() if dim in ds.coords else 0
             wider = {name: ds.variables[name].set_dims((*FRAME_DIMS, dim)) for name in held}

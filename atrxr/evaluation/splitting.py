@@ -9,14 +9,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from .. import store
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..kernels.forms import Indices, Mask
-from ..store import check_whole
 from .figures import Group
 from .groups import GROUPED, Labels, groups_of
 from .outcomes import ANY_CLASS
-from .records import Records, at_targets
+from .records import Records, at_targets, target_sizes
 from .resampling import Resampling
 from .video import Tracks
 
@@ -37,15 +37,11 @@ def split_by(result: xr.Dataset, key: str | xr.DataArray, bins: ArrayLike | None
     if isinstance(key, str) and key in ("class", "target_class") and list(classes) != [ANY_CLASS]:
         return Split(name, classes, "class", [np.arange(classes.size)] * sensors)
     if isinstance(key, str) and key == "size" and key not in result.variables:
-        height, width = (
-            result[f"target_{far}"] - result[f"target_{near}"]
-            for near, far in (("top", "bottom"), ("left", "right"))
-        )
-        key = result.get("target_area", height * width) ** 0.5
+        key = xr.DataArray(target_sizes(result))
     if isinstance(key, str) and key in result.variables and "scale" in result[key].dims:
         key = result[key].sortby("scale").isel(scale=0)
     values = look_up(result, key, GROUPED, "by")
-    check_whole(values)
+    store.check_whole(values)
     if "target" in values.dims:
         taken = at_targets(result, {"values": values.variable})
         flat = xr.DataArray(taken["values"], dims="filled", attrs=values.attrs)

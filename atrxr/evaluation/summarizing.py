@@ -3,23 +3,27 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from .. import store
 from ..kernels.detection.precision import RECALL_LEVELS
 from ..kernels.forms import Mask
-from ..store import check_whole
+from ..metrics.registry import METRICS
 from . import figures
 from .cells import in_each_cell
 from .curves import MAX_POINTS, Key
-from .figures import AREAS, ERRORS, Drawn, Figures, Group
+from .figures import ERRORS, Drawn, Figures, Group
 from .glossary import DIMS, LOWER_IS_BETTER, about
 from .groups import GROUPED, check_bins
+from .keys import listed_keys
+from .outcomes import AREAS
 from .records import Records, records, run_sizes, with_frame_dims
-from .resampling import ALPHA, Resampling, check_resamples, holm
+from .resampling import ALPHA, Resampling, check_draws, count_scenes, holm
 from .splitting import Split, groups, split_by
 
 Row: TypeAlias = dict[str, ArrayLike]
@@ -49,7 +53,8 @@ def summarize(
         apart. A property of frames splits every figure, and "target_class" splits detections by
         their own class. Other properties of targets split only the targets: the groups share the
         rates of false alarms, and their precision, F1, AP and AR are NaN. A metric that is named,
-        and has several scales, is taken at the smallest.
+        and has several scales, is taken at the smallest. Its groups lie along a dimension such as
+        `scr_group`.
     resamples, seed
         How often clips are drawn for the 95% intervals, or 0 for none, and the seed of the draws.
 
@@ -73,12 +78,15 @@ def summarize(
     >>> halves.recall.squeeze().values.tolist()
     [1.0, 0.5]
     """
-    result = _checked(result)
     check_bins(bins)
-    check_resamples(resamples)
-    keys = (
-        [] if by is None else [by] if isinstance(by, str) or not isinstance(by, Sequence) else [*by]
-    )
+    check_draws(resamples, seed)
+    return summarized(_checked(result), listed_keys(by), bins, resamples, seed)
+
+
+def summarized(
+    result: xr.Dataset, keys: Sequence[Key], bins: ArrayLike | None, resamples: int, seed: int
+) -> xr.Dataset:
+    """`summarize`, for arguments that have been checked."""
     keys = [key for key in keys if not (isinstance(key, str) and key == "sensor")]
     splits = [split_by(result, key, bins) for key in keys]
     sizes = {**run_sizes(result), "sensor": result.sizes["sensor"]}
@@ -118,7 +126,8 @@ def summarize(
 def joined(outcomes: xr.Dataset, figures: xr.Dataset) -> xr.Dataset:
     """Both in one dataset. A variable whose groups take its name, such as `source`, is renamed."""
     names = [name for name in json.loads(figures.attrs["by"]) if name in outcomes.variables]
-    outcomes = outcomes.rename_vars({name: EACH + name for name in names})
+    if names:
+        outcomes = outcomes.rename_vars({name: EACH + name for name in names})
     return figures.merge(outcomes, compat="override", join="override")
 
 
@@ -135,14 +144,18 @@ def _checked(result: xr.Dataset) -> xr.Dataset:
     result = ungrouped(result) if isinstance(result, xr.Dataset) else result
     if not (isinstance(result, xr.Dataset) and set(OUTCOMES) <= set(result.variables)):
         raise ValueError("result must be what evaluate(stack, detector) returns, with its outcomes")
-    check_whole(result[[*OUTCOMES]])
+    store.check_whole(result[[*OUTCOMES]])
     whole = {"class": result.sizes.get("true_class", 0) - 1}
     if "detection_match" in result.variables:
         whole |= {"area": len(AREAS), "iou": result.sizes.get("iou", -1)}
     for dim, size in whole.items():
         if dim not in result.dims or result.sizes[dim] != size > 0:
             raise ValueError(f"result has a selection of {dim}; summarize first, and select after")
+    if result.variables["detection_score"].ndim != 1:
+        raise ValueError("result was changed by where(); select frames with isel or sel")
     result = with_frame_dims(result)
+    if not result.get_index("frame").is_unique:
+        raise ValueError("result holds a frame twice; select each frame once")
     if not result["hits"].size:
         raise ValueError("result holds no frame; check the selection")
     return result
@@ -150,6 +163,7 @@ def _checked(result: xr.Dataset) -> xr.Dataset:
 
 def _group_names(result: xr.Dataset, splits: Sequence[Split], runs: int) -> list[str]:
     taken = {dim for dims in DIMS.values() for dim in dims} | {*GROUPED, "area", "detection"}
+    taken |= {*METRICS}  # so that results merge with scores
     names = [s.name + "_group" * (s.name in taken or bool(about(s.name))) for s in splits]
     if len(set(names)) < len(names):
         raise ValueError(f"by holds a name twice in {names}; give each DataArray its own name")
@@ -173,12 +187,16 @@ def _rows(
     are_runs = "clips_are_runs" in result.variables and result["clips_are_runs"].values[sensor]
     clips = np.where(is_used, clips, clips[is_used.argmax()])
     draws = Resampling.of(clips, resamples, seed, are_runs=bool(are_runs))
+    scenes = [count_scenes(run.series()) if are_runs and resamples else np.inf for run in runs]
 
     def worked_out(run: Records, examined: Mask) -> Iterator[Figures]:
         return (_figures(result, group) for group in groups(run, sensor, splits, examined, draws))
 
     measured = [list(worked_out(run, run.was_run)) for run in runs]
-    rows = [[_with_intervals(group, draws) for group in run] for run in measured]
+    rows = [
+        [_with_intervals(group, replace(draws, scenes=count)) for group in run]
+        for run, count in zip(measured, scenes, strict=True)
+    ]
     sizes = run_sizes(result)
     if "detector" in sizes:
         numbers = np.arange(len(runs)).reshape(*sizes.values())
@@ -189,8 +207,9 @@ def _rows(
                 measured[i] if (runs[i].was_run == shared).all() else worked_out(runs[i], shared)
                 for i in pair
             ]
+            paired = replace(draws, scenes=max(scenes[i] for i in pair))
             for row, own, first in zip(rows[pair[0]], *both, strict=True):
-                row |= _differences(own, first, draws)
+                row |= _differences(own, first, paired)
     return rows
 
 
@@ -240,12 +259,9 @@ def _differences(found: Figures, first: Figures, draws: Resampling) -> Row:
                 values = np.where(figure.values == other.values, 0, figure.values - other.values)
             row[f"{name}_difference"] = values[0]
             if len(values) > 1:
-                estimate = Drawn(values, (figure.sizes + other.sizes) / 2, figure.form).estimate(
-                    draws
-                )
-                row[f"{name}_difference_low"], row[f"{name}_difference_high"] = estimate.interval(
-                    np.inf if figure.form in ("rate", "time") else 1
-                )
+                estimate = draws.estimate(values, (figure.sizes + other.sizes) / 2)
+                low, high = estimate.interval(np.inf if figure.form in ("rate", "time") else 1)
+                row[f"{name}_difference_low"], row[f"{name}_difference_high"] = low, high
                 row[f"{name}_p_value"] = estimate.p_value()
     return row
 

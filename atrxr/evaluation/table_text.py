@@ -180,7 +180,8 @@ def _side_by_side(runs: Runs, keys: list[str], names: Sequence[str]) -> Grid:
     keyed = {run: rows.set_index(keys, drop=False) for run, rows in runs.items()}
     targets = pd.concat([rows["targets"] for rows in keyed.values()], axis=1).max(axis=1)
     labels = [", ".join(map(str, at)) if len(keys) > 1 else str(at) for at in targets.index]
-    columns = [[", ".join(keys), *labels], ["targets", *(f"{n:,.0f}" for n in targets)]]
+    heading = ", ".join(key.removesuffix("_group") for key in keys)
+    columns = [[heading, *labels], ["targets", *(f"{n:,.0f}" for n in targets)]]
     columns += [
         [f"{run}: " * (len(runs) > 1) + TITLES[name], *_cells(rows.reindex(targets.index), name)]
         for name in names

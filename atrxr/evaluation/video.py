@@ -29,13 +29,8 @@ def hours_of(times: Float64s, videos: Indices) -> Float64s:
     table = pd.DataFrame({"time": times, "video": videos}).sort_values("time")
     steps = -table.groupby("video")["time"].diff(-1)
     usual = steps.where(steps > 0).groupby(table["video"]).transform("median")
-    return (
-        steps.where(steps <= GAP * usual, usual)
-        .where(table["time"].notna())
-        .sort_index()
-        .to_numpy()
-        / 3600
-    )
+    seconds = steps.where(steps <= GAP * usual, usual).where(table["time"].notna())
+    return seconds.sort_index().to_numpy() / 3600
 
 
 def tracks_of(times: Float64s, videos: Indices, ids: Indices, found: Mask) -> Tracks:

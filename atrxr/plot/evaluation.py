@@ -81,7 +81,8 @@ def recall_against(result: xr.Dataset, by: str | None = None, *, ax: Axes | None
     check_result(result)
     if not (groups := groups_in(result)):
         raise ValueError("the result has no groups; evaluate with by=, such as 'size' or 'scr'")
-    if (by := by or groups[0]) not in groups:
+    by = f"{by}_group" if f"{by}_group" in groups else by or groups[0]
+    if by not in groups:
         raise ValueError(f"by must be one of the result's groupings, {groups}; got {by!r}")
     names = [name for name in ("recall", "recall_low", "recall_high") if name in result]
     curves, ax = curves_along(result[names], by), ax or new_axes()
@@ -96,7 +97,8 @@ def recall_against(result: xr.Dataset, by: str | None = None, *, ax: Axes | None
         ax.set_xticks(range(len(labels)), [label.replace(" to ", " to\n") for label in labels])
     else:
         ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
-    ax.set(xlabel=plain(TITLES.get(by, by)), ylabel="recall")
+    name = by.removesuffix("_group")
+    ax.set(xlabel=plain(TITLES.get(name, name)), ylabel="recall")
     ax.set(xlim=(-0.5, len(labels) - 0.5), ylim=WHOLE_RANGE)
     return add_legend(ax)
 

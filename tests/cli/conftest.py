@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from click.testing import CliRunner
 
@@ -13,9 +15,11 @@ def run(tmp_path, monkeypatch):
     def run(*arguments, fails=False):
         result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
         assert (result.exit_code != 0) == fails, result.output
+        assert "Compiling kernels" not in result.stdout
+        output = re.sub("Compiling kernels.*\n", "", result.output)  # with a cold cache
         if fails:
-            assert result.output.count("\n") == 1, result.output
-        return result.output
+            assert output.count("\n") == 1, output
+        return output
 
     return run
 

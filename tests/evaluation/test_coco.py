@@ -107,3 +107,24 @@ def test_real_detections(data):
     np.testing.assert_allclose(result.mean_ap.squeeze(), [0.12424, 0.08096], atol=5e-6)
     expected = by_peer(folder / "truth.json", folder / "large.json")
     np.testing.assert_allclose(twelve(result.isel(detector=0)), expected, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("crowd_is_first", [True, False])
+def test_a_tie_with_a_crowd_goes_by_the_order_of_the_file(images, tmp_path, crowd_is_first):
+    """The best box either uses up a large target or lies on the crowd, which spares the target."""
+    large = {"bbox": [0, 0, 40, 25], "area": 10_000, "iscrowd": 0}
+    crowd = {"bbox": [0, 0, 24, 15], "area": 360, "iscrowd": 1}
+    small = {"bbox": [99, 99, 9, 9], "area": 81, "iscrowd": 0}
+    found = {0.9: [0, 0, 24, 25], 0.8: [10, 0, 30, 25], 0.7: small["bbox"]}
+    labels = [crowd, large, small] if crowd_is_first else [large, crowd, small]
+    same = {"image_id": 1, "category_id": 1}
+    truth = {
+        "images": [{"id": 1, "file_name": "p0.png"}],
+        "categories": [{"id": 1, "name": "car"}],
+        "annotations": [each | same | {"id": n} for n, each in enumerate(labels, 1)],
+    }
+    files = tmp_path / "truth.json", tmp_path / "found.json"
+    files[0].write_text(json.dumps(truth))
+    files[1].write_text(json.dumps([same | {"score": s, "bbox": b} for s, b in found.items()]))
+    result = atrxr.evaluate(atrxr.open_stack(images, targets=files[0]), files[1], resamples=0)
+    np.testing.assert_allclose(twelve(result), by_peer(*files), atol=1e-9, rtol=0)

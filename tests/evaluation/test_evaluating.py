@@ -222,6 +222,7 @@ def test_detections_on_every_nth_frame_alone_need_frames(ds, labels):
         ({"frames": [99]}, "99"),
         ({"frames": []}, "no frame"),
         ({"frames": ["other.png"]}, "other.png"),
+        ({"seed": None}, "seed must be"),
         ({"by": "altitude"}, "by must be"),
         ({"clip": "flight"}, "clip must be"),
     ],
@@ -229,6 +230,29 @@ def test_detections_on_every_nth_frame_alone_need_frames(ds, labels):
 def test_bad_arguments(ds, found, options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(ds, found, **options)
+
+
+def test_sparse_detections_that_the_frames_explain_are_no_stride():
+    blank = np.zeros((400, *SHAPE), "u1")
+    boxes = pd.DataFrame({"frame": range(0, 400, 4), "x": 5, "y": 5, "w": 9, "h": 9})
+    beacon = atrxr.open_stack(blank, targets=boxes)
+    assert evaluate(beacon, boxes.assign(score=0.9), resamples=0).recall == 1
+    with pytest.raises(ValueError, match="one frame in 4"):  # false alarms keep no such time
+        evaluate(beacon, pd.concat([boxes, boxes.assign(x=30)]).assign(score=0.9))
+
+    everywhere = pd.concat([boxes.assign(frame=boxes.frame + n) for n in range(4)])
+    keyframes = atrxr.open_stack(blank, targets=everywhere).isel(frame=[0, 1, *range(4, 400, 4)])
+    assert evaluate(keyframes, boxes[boxes.index % 5 > 2].assign(score=0.9)).hits.sum() == 40
+
+
+def test_results_that_cannot_be_summarized_are_refused(ds, found):
+    result = evaluate(ds, found, resamples=0)
+    with pytest.raises(ValueError, match="isel or sel"):
+        atrxr.evaluation.summarize(result.where(result.frame > 2, drop=True))
+    with pytest.raises(ValueError, match="twice"):
+        atrxr.evaluation.summarize(result.isel(frame=[1, 1]))
+    with pytest.raises(ValueError, match="JSON file"):
+        evaluate(ds, [{"image_id": 1, "bbox": [1, 1, 4, 4], "score": 0.5}] * 2)
 
 
 def test_logits_are_refused(ds, found):
@@ -257,11 +281,10 @@ def test_a_result_is_stored_and_joins_scores(tmp_path, by):
     )
     xr.testing.assert_equal(stored, result)
     if by:
-        assert result.recall.dims == ("detector", "sensor", *by)
-        np.testing.assert_array_equal(stored.each_scr, scores.scr)
-    else:
-        both = xr.merge([stored, scores], compat="no_conflicts", join="exact")
-        assert both.scr.where(both.found).count() == result.hits.sum()
+        assert result.recall.dims == ("detector", "sensor", "scr_group", "n_regions_group")
+        np.testing.assert_array_equal(stored.scr, scores.scr)
+    both = xr.merge([stored, scores], compat="no_conflicts", join="exact")
+    assert both.scr.where(both.found).count() == result.hits.sum()
 
 
 def test_one_crowded_frame_keeps_the_slots_lazy(tmp_path):

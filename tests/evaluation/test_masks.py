@@ -224,3 +224,25 @@ def test_a_cluster_gives_the_same():
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     with distributed.Client(processes=False, host="127.0.0.1", protocol="tcp", **options):
         xr.testing.assert_equal(evaluate(ds, np.sqrt), expected)
+
+
+def test_the_roc_goes_below_the_chosen_threshold():
+    truth, soft = scene(frames=8)
+    result = evaluate(stack(truth), soft)
+    for frames in slice(None), slice(4, None):
+        curve = atrxr.evaluation.summarize(result.isel(frame=frames), resamples=0).squeeze()
+        lower = curve.isel(roc_point=(curve.roc_threshold < result.threshold.item()).values)
+        assert lower.sizes["roc_point"] > 2
+        for at in 0, -1:
+            point = lower.isel(roc_point=at)
+            own = evaluate(stack(truth[frames]), soft[frames], threshold=point.roc_threshold.item())
+            assert point.roc_p_d == own.p_d.item()
+            assert point.roc_false_alarms_per_frame == own.false_alarms_per_frame.item()
+
+
+def test_without_a_false_pixel_fa_is_bounded_by_a_few_blobs():
+    truth = np.zeros((40, 40, 50), bool)
+    truth[:, 9:12, 9:12] = True
+    result = atrxr.evaluate(stack(truth), truth, clip="frame", resamples=50)
+    assert result.false_pixel_rate == 0
+    assert 3 * 9 < result.false_pixel_rate_high * truth.size < 5 * 9

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import atrxr
 from atrxr.evaluation.resampling import MOST_UNITS, Resampling, holm
-from benchmarks._coverage import Truth, coverage
+from benchmarks._coverage import Truth, coverage, stills
 
 
 def share_held(trial, trials=300):
@@ -67,3 +68,17 @@ def test_holm():
 
 def test_evaluate_covers_the_truth():
     assert 0.9 <= coverage(Truth("iou", 600), 12, 30, resamples=60).mean() <= 0.99
+
+
+def test_one_video_of_few_scenes_is_not_taken_for_twenty():
+    shares = coverage(Truth("iou", 600), 3, 30, are_named=False, resamples=60)
+    assert shares.mean() > 0.9
+
+
+def test_each_figure_lies_in_its_interval_among_rare_classes():
+    ds, found = stills(40, 30, np.random.default_rng(0))
+    result = atrxr.evaluate(ds, found, clip="take", resamples=50)
+    for name in (name.removesuffix("_low") for name in result if name.endswith("_low")):
+        low, figure, high = (result[name + end] for end in ("_low", "", "_high"))
+        assert not ((figure < low) | (high < figure)).any(), name
+    assert (result.mean_ap_low < result.mean_ap).all()

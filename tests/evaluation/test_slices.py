@@ -109,3 +109,13 @@ def test_what_cannot_be_searched_is_refused():
         worst_slices(made(), "height")
     with pytest.raises(ValueError, match=r"what atrxr\.evaluate returned"):
         worst_slices(xr.Dataset())
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_serial_numbers_are_searched_only_on_request(restarts):
+    result = made(planted=lambda ds: (4 * (ds.frame % 500 > 250), 0))
+    numbers = np.arange(result.sizes["frame"]) % 500
+    numbers = numbers if restarts else numbers * 1000 + np.arange(numbers.size) // 500
+    result = result.assign_coords(n=("frame", numbers))
+    assert worst_slices(result, "n", resamples=199)["slice"].str.startswith("n ").any()
+    assert not worst_slices(result, resamples=199)["slice"].str.contains(r"\bn \d").any()

@@ -71,7 +71,7 @@ def with_targets(
     if masked:
         stack = _with_masks(stack, measured, [name in masked for name in sensors])
     slots = Slots(table[~table["ignored"]], stack, "target")
-    ignored = Slots(table[table["ignored"]], stack, "ignored")
+    ignored = Slots(_ignored(table), stack, "ignored")
     stack = _with_ignored(_with_slots(stack, slots, known), ignored)
     checksum = {"long_name": "checksum of the frame's labels", "units": "1"}
     digest = (_digest(slots) - _digest(ignored)).view("i8")
@@ -119,6 +119,14 @@ def _outside_last(table: pd.DataFrame) -> pd.DataFrame:
         return table
     table.loc[outside, [*EDGES, "digest"]] = 0
     return table.sort_values("outside", kind="stable")
+
+
+def _ignored(table: pd.DataFrame) -> pd.DataFrame:
+    """The ignored labels, with their place among the frame's targets, which decides COCO's ties."""
+    if not (is_ignored := table["ignored"]).any():
+        return table[:0].assign(after=0)
+    after = (~is_ignored).groupby([table["sensor"], table["frame"]], observed=True).cumsum()
+    return table[is_ignored].assign(after=after[is_ignored])
 
 
 def _with_masks(stack: xr.Dataset, masked: mask_targets.Masked, flags: list[bool]) -> xr.Dataset:
@@ -171,6 +179,7 @@ def _with_ignored(stack: xr.Dataset, slots: Slots) -> xr.Dataset:
         ignored=("ignored", np.arange(slots.shape[2]), about),
         target_ignored_class=slots.variable("class", "", object, "class, or none for all classes"),
         target_ignored_crowd=slots.variable("crowd", False, bool, "the box holds many objects"),
+        target_ignored_after=slots.variable("after", 0, "i4", "targets that are listed before it"),
     )
 
 

@@ -255,6 +255,6 @@ def _noted(frames: pd.DataFrame, placed: pd.DataFrame, reader: Reader) -> pd.Dat
 
 def is_selection(stack: xr.Dataset) -> bool:
     """Say whether frames have been left out, so that there may well be no box in the others."""
-    frames = np.atleast_1d(stack["frame"])
-    held = frames.size * stack["sensor"].size
+    frames = np.atleast_1d(stack["frame"].values)
+    held = frames.size * stack.sizes.get("sensor", 1)
     return bool(frames.size <= frames.max() or held < stack.attrs.get("frames_opened", 0))

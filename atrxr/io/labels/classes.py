@@ -29,7 +29,7 @@ class Classes(NamedTuple):
         """Return the classes of a stack's labels, whichever frames have been selected."""
         if "target_class" not in stack.variables:
             return cls()
-        kinds = stack["target_class"].variable
+        kinds = stack.variables["target_class"]
         names, table, first, chosen = json.loads(kinds.attrs.get("classes") or json.dumps(cls()))
         if kinds.chunks is None or "classes" not in kinds.attrs:  # stacks may have been joined
             names += [name for name in set(kinds.values.flat) if name and isinstance(name, str)]

@@ -18,6 +18,8 @@ from .edges import EDGES, FLAGS
 from .masks import VOID, blank
 from .slots import ReadFrames
 
+EIGHT_WAYS = np.ones((3, 3), bool)
+
 
 class Masked(NamedTuple):
     """The targets of a stack's masks."""
@@ -71,14 +73,17 @@ def targets_of(mask: Array, lossy: bool) -> Array:
 
     inside = foreground(mask, lossy)
     labels = np.zeros(mask.shape, np.uint32)
-    rows = np.flatnonzero(inside.any(axis=1))
-    if rows.size:
-        values, numbers = np.unique(mask[inside], return_inverse=True)
-        if lossy or len(values) == 1 or values[-1] == 255 or (values % 1).any():
-            band = slice(rows[0], rows[-1] + 1)
-            labels[band] = ndimage.label(inside[band], np.ones((3, 3)))[0]
-        else:
-            labels[inside] = numbers + 1
+    rows = inside.any(axis=1)
+    if not rows.any():
+        return labels
+    rows[1:] |= rows[:-1]  # only these are labelled, with an empty one to keep targets apart
+    inside = inside[rows]
+    values = mask[rows][inside]
+    highest = values.max()
+    if lossy or highest in (values.min(), 255) or (values % 1).any():
+        labels[rows] = ndimage.label(inside, EIGHT_WAYS)[0]
+    else:
+        labels[rows] = np.where(inside, np.searchsorted(np.unique(values), mask[rows]) + 1, 0)
     return labels
 
 

@@ -21,7 +21,10 @@ Int8s = NDArray[np.int8]
 
 
 class Labels(NamedTuple):
-    """Targets and ignored labels. Those of frame f are the rows from starts[f] to starts[f + 1]."""
+    """Targets and ignored labels. Those of frame f are the rows from starts[f] to starts[f + 1].
+
+    Of two that a box overlaps equally, the later one wins.
+    """
 
     starts: Int64s
     boxes: Float64s
@@ -84,7 +87,7 @@ def _matched(
         np.empty(count, np.int8),
         np.full(count, -1, np.int32),
         np.empty(count, np.int32),
-        np.empty((count, *cases), np.int8),
+        np.zeros((count, *cases), np.int8),
     )
     most = np.diff(labels.starts).max(initial=0)
     seen = np.zeros(found.classes.max(initial=0) + 2, np.int32)
@@ -115,7 +118,7 @@ def _match(
 
             # List the targets that the box could hit, best first.
             count, is_near, other, other_fit = 0, False, -1, levels[0]
-            excuse = on_void[box] if on_void[box] > 0 else -np.inf
+            excuse, excuser = on_void[box] if on_void[box] > 0 else -np.inf, end
             for i in range(_within_reach(boxes, box, truth, first, end, distance, candidates)):
                 label = candidates[i]
                 role, true_class = roles[label], true_classes[label]
@@ -132,8 +135,8 @@ def _match(
                 elif role == TARGET:
                     _insert(candidates, fits, count, label, fit, not distance)
                     count += 1
-                else:
-                    excuse = max(excuse, fit)
+                elif fit >= excuse:
+                    excuse, excuser = fit, label
 
             kind, excused = DUPLICATE, _reached(levels, excuse) if excuse >= levels[0] else 0
             for area in range(len(areas)):
@@ -148,13 +151,14 @@ def _match(
                             chosen[box] = label
                 for i in range(count):  # one of another size is ignored, and serves if none else
                     label = candidates[i]
-                    if not least <= sizes[label] <= most and fits[i] > excuse:
+                    is_first = fits[i] > excuse or (fits[i] == excuse and label > excuser)
+                    if is_first and not least <= sizes[label] <= most:
                         used = taken[label - first, area] | hit | spent
                         won = _reached(levels, fits[i]) & ~used
                         taken[label - first, area] |= won
                         spent |= won
                 ignored = (spent | excused | -np.int64((size < least) | (size > most))) & ~hit
-                for level in range(len(levels)):
+                for level in range(len(levels) if hit | ignored else 0):
                     match[row, area, level] = (hit >> level & 1) - (ignored >> level & 1)
                 if area == 0:
                     kind = HIT if hit & 1 else IGNORED if ignored & 1 else DUPLICATE
