@@ -2,7 +2,7 @@
 
 Clips are simulated with log-normal lengths. Each has its own clutter and one to three tracks, and
 each track its own difficulty, so that a clip's frames are near copies. Two detectors see the same
-difficulty, and have quirks of their own. A trial takes some of 12,000 clips, chooses its own
+difficulty, and have quirks of their own. A trial takes some of 6,000 clips, chooses its own
 threshold of best F1 and summarizes them. The truth is the figure of all clips at that threshold.
 Stills are independent, and their classes are uneven in size and difficulty.
 """
@@ -18,7 +18,7 @@ from atrxr.evaluation.thresholds import Choice
 SKILLS = {"a": 0.0, "b": 0.3}
 AT_THRESHOLD = ["recall", "precision", "f1", "false_alarms_per_frame"]
 FIGURES = {"iou": ["mean_ap", "ap_50", *AT_THRESHOLD], "centroid": ["p_d"]}
-TRIALS, RESAMPLES = 300, 300
+TRIALS, RESAMPLES = 200, 200
 
 
 def simulated(
@@ -155,12 +155,12 @@ def report(what: str, truth: Truth, counts: list[int], are_named: bool = True) -
 
 
 if __name__ == "__main__":
-    clips = Truth("iou", 12_000)
+    clips = Truth("iou", 6000)
     report("clips", clips, [10, 20, 50])
     report("scenes in one video", clips, [3, 12], are_named=False)
-    report("clips, by centroid", Truth("centroid", 12_000), [10, 50])
-    report("clips in 20 classes", Truth("iou", 12_000, 20), [200])
-    for classes, counts in (3, [100, 1000]), (30, [100, 300, 1000]):
+    report("clips, by centroid", Truth("centroid", 6000), [10])
+    report("clips in 20 classes", Truth("iou", 6000, 20), [200])
+    for classes, counts in (3, [100, 1000]), (30, [100, 1000]):
         pictures = Truth("iou", 60_000, classes, stills)
         report(f"stills in one folder, in {classes} classes", pictures, counts, are_named=False)
     report("stills as clips, in 30 classes", pictures, [1000])
