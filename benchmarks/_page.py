@@ -19,6 +19,7 @@ AREAS = [
     "masks",
     "roc",
     "degrading",
+    "cameras",
     "commands",
     "reading",
     "scale",

@@ -21,6 +21,7 @@ MODULES = (
     atrxr.metrics,
     atrxr.detect,
     atrxr.roc,
+    atrxr.imaging,
     atrxr.plot,
     atrxr.store,
     atrxr.demo,

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import math
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -11,6 +12,8 @@ import click
 
 T = TypeVar("T")
 Given = TypeVar("Given")
+MAX_ROWS = 2000  # of a printed grid
+MAX_COUNT = 10**7
 NAMED = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
 
 
@@ -38,6 +41,28 @@ def number(text: str) -> int | float:
 def numbers(texts: Iterable[str]) -> float | list[float]:
     """Return one number, or a list of several, which the library makes a dimension."""
     return one_or_list(items(texts, number))
+
+
+def _spread(text: str) -> list[float]:
+    """Return the values of a number, or of FIRST:LAST:COUNT with an optional :log."""
+    if ":" not in text:
+        return [number(text)]
+    import numpy as np
+
+    log = text.lower().endswith(":log")
+    parts = [number(part) for part in text.split(":")[: -1 if log else None]]
+    if len(parts) != 3 or not (isinstance(parts[2], int) and 2 <= parts[2] <= MAX_COUNT):
+        raise ValueError(f"{text!r} is not FIRST:LAST:COUNT[:log], with 2 to {MAX_COUNT:,} values")
+    if not all(map(math.isfinite, parts)) or (log and min(parts) <= 0):
+        raise ValueError(f"{text!r} needs finite ends, and positive ones with :log")
+    values = (np.geomspace if log else np.linspace)(parts[0], parts[1], parts[2])
+    return [float(f"{value:.14g}") for value in values]  # so that sel(r=0.3) finds its label
+
+
+def spreads(texts: Iterable[str]) -> float | list[float]:
+    """Return the distinct values of numbers, lists and FIRST:LAST:COUNT."""
+    values = [value for spread in items(texts, _spread) for value in spread]
+    return one_or_list(list(dict.fromkeys(values)))
 
 
 def one_or_list(values: list[T]) -> T | list[T]:

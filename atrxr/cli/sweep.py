@@ -8,13 +8,11 @@ import click
 
 from ._options import bundle, optional_output_options, repeated
 from ._printing import count
-from ._values import items, number, one_or_list, per_sensor
+from ._values import MAX_ROWS, per_sensor, spreads
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MAX_ROWS = 2000
-MAX_COUNT = 10**7
 FIGURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps")
 INPUTS = {
     "l": "Detectability: sqrt(n) * contrast / sigma, with n for sqrt(n) below one pixel.",
@@ -29,29 +27,8 @@ INPUTS = {
 }
 
 
-def _spread(text: str) -> list[float]:
-    """Return the values of a number, or of FIRST:LAST:COUNT with an optional :log."""
-    if ":" not in text:
-        return [number(text)]
-    import numpy as np
-
-    log = text.lower().endswith(":log")
-    parts = [number(part) for part in text.split(":")[: -1 if log else None]]
-    if len(parts) != 3 or not (isinstance(parts[2], int) and 2 <= parts[2] <= MAX_COUNT):
-        raise ValueError(f"{text!r} is not FIRST:LAST:COUNT[:log], with 2 to {MAX_COUNT:,} values")
-    if not all(map(math.isfinite, parts)) or (log and min(parts) <= 0):
-        raise ValueError(f"{text!r} needs finite ends, and positive ones with :log")
-    values = (np.geomspace if log else np.linspace)(parts[0], parts[1], parts[2])
-    return [float(f"{value:.14g}") for value in values]  # so that sel(r=0.3) finds its label
-
-
-def _values(texts: list[str]) -> float | list[float]:
-    values = [value for spread in items(texts, _spread) for value in spread]
-    return one_or_list(list(dict.fromkeys(values)))
-
-
 def _input(texts: list[str]) -> object:
-    value = per_sensor(texts, _values)
+    value = per_sensor(texts, spreads)
     if isinstance(value, dict) and any(isinstance(v, list) for v in value.values()):
         raise ValueError("give each sensor one value, as NAME=VALUE")
     return value

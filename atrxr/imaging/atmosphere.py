@@ -13,16 +13,22 @@ from numpy.typing import ArrayLike
 
 from ..core.types import Quantity
 from ..roc.arguments import checked
-from ..roc.quantities import Domain, Floats, Numbers
+from ..roc.quantities import FINITE, Domain, Floats, Numbers
 from .quantities import PHYSICAL
+from .sheets import naming
 
 Transmission: TypeAlias = (
     Quantity | Mapping[float, float] | pd.Series | ArrayLike | str | os.PathLike[str]
 )
 RANGES = Domain("in metres, finite and not negative", 0)
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-KILOMETRES = re.compile(r"(?<![a-z/])(km(?![-^⁻])|kilomet)", re.IGNORECASE)
-METRES = re.compile(r"(?<![a-zµμ/])(m(?![a-z])|met(re|er))", re.IGNORECASE)
+UNITS = {
+    r"km|kilomet(re|er)s?": 1000,
+    r"m|met(re|er)s?": 1,
+    r"ft|feet": 0.3048,
+    r"mi|miles?": 1609.344,
+    r"nmi|nautical miles?": 1852,
+}
 
 
 class Table(NamedTuple):
@@ -44,10 +50,8 @@ class Table(NamedTuple):
 def as_table(given: Transmission | None) -> Table | None:
     """The table that was given, or None for a transmission that is the same at every range."""
     if isinstance(given, str | os.PathLike):
-        try:
+        with naming(given):
             return _read(Path(given).expanduser())
-        except ValueError as error:
-            raise ValueError(f"{given}: {error}") from None
     if isinstance(given, xr.DataArray):
         if not (along := [dim for dim in given.dims if _names_range(str(dim))]):
             return None
@@ -66,7 +70,7 @@ def as_table(given: Transmission | None) -> Table | None:
         return None
     if values.ndim != 2 or 2 not in values.shape:
         raise ValueError("transmission must pair each range with one value")
-    values = checked("transmission", values.tolist())
+    values = checked("transmission", values.tolist(), FINITE)
     is_pair = len(values) == 2 and (values.shape[1] != 2 or values[1].max() <= 1)
     return _table(*(values if is_pair else values.T))
 
@@ -78,13 +82,13 @@ def _names_range(name: str) -> bool:
 def _table(ranges: ArrayLike, values: ArrayLike, heading: str = "") -> Table:
     r = checked("the ranges of transmission", np.asarray(ranges).tolist(), RANGES)
     tau = checked("transmission", np.asarray(values).tolist(), PHYSICAL["transmission"].domain)
-    in_km = KILOMETRES.search(heading)
-    r, tau = np.unique([r * (1000 if in_km else 1), tau], axis=1)
+    unit = _unit(heading)
+    r, tau = np.unique([r * (unit or 1), tau], axis=1)
     if not r.any():
         raise ValueError("transmission needs a row for some range above 0")
     if (np.diff(r) == 0).any() or (np.diff(tau) > 0).any():
         raise ValueError("transmission must have one value for each range, and not rise with range")
-    if r[-1] <= 200 and not (in_km or METRES.search(heading)):
+    if r[-1] <= 200 and not unit:
         raise ValueError(
             f"the ranges of transmission must be in metres, and these end at {r[-1]:g}; multiply "
             "kilometres by 1000, or state the unit, in a heading such as range_km or range_m"
@@ -93,20 +97,31 @@ def _table(ranges: ArrayLike, values: ArrayLike, heading: str = "") -> Table:
     return Table(r, logs) if r[0] == 0 else Table(np.r_[0, r], np.r_[0, logs])
 
 
+def _unit(heading: str) -> float | None:
+    """The metres in the unit that a heading such as "Range (km)" states."""
+    rest = re.sub(r"^\W*r(?![a-z])|.*(range|dist(ance)?|path.?length)|[\W_]", " ", heading.lower())
+    words = " ".join(rest.split()).removeprefix("in ")
+    return next((size for unit, size in UNITS.items() if re.fullmatch(unit, words)), None)
+
+
 def _read(path: Path) -> Table:
-    """Rows of numbers under any lines of text, of which the last may name the columns."""
+    """Rows of numbers under any lines of text, of which the last may head the columns."""
     lines = path.read_text("utf-8-sig", errors="replace").splitlines()
     rows = [(n, cells) for n, line in enumerate(lines, 1) if (cells := _cells(line))]
     first = next((i for i, (_, cells) in enumerate(rows) if _are_numbers(cells)), None)
     if first is None:
         raise ValueError("found no rows of range and transmission; save them as CSV in UTF-8")
-    body = [(n, cells) for n, cells in rows[first:] if not cells[0].startswith("#")]
-    count = len(body[0][1])
+    count = len(rows[first][1])
+    while first and _is_damaged(rows[first - 1][1], count):
+        first -= 1
+    body = [(n, cells) for n, cells in rows[first:] if not lines[n - 1].startswith("#")]
     if wrong := [n for n, cells in body if len(cells) != count or not _are_numbers(cells)]:
         raise ValueError(f"line {wrong[0]} is not a row of {count} numbers")
     columns = np.array([cells for _, cells in body], float).T
     headings = [cells for _, cells in rows[:first] if len(cells) == count]
-    names = [" ".join(words) for words in zip(*headings[-2:], strict=True)] or [""] * count
+    names = headings[-1] if headings else [""] * count
+    if len(headings) > 1 and not any(map(_names_range, names)):  # a row of units
+        names = [" ".join(words) for words in zip(*headings[-2:], strict=True)]
     along, across = _columns(names)
     scale = 100 if re.search("%|percent", names[across], re.IGNORECASE) else 1
     return _table(columns[along], columns[across] / scale, names[along])
@@ -114,7 +129,7 @@ def _read(path: Path) -> Table:
 
 def _cells(line: str) -> list[str]:
     if ";" in line or "\t" in line.strip():
-        cells = re.split("[;\t]", line.replace(",", "."))
+        cells = re.split("[;\t]", line if "." in line else line.replace(",", "."))
     else:
         cells = line.split(",") if "," in line else re.split(r"\s+(?![\s(\[])", line.lstrip("# "))
         cells = ["#"] if line.startswith("#") and _are_numbers(cells) else cells
@@ -128,9 +143,15 @@ def _are_numbers(cells: list[str]) -> bool:
     return len(cells) > 1 and all(map(NUMBER.fullmatch, cells))
 
 
+def _is_damaged(cells: list[str], count: int) -> bool:
+    """Whether a line above the rows is one of them, and no heading."""
+    starts_so = len(cells) <= count and NUMBER.match(cells[0]) is not None
+    return starts_so and any(map(NUMBER.fullmatch, cells))
+
+
 def _columns(names: list[str]) -> tuple[int, int]:
     """Which columns hold range and transmission."""
-    if re.search(r"freq|wave|cm-1|micr[o]?n", names[0], re.IGNORECASE):
+    if re.search(r"freq|wave|cm-1|micro?n", names[0], re.IGNORECASE):
         raise ValueError("this is a spectrum; give the band's mean transmission at each range")
     ranges = [i for i, name in enumerate(names) if _names_range(name)]
     values = [i for i, name in enumerate(names) if re.search("trans|tau|τ", name, re.IGNORECASE)]

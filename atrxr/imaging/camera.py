@@ -1,15 +1,17 @@
 """A camera, as its data sheet describes it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import xarray as xr
 
 from ..core.types import Quantity
 from .quantities import physical, with_units
+from .sheets import naming, read_sheet
 from .transfer import Optics
 
 Term = TypeVar("Term", float, xr.DataArray)
@@ -68,6 +70,13 @@ class Camera:
         object.__setattr__(self, "shape", tuple(map(int, sides)))
         given = self.parameters()
         _check_aperture(given["focal_length"], given["f_number"])
+
+    @classmethod
+    def from_toml(cls, path: str | os.PathLike[str]) -> Self:
+        """The camera of a TOML file whose keys are these arguments."""
+        given, _ = read_sheet(path)
+        with naming(path):
+            return cls(**given)
 
     def parameters(self) -> dict[str, xr.DataArray]:
         """Each number that was given, but the shape, over the dimensions that it sweeps."""

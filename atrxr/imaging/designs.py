@@ -85,7 +85,8 @@ class Designs:
                 slope = np.where(secant < 0, secant, slope)
                 trusted = abs(margin) < 0.7 * abs(before[1])
             step = x - margin / slope
-            trusted &= (low <= step) & (step <= high)
+            stalled = (abs(step - x) <= TOLERANCE) & (abs(margin) > 100 * TOLERANCE)
+            trusted &= (low <= step) & (step <= high) & ~stalled
             step = np.clip(np.where(trusted, step, (low + high) / 2), first, last)
             done = ~(abs(step - x) > TOLERANCE)
             found = np.select([high <= first, low >= last], [np.nan, np.inf], np.exp(step))

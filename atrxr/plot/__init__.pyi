@@ -5,6 +5,8 @@ from .evaluation import recall_against as recall_against
 from .frames import frame as frame
 from .frames import similarity_map as similarity_map
 from .frames import similarity_tail as similarity_tail
+from .imaging import mtf as mtf
+from .imaging import ranges as ranges
 from .roc import detectability_chart as detectability_chart
 from .roc import roc_curves as roc_curves
 from .roc import roc_family as roc_family

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from ..core.terminal import printable
 
 MAX_CURVES = 24
+SHOWN_UNITS = {"m", "1/m", "K", "Hz", "1/h", "degrees", "cycles/pixel"}
 
 
 def new_axes() -> Axes:
@@ -20,6 +21,11 @@ def new_axes() -> Axes:
 def plain(text: object) -> str:
     """Users' text, safe from being typeset as mathematics, and from warnings that print it."""
     return printable(str(text)).replace("$", r"\$")
+
+
+def axis_title(array: xr.DataArray) -> str:
+    title, units = array.attrs.get("long_name", str(array.name or "")), array.attrs.get("units")
+    return f"{title} ({units})" if units in SHOWN_UNITS else title
 
 
 def curves_along(values: xr.Dataset, *dims: str) -> list[tuple[str, xr.Dataset]]:
@@ -50,6 +56,6 @@ def _setting(value: xr.DataArray) -> str:
     label = value.item()
     if isinstance(label, str):
         return plain(f"{value.name} {label}" if " to " in label else label)
-    return plain(
-        f"{value.name} = {label:g}" if isinstance(label, float) else f"{value.name} = {label}"
-    )
+    text = f"{value.name} = {label:g}" if isinstance(label, float) else f"{value.name} = {label}"
+    units = value.attrs.get("units")
+    return plain(f"{text} {units}" if units in SHOWN_UNITS else text)

@@ -11,7 +11,7 @@ from scipy import special
 
 from .. import roc
 from ..core.types import Swept
-from .axes import add_legend, curves_along, new_axes
+from .axes import add_legend, axis_title, curves_along, new_axes
 
 MAX_POINTS = 500  # along an axis; more are thinned
 DECADES = tuple(10.0**-i for i in range(1, 13))
@@ -22,9 +22,9 @@ def roc_curves(
 ) -> Axes:
     """Draw P_D along `x`, a curve for each combination of the other dimensions.
 
-    `values` is a result that holds `p_d`, or any DataArray, and `x` is by default `p_f`. For the
-    measured curves of `evaluate` and `empirical_roc`, it is `false_alarms_per_frame`. An axis that
-    spans more than two decades, as P_F usually does, is logarithmic.
+    `values` is a result that holds `p_d`, or any DataArray, and `x` is by default `p_f`, or else
+    `r`. For the measured curves of `evaluate` and `empirical_roc`, it is `false_alarms_per_frame`.
+    An axis that spans more than two decades, as P_F usually does, is logarithmic.
 
     Examples
     --------
@@ -35,14 +35,14 @@ def roc_curves(
     """
     if isinstance(values, xr.Dataset) and {"roc_p_d", "false_alarms_per_frame"} & set(values):
         return _measured(values, x or "false_alarms_per_frame", ax)
-    x = x or "p_f"
+    x = x or ("r" if "r" in values.dims and "p_f" not in values.dims else "p_f")
     array = _prepared(values, [x])
     curves, ax = curves_along(array.to_dataset(name="y"), x), ax or new_axes()
     colours = colormaps["viridis"](np.linspace(0, 0.85, len(curves)))
     for (label, part), colour in zip(curves, colours, strict=True):
         curve = part["y"]
         ax.plot(curve[x], curve, color=colour, label=label, marker="o" if curve.size < 12 else "")
-    ax.set(xlabel=_title(array[x]), ylabel=_title(array), xscale=_scale(array[x]))
+    ax.set(xlabel=axis_title(array[x]), ylabel=axis_title(array), xscale=_scale(array[x]))
     if array.name == "p_d":
         ax.set_ylim(-0.02, 1.02)
     ax.grid(alpha=0.3)
@@ -134,14 +134,14 @@ def tradeoff_map(
     x = x or next(dim for dim in dims if dim != y)
     y = next(dim for dim in dims if dim != x)
     array, ax = _prepared(array, [x, y]).transpose(y, x).compute(), ax or new_axes()
-    ax.set(xlabel=_title(array[x]), xscale=_scale(array[x]))
-    ax.set(ylabel=_title(array[y]), yscale=_scale(array[y]))
+    ax.set(xlabel=axis_title(array[x]), xscale=_scale(array[x]))
+    ax.set(ylabel=axis_title(array[y]), yscale=_scale(array[y]))
     field = array[x], array[y], array
     mesh = ax.pcolormesh(*field, shading="gouraud", cmap="YlGnBu_r", rasterized=True)
     if array.name == "p_d":
         mesh.set_clim(0, 1)
         levels = (0.1, 0.5, 0.9, 0.99) if levels is None else levels
-    ax.figure.colorbar(mesh, ax=ax, label=_title(array))
+    ax.figure.colorbar(mesh, ax=ax, label=axis_title(array))
     ax.clabel(ax.contour(*field, levels=levels, colors="orangered", linewidths=1), fmt="%g")
     return ax
 
@@ -196,7 +196,3 @@ def _scale(axis: xr.DataArray) -> str:
         return "linear"
     steps = np.diff(values)
     return "log" if axis.name == "p_f" or steps.max() > 3 * steps.min() else "linear"
-
-
-def _title(array: xr.DataArray) -> str:
-    return array.attrs.get("long_name", str(array.name or ""))

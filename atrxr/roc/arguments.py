@@ -35,7 +35,10 @@ def checked(name: str, value: Any, domain: Domain | None = None) -> Any:
     if is_lazy(value):
         meta = np.empty((0,) * value.ndim)
         return value.map_blocks(partial(_checked_block, name, domain), meta=meta)
-    values = np.asarray(value)
+    try:
+        values = np.asarray(value)
+    except ValueError:  # lists of unequal depth
+        values = np.asarray(None)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be a real number or an array of them; got {value!r:.60}")
     values = values.astype(float, copy=False)
