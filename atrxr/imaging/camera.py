@@ -70,6 +70,11 @@ class Camera:
         object.__setattr__(self, "shape", tuple(map(int, sides)))
         given = self.parameters()
         _check_aperture(given["focal_length"], given["f_number"])
+        if (widest := float(optical_terms(given)[0].max())) > 64:
+            raise ValueError(
+                f"wavelength·f_number/pitch blurs a point over {widest:.3g} pixels, and the limit "
+                "is 64; wavelength and pitch must be in metres (10 µm is 10e-6)"
+            )
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Self:

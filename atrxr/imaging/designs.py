@@ -91,10 +91,10 @@ class Designs:
             done = ~(abs(step - x) > TOLERANCE)
             found = np.select([high <= first, low >= last], [np.nan, np.inf], np.exp(step))
             result[at[done]] = found[done]
-            before = x[~done], margin[~done]
-            at, x, slope, low, high, first, last = (
-                each[~done] for each in (at, step, slope, low, high, first, last)
-            )
+            at, before = at[~done], (x[~done], margin[~done])
+            x, slope, low, high, first, last = np.array([step, slope, low, high, first, last])[
+                :, ~done
+            ]
         return result
 
     def _margin(self, r: Floats, needed: Floats) -> Floats:

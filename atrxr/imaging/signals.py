@@ -18,6 +18,7 @@ from .transfer import Optics, bar_spectrum
 
 LONG = 12  # pixels
 POSITIONS = 16  # at most, over half a pixel; the other half mirrors them
+COSINES = 512  # at most, along a side; only wide blurs ask for more, and pass little of them
 BATCH = 2**16  # values, which stay in the processor's cache
 
 
@@ -48,9 +49,9 @@ def norms(
 
 def _plan(optics: Optics, side: Floats, other: Floats) -> NDArray[np.intp]:
     """The fields of each design's `Side`, in coarse steps so that many designs share them."""
-    room = 2 * np.maximum(side, np.minimum(other, LONG / 2)) + 3 + 8 * optics.spread
+    room = 2 * np.maximum(side, np.minimum(other / 2, LONG / 2)) + 2 + 4 * optics.spread
     period = 2 * _rounded_up(room / 2)
-    cosines = _rounded_up(period * optics.band(side))
+    cosines = np.minimum(_rounded_up(period * optics.band(side, lobes=2)), COSINES)
     is_long = side > np.maximum(LONG, 4 * optics.spread)
     return np.where(is_long, 0, [period, cosines]).astype(np.intp)
 
@@ -63,6 +64,8 @@ def _norms(optics: Optics, height: Floats, width: Floats, y: Side, x: Side) -> F
     (fy, bar_y), (fx, bar_x) = _spectrum(y, height), _spectrum(x, width)
     (waves_y, spread_y), (waves_x, spread_x) = _matrices(y), _matrices(x)
     spectrum = optics.transfer(fy[..., :, None], fx[..., None, :])
+    if y.period and x.period:
+        spectrum[:, :1, :1] += optics.q * _wrapped_light(y.period, x.period)
     spectrum *= bar_y[:, :, None]
     spectrum *= bar_x[:, None, :]
     images = (waves_y @ spectrum).reshape(-1, waves_x.shape[1]) @ waves_x.T
@@ -73,7 +76,7 @@ def _norms(optics: Optics, height: Floats, width: Floats, y: Side, x: Side) -> F
     return np.sqrt(np.maximum(energy, 0)).reshape(len(height), -1)
 
 
-def _spectrum(side: Side, length: Floats) -> tuple[Floats, Numbers]:
+def _spectrum(side: Side, length: Floats) -> tuple[Floats, Floats]:
     """The frequencies of a side, and the bar's amplitude at each."""
     if side.period:
         f = (np.arange(side.cosines) + 0.5) / side.period
@@ -100,8 +103,21 @@ def _matrices(side: Side) -> tuple[Floats, Floats]:
     return _cosines(places, f) * (2 / side.period), spread
 
 
-def _cosines(places: Floats, frequencies: Numbers) -> Floats:
+def _cosines(places: Numbers, frequencies: Numbers) -> Floats:
     return np.cos(2 * np.pi * np.outer(places, frequencies))
+
+
+@lru_cache(1024)
+def _wrapped_light(rows: int, columns: int) -> float:
+    """What the lowest cosine must gain, for each unit of q, to cancel the image's repeats.
+
+    Diffraction leaves q/(π·distance)³ of the light at a pixel. The repeats alternate in sign.
+    """
+    m, n = np.mgrid[:41, :41]
+    shares = np.r_[1, np.full(39, 2), 1]  # for both sides, with the last term halved
+    terms = (-1) ** (m + n) * np.outer(shares, shares)
+    tails = terms.flat[1:] / (np.pi * np.hypot(m * rows, n * columns).flat[1:]) ** 3
+    return -float(tails.sum()) * rows * columns / 4
 
 
 @cache

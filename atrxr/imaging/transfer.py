@@ -47,10 +47,10 @@ class Optics(NamedTuple):
         first, *others = self.parts(fy, fx).values()
         return math.prod(others, start=first)
 
-    def band(self, side: Numbers) -> Floats:
-        """The frequency beyond which the image of a bar has nothing that matters."""
+    def band(self, side: Numbers, lobes: float) -> Floats:
+        """The frequency at which the optics, or so many `lobes` of a bar's spectrum, end."""
         narrow = np.maximum(self.q, self.blur / 0.6)
-        return 1 / np.maximum(narrow, np.clip(side / 6, 1 / HIGHEST, 1 / 4))
+        return 1 / np.maximum(narrow, np.maximum(np.minimum(side, 0.7) / lobes, 1 / HIGHEST))
 
     @property
     def spread(self) -> Numbers:
@@ -68,7 +68,7 @@ class Optics(NamedTuple):
         waves, frequencies = [], []
         for side, at, far in zip(size, centre, reach, strict=True):
             period = 2 * (far + abs(at)) + side + 16 + 16 * self.spread
-            f = (np.arange(math.ceil(self.band(side) * period)) + 0.5) / period
+            f = (np.arange(math.ceil(self.band(side, lobes=8) * period)) + 0.5) / period
             phases = 2 * np.pi * np.outer(np.arange(-far, far + 1) - at, f)
             waves.append(np.cos(phases) * bar_spectrum(side, f) * (2 / period))
             frequencies.append(f)

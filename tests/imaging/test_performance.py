@@ -171,6 +171,7 @@ def test_johnson_counts_pixels_across_the_critical_dimension():
         ({"focal_length": 25}, "focal_length must be in metres"),
         ({"focal_length": [0.025, 100], "f_number": 4}, "focal_length must be in metres"),
         ({"wavelength": 10}, "wavelength must be in metres"),
+        ({"wavelength": 1e-3, "pitch": 1e-6}, "wavelength and pitch must be in metres"),
         ({"netd": 40}, "netd must be in kelvin"),
         ({"netd": None}, "netd must be a real number"),
         ({"shape": (512.0, 640.0)}, "shape must be .* whole pixels"),
