@@ -127,6 +127,13 @@ def test_what_fits_one_version_of_the_frames_is_refused(call):
         call(stacks()[0])
 
 
+def test_noise_is_not_added_twice_under_one_name():
+    with pytest.raises(ValueError, match="have already"):
+        detect.predict(stacks()[0], k=9, contrast=20, sigma=[0, 4])
+    with pytest.raises(ValueError, match="swept over sigma already"):
+        degrade(stacks()[0], sigma=[0, 4])
+
+
 def test_decoding_and_shrinking_are_shared_and_other_cells_are_not_computed(monkeypatch, tmp_path):
     calls, shrink = [], degraded_frames.shrink
 

@@ -89,6 +89,12 @@ def predict(
     if r is None and goal is None:
         raise ValueError("r and goal are both missing: give r for p_d, or goal for max_range")
     ds = as_swept(ds)
+    for name, value in ("sigma", sigma), ("blur", blur):
+        if name in ds.dims and np.ndim(value) and not isinstance(value, xr.DataArray):
+            raise ValueError(
+                f"the stack is swept over {name}, which its frames have already; leave {name} "
+                "out, or add more as a DataArray over a dimension of another name"
+            )
     given = arguments(
         ds,
         **({} if r is None else {"r": r}),
