@@ -45,7 +45,7 @@ class Column(NamedTuple):
 
 
 def export(
-    scores: Results,
+    scores: Results | pd.DataFrame,
     path: PathLike,
     variables: Iterable[str] | None = None,
     *,
@@ -62,7 +62,7 @@ def export(
     Parameters
     ----------
     scores
-        A Dataset, a DataArray or the path of a finished store.
+        A Dataset, a DataArray, the path of a finished store, or a table such as `video.clips` gives.
     path
         The file to write, as a path or an fsspec URL. It appears only once it is whole.
     variables
@@ -95,6 +95,7 @@ def export(
     save, library, extra = FORMATS[suffix]
     if not find_spec(library):
         raise ImportError(f"{suffix} files need {library}; install atrxr[{extra}]")
+    scores = scores.to_xarray() if isinstance(scores, pd.DataFrame) else scores
     ds = as_results(scores, variables, storage_options)
     if not variables and ds.attrs.get("atrxr_state") == "unfinished":
         raise ValueError("the store is unfinished; finish it, or name the variables that are whole")

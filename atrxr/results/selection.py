@@ -65,7 +65,7 @@ def hardest(
     array([2, 5])
     """
     pool = _Pool(scores, k, by, gap, clip, labels)
-    return pool.take(pool.spaced(_ascending(-pool.hardness)))
+    return pool.take(pool.spaced(ascending(-pool.hardness)))
 
 
 def easiest(
@@ -90,7 +90,7 @@ def easiest(
     array([0])
     """
     pool = _Pool(scores, k, by, gap, clip, labels)
-    return pool.take(pool.spaced(_ascending(pool.hardness + pool.empty)))
+    return pool.take(pool.spaced(ascending(pool.hardness + pool.empty)))
 
 
 def balanced(
@@ -118,7 +118,7 @@ def balanced(
     >>> picks.level.values
     array([0, 0, 1, 1])
     """
-    _check_count("levels", levels)
+    check_count("levels", levels)
     pool = _Pool(scores, k, by, gap, clip, labels)
     spanned = pool.hardness if pool.empty.all() else pool.hardness[~pool.empty]
     edges = np.histogram_bin_edges(spanned, levels)
@@ -152,9 +152,9 @@ class _Pool:
         clip: str,
         labels: dict[str, Label],
     ) -> None:
-        _check_count("k", k)
-        self.k, self.scores = k, _at_labels(as_results(scores), labels)
-        values = _hardness(self.scores, by or main_metric(self.scores))
+        check_count("k", k)
+        self.k, self.scores = k, at_labels(as_results(scores), labels)
+        values = hardness_of(self.scores, by or main_metric(self.scores))
         self.sensor, self.position = np.nonzero(np.isfinite(values.values))
         self.hardness = values.values[self.sensor, self.position]
         self.empty = np.zeros(self.hardness.size, bool)
@@ -162,7 +162,7 @@ class _Pool:
             presence = self.scores.presence.transpose("sensor", "frame", ...).values
             self.empty = presence[self.sensor, self.position].ravel() < EMPTY
         self.gap = max(int(np.count_nonzero(~self.empty)) // (2 * k), 1) if gap is None else gap
-        _check_count("gap", self.gap)
+        check_count("gap", self.gap)
         if clip not in values.coords and clip != "source":
             raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")
         names = values[clip if clip in values.coords else "sensor"].variable.set_dims(values.sizes)
@@ -188,7 +188,7 @@ class _Pool:
         return self.scores.isel(sensor=sensor, frame=frame)
 
 
-def _ascending(values: NDArray[np.float64]) -> Iterator[int]:
+def ascending(values: NDArray[np.float64]) -> Iterator[int]:
     """A stable `argsort` that sorts all values only if the lowest do not suffice."""
     cut = np.partition(values, FIRST)[FIRST] if values.size > FIRST else np.inf
     for side in np.less, np.greater_equal:
@@ -196,12 +196,12 @@ def _ascending(values: NDArray[np.float64]) -> Iterator[int]:
         yield from part[np.argsort(values[part], kind="stable")].tolist()
 
 
-def _check_count(name: str, value: int) -> None:
+def check_count(name: str, value: int) -> None:
     if not isinstance(value, int | np.integer) or value < 1:
         raise ValueError(f"{name} must be a whole number from 1; got {value!r}")
 
 
-def _at_labels(scores: xr.Dataset, labels: dict[str, Label]) -> xr.Dataset:
+def at_labels(scores: xr.Dataset, labels: dict[str, Label]) -> xr.Dataset:
     """Select the labels, and compute what is lazy: ranking needs every frame anyway."""
     scores = scores.expand_dims([dim for dim in labels if _was_selected(scores, dim)])
     if "scale" in scores.dims:
@@ -222,7 +222,7 @@ def _was_selected(scores: xr.Dataset, dim: str) -> bool:
     return dim in scores.coords and not scores[dim].dims
 
 
-def _hardness(scores: xr.Dataset, name: str | None) -> xr.DataArray:
+def hardness_of(scores: xr.Dataset, name: str | None) -> xr.DataArray:
     """One metric over (sensor, frame), signed so that higher is harder."""
     if name is not None and name not in scores.data_vars:
         raise ValueError(f"by must be one of {list(scores.data_vars)}; got {name!r}")
