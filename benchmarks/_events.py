@@ -67,7 +67,12 @@ def planted(clip: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, dict[str, 
     frames[FROZEN] = frames[FROZEN.start - 1]
     frames[STEP:] *= 0.85
     frames[BLANK] = np.random.default_rng(0).normal(90, 1, frames[BLANK].shape)
-    return frames, {"frozen": FROZEN, "cut": np.s_[CUT : CUT + 1], "blank": BLANK, "gain_step": np.s_[STEP : STEP + 1]}
+    return frames, {
+        "frozen": FROZEN,
+        "cut": np.s_[CUT : CUT + 1],
+        "blank": BLANK,
+        "gain_step": np.s_[STEP : STEP + 1],
+    }
 
 
 FORMS: dict[str, Callable[[np.ndarray, Path], object]] = {

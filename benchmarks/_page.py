@@ -24,6 +24,7 @@ AREAS = [
     "reading",
     "scale",
     "results",
+    "reviewing",
 ]
 HEADING = """# Benchmarks
 

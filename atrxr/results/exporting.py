@@ -88,13 +88,7 @@ def export(
     1,1.5
     4,3.0
     """
-    name = redact(os.fspath(path))
-    suffix = Path(name).suffix.lower()
-    if suffix not in FORMATS:
-        raise ValueError(f"{name}: the name must end in {', '.join(FORMATS)}, to say which format")
-    save, library, extra = FORMATS[suffix]
-    if not find_spec(library):
-        raise ImportError(f"{suffix} files need {library}; install atrxr[{extra}]")
+    suffix = format_of(path)
     scores = scores.to_xarray() if isinstance(scores, pd.DataFrame) else scores
     ds = as_results(scores, variables, storage_options)
     if not variables and ds.attrs.get("atrxr_state") == "unfinished":
@@ -102,7 +96,19 @@ def export(
     if not variables and suffix != ".nc" and "rule" in ds.attrs and "misses" in ds:
         ds = ds[[name for name in OF_FRAMES if name in ds]]
     with new_file(path, overwrite, storage_options) as file:
-        return save(ds[list(ds.data_vars)], file)
+        return FORMATS[suffix][0](ds[list(ds.data_vars)], file)
+
+
+def format_of(path: PathLike) -> str:
+    """The suffix of a file that can be written."""
+    name = redact(os.fspath(path))
+    suffix = Path(name).suffix.lower()
+    if suffix not in FORMATS:
+        raise ValueError(f"{name}: the name must end in {', '.join(FORMATS)}, to say which format")
+    _, library, extra = FORMATS[suffix]
+    if not find_spec(library):
+        raise ImportError(f"{suffix} files need {library}; install atrxr[{extra}]")
+    return suffix
 
 
 def _csv(ds: xr.Dataset, file: Path) -> int:

@@ -1,24 +1,28 @@
 """What `events` measures in each frame, and against the one before it."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.defects import without_defects
 from ..core.frame import Frame, feature
 from .grain import grain
-from .steps import in_clip, step
+from .steps import in_clip, is_cut
 from .views import counts, middle
 
 MEASURES = ("blank", "cut", "change", "levels", "cells")
 CELLS = 16
 SAME_VIEW = 0.98  # the correlation of thumbnails above which registering is not worth its time
-ROUNDING = 1.5  # gray levels by which compression leaves a flat frame uneven
+BLEMISHES = {1: 7, 3: 4, 7: 3}  # by their side, the gray levels of what compression makes of noise
+ROUNDING = 2.2  # the same, where it has removed the noise
 CHANCE = 6  # standard deviations that noise does not reach
 SNOW = 0.05  # of the gray range: a frame that varies more is not blank, however randomly
 
 
 def measures(frame: Frame) -> dict[str, NDArray[np.float64]]:
-    """The `MEASURES`. The last three are NaN where footage begins, or begins again.
+    """The `MEASURES`. The last three are NaN on a clip's first frame, and at or after a blank.
 
     `change` is the pixels' root mean square change, in gray levels. `cells` is the median change of
     a thumbnail's cells, and `levels` that of their sorted values, which motion hardly alters; both
@@ -27,10 +31,8 @@ def measures(frame: Frame) -> dict[str, NDArray[np.float64]]:
     before, blank = in_clip(frame, -1), is_blank(frame)
     if blank or before is None or is_blank(before):
         values = [blank, False, np.nan, np.nan, np.nan]
-    elif _is_cut(before, frame):
-        values = [False, True, np.nan, np.nan, np.nan]
     else:
-        values = [False, False, *_differences(before, frame)]
+        values = [False, _is_cut(before, frame), *_differences(before, frame)]
     return {"measures": np.array(values, float)}
 
 
@@ -38,26 +40,31 @@ def measures(frame: Frame) -> dict[str, NDArray[np.float64]]:
 def is_blank(frame: Frame) -> bool:
     """Whether a frame is one gray level, but for noise."""
     noise, least = grain(frame)
-    if _thumbnail(frame).std() > max(noise, least):
+    if _thumbnail(frame).spread > 1.5 * max(noise, least):
         return False
+    frame = without_defects(frame) if frame.defects is None else frame
     image = counts(frame)
     mean, spread = (each.item() for each in cv2.meanStdDev(image - image[0, 0]))
     mean += image.item(0)
     is_snow = spread > SNOW * max(frame.gray_range, abs(mean))
-    if is_snow or spread > max(1.5 * noise, least):
+    if is_snow or spread > 1.5 * max(noise, least):
         return False
     known = np.where(frame.valid, image - np.float32(mean), 0)
-    for side in 1, 3, 7:
+    is_compressed = not noise and spread > least / 7  # it is uneven, but not from pixel to pixel
+    for side, blemish in BLEMISHES.items():
         spots = np.abs(cv2.blur(known, (side, side), borderType=cv2.BORDER_CONSTANT))
-        usual = 1.48 * middle(spots[frame.valid][::7])
-        if spots.max() > max(CHANCE * usual, ROUNDING * least, CHANCE * least / 2 / side):
+        usual = max(1.48 * middle(spots[frame.valid][::7]), least / 2 / side)
+        rounding = 0 if noise else least * (blemish if is_compressed else ROUNDING)
+        if spots.max() > max(CHANCE * usual, rounding):
             return False
     return True
 
 
 def _is_cut(before: Frame, frame: Frame) -> bool:
-    a, b = (cells - cells.mean() for cells in map(_thumbnail, (before, frame)))
-    return a @ b < SAME_VIEW * np.sqrt((a @ a) * (b @ b)) and step(before, frame).is_cut
+    a, b = _thumbnail(before), _thumbnail(frame)
+    return a.centred @ b.centred < SAME_VIEW * CELLS**2 * a.spread * b.spread and is_cut(
+        before, frame
+    )
 
 
 def _differences(before: Frame, frame: Frame) -> tuple[float, float, float]:
@@ -66,8 +73,8 @@ def _differences(before: Frame, frame: Frame) -> tuple[float, float, float]:
     mask, size = (None, frame.valid.size) if valid is None else (valid.view("u1"), valid.sum())
     change = cv2.norm(counts(before), counts(frame), cv2.NORM_L2, mask) / max(size, 1) ** 0.5
     a, b = _thumbnail(before), _thumbnail(frame)
-    contrast = max(min(a.std(), b.std()), 10 * _level(noise, least), 1e-30)
-    levels, cells = middle(np.abs([np.sort(b) - np.sort(a), b - a])) / contrast
+    contrast = max(min(a.spread, b.spread), 10 * _level(noise, least), 1e-30)
+    levels, cells = middle(np.abs([b.ordered - a.ordered, b.cells - a.cells])) / contrast
     return change / max(_level(noise, least), 1e-30), levels, cells
 
 
@@ -76,7 +83,16 @@ def _level(noise: float, least: float) -> float:
     return max(least, noise / 8)
 
 
+class Thumbnail(NamedTuple):
+    cells: NDArray[np.float64]
+    ordered: NDArray[np.float64]
+    centred: NDArray[np.float64]
+    spread: float
+
+
 @feature
-def _thumbnail(frame: Frame) -> NDArray[np.float64]:
-    cells = cv2.resize(counts(frame), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
-    return cells.astype(float).ravel()
+def _thumbnail(frame: Frame) -> Thumbnail:
+    small = cv2.resize(counts(frame), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    cells = small.astype(float).ravel()
+    centred = cells - cells.sum() / cells.size
+    return Thumbnail(cells, np.sort(cells), centred, float(centred @ centred) ** 0.5 / CELLS)

@@ -14,6 +14,7 @@ from ..core.types import Source
 from ..core.unpacking import Output
 from ..io.stack import as_stack
 from .footage import Clip
+from .grain import for_thumbnails
 from .linking import Links, linked
 from .reel import Reel
 from .signatures import LENGTH, signature
@@ -65,7 +66,7 @@ def duplicates(ds: Source, *, similarity: float = 0.8, clip: Clip = None) -> Dup
     """
     if not (isinstance(similarity, int | float | np.number) and 0.5 <= similarity <= 1):
         raise ValueError(f"similarity must be a number from 0.5 to 1; got {similarity!r}")
-    stack = as_stack(ds)
+    stack = for_thumbnails(as_stack(ds))
     if swept := place_dims(stack)[len(FRAME_DIMS) :]:
         raise ValueError(f"the stack has the further dimension {swept[0]}; select one label of it")
     result = map_frames(stack, _signed, {"signature": Output({"term": LENGTH}, "int8")})
@@ -79,7 +80,7 @@ def duplicates(ds: Source, *, similarity: float = 0.8, clip: Clip = None) -> Dup
     numbers = np.full(reel.kept.shape, -1)
     numbers[reel.kept] = pd.factorize(groups)[0]
     about = {"long_name": "group of near-duplicate frames", "units": "1"}
-    coords = result.drop_dims("term").coords
+    coords = result.drop_dims("term").drop_vars("keep_defects", errors="ignore").coords
     group = xr.DataArray(numbers, coords, FRAME_DIMS, "group", about)
     links = Links(places[links.one], places[links.other], links.similarity)
     return Duplicates(group, _overlaps(reel, links))

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from ..core.frame import Frame, feature
 
 SAMPLED_ROWS = 8
+FEW = 0.02  # if no more of the neighbours differ, it is by a target's edge rather than by a step
 
 
 class Grain(NamedTuple):
@@ -20,7 +22,14 @@ class Grain(NamedTuple):
 def grain(frame: Frame) -> Grain:
     rows = np.s_[:: max(len(frame.image) // SAMPLED_ROWS, 1)]
     image, valid = frame.filled[rows].astype(float), frame.valid[rows]
-    gaps = np.sort(np.abs(np.diff(image))[valid[:, 1:] & valid[:, :-1]])
-    if not gaps.size or not gaps[-1]:
-        return Grain(0, float(frame.image.dtype.kind != "f"))
-    return Grain(1.05 * gaps.item(gaps.size // 2), gaps.item(gaps.searchsorted(0, "right")))
+    gaps = np.sort(np.abs(image[:, 1:] - image[:, :-1])[valid[:, 1:] & valid[:, :-1]])
+    noise = 1.05 * gaps.item(gaps.size // 2) if gaps.size else 0
+    steps = gaps[gaps.searchsorted(0, "right") :]
+    if frame.image.itemsize == 1 or steps.size <= FEW * gaps.size:
+        return Grain(noise, float(frame.image.dtype.kind != "f"))
+    return Grain(noise, steps.item(0))
+
+
+def for_thumbnails(stack: xr.Dataset) -> xr.Dataset:
+    """Spare 8-bit frames the search for defective pixels, which are too weak there to matter."""
+    return stack.assign_coords(keep_defects=True) if stack.image.dtype.itemsize == 1 else stack

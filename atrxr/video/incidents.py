@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..core.blocks import map_frames
@@ -10,8 +11,10 @@ from ..core.unpacking import Output
 from ..io.stack import as_stack
 from .changes import MEASURES, measures
 from .footage import Clip, long_clips
+from .grain import for_thumbnails
+from .reel import Reel
 from .steps import CLIP
-from .timeline import EVENTS, REACH, judged
+from .timeline import EVENTS, REACH, judged, runs
 
 
 def events(ds: Source, *, clip: Clip = None) -> xr.Dataset:
@@ -39,15 +42,30 @@ def events(ds: Source, *, clip: Clip = None) -> xr.Dataset:
     >>> {name: np.flatnonzero(at).tolist() for name, at in video.events(clip).items()}
     {'frozen': [3, 4], 'cut': [], 'gain_step': [7], 'blank': [11]}
     """
-    stack = as_stack(ds)
+    stack = for_thumbnails(as_stack(ds))
     outputs = {"measures": Output({"measure": len(MEASURES)})}
     result = map_frames(stack, measures, outputs, {CLIP: long_clips(stack, clip, 2)}, reach=1)
     series = result.measures.variable.transpose(..., "frame", "measure")
     flags = _in_context(series.data)
     for number, (name, meaning) in enumerate(EVENTS.items()):
-        flag = xr.Variable(series.dims[:-1], flags[..., number], {"long_name": meaning, "units": "1"})
+        flag = xr.Variable(
+            series.dims[:-1], flags[..., number], {"long_name": meaning, "units": "1"}
+        )
         result[name] = flag.transpose(*result.measures.dims[:-1])
-    return result.drop_vars("measures")
+    return result.drop_vars(["measures", "keep_defects"], errors="ignore")
+
+
+def listed(found: xr.Dataset, clip: Clip = None) -> pd.DataFrame:
+    """A row for each run of frames that has one of the `events`, in the order of the stack."""
+    reel, rows = Reel(found, clip), []
+    for event in EVENTS:
+        marks = reel.along(found[event]).astype(bool)
+        for first, last in zip(reel.firsts.tolist(), reel.lasts.tolist(), strict=True):
+            own = runs(marks[first : last + 1]) if marks[first : last + 1].any() else ()
+            rows += [(first + run.start, first + run.stop - 1, event) for run in own]
+    table = pd.DataFrame(sorted(rows), columns=["first", "last", "event"])
+    spans = reel.spans(*(table.pop(end).to_numpy(np.intp) for end in ("first", "last")))
+    return table.assign(**spans).rename_axis("run")
 
 
 def _in_context(series: da.Array) -> da.Array:

@@ -30,7 +30,7 @@ class Links(NamedTuple):
 
 
 def linked(signatures: Signatures, clips: Whole, least: float) -> tuple[Whole, Links]:
-    """A group for each signature, and links between clips: from each, its best to each clip found.
+    """A group for each signature, and the links that were found between clips.
 
     No signature may be all zeros.
     """
@@ -52,7 +52,7 @@ def linked(signatures: Signatures, clips: Whole, least: float) -> tuple[Whole, L
         if is_left.all():
             continue
         points = _projected(signatures, lengths, rng)
-        links = alike(*_nearest_across(points, is_left, 2 * (1 - least) + 1e-3))
+        links = alike(np.arange(count), _nearest_across(points, is_left))
         groups = _joined(groups, links)
         between.append(Links(*(x[clips[links.one] != clips[links.other]] for x in links)))
     return groups, Links(*map(np.concatenate, zip(*between, strict=True)))
@@ -83,16 +83,11 @@ def _projected(
     return points + 1e-5 * rng.random(points.shape)  # a tree cannot split equal points
 
 
-def _nearest_across(
-    points: NDArray[np.float64], is_left: NDArray[np.bool_], squared_reach: float
-) -> tuple[Whole, Whole]:
-    """The points that have one of the other half within reach, and that one."""
+def _nearest_across(points: NDArray[np.float64], is_left: NDArray[np.bool_]) -> Whole:
+    """For each point, about the nearest in the other half."""
     halves = np.flatnonzero(is_left), np.flatnonzero(~is_left)
-    pairs = []
+    nearest = np.empty(len(points), np.intp)
     for own, others in halves, halves[::-1]:
         tree = KDTree(points[others], balanced_tree=False)
-        nearest = tree.query(points[own], eps=SLACK, distance_upper_bound=squared_reach**0.5)[1]
-        found = nearest < others.size
-        pairs.append([own[found], others[nearest[found]]])
-    one, other = np.hstack(pairs)
-    return one, other
+        nearest[own] = others[tree.query(points[own], eps=SLACK)[1]]
+    return nearest

@@ -31,15 +31,15 @@ class Reel:
 
     def __init__(self, ds: xr.Dataset, clip: Clip) -> None:
         if lacking := [dim for dim in FRAME_DIMS if dim not in ds.dims]:
-            raise ValueError(f"clips need results over sensor and frame; these have no {lacking[0]}")
+            raise ValueError(
+                f"clips need results over sensor and frame; these have no {lacking[0]}"
+            )
         self.sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
         self.kept = frames_that_exist(ds).variable.set_dims(self.sizes).values
         ds = ds.assign_coords({dim: ds[dim].values for dim in FRAME_DIMS if dim not in ds.coords})
         defaults = {"source": "", "source_frame": ds.frame, "time": np.nan, "height": 1, "width": 1}
-        whole = {
-            name: xr.DataArray(ds.coords.get(name, default)).variable.set_dims(self.sizes).compute()
-            for name, default in defaults.items()
-        }
+        ds = ds.assign_coords({name: v for name, v in defaults.items() if name not in ds.coords})
+        whole = {name: ds.variables[name].set_dims(self.sizes).compute() for name in defaults}
         self.ds = ds.assign_coords(whole)
         self._sensors, self._frames = np.nonzero(self.kept)
         sensors, numbers = self._sensors, self.along(clip_numbers(self.ds, clip))
@@ -54,7 +54,8 @@ class Reel:
     def at(self, name: str, places: Whole) -> NDArray[np.generic]:
         """A coordinate's values at these places."""
         values = self.ds[name].variable.set_dims(self.sizes).values
-        return values[self._sensors[places], self._frames[places]]
+        values = values[self._sensors[places], self._frames[places]]
+        return values.astype(object) if values.dtype.kind in "TU" else values
 
     def pace(self) -> Pace:
         own, labels, times = (

@@ -23,10 +23,11 @@ STUCK = 300  # equal frames in a row: more than lie between a video's keyframes
 SHORTEST, LONGEST, FLANK = 6, 90, 8  # frames of a compressed freeze, and on each side of it
 REACH = STUCK + 2 * FLANK
 """No event depends on frames that are further away."""
-QUIET = 0.02 * 1.5 ** np.arange(10)  # the changes that a compressed freeze may stay under
-DROP = 2  # how much more than that the frames on both sides change
+QUIET = 0.05 * 1.5 ** np.arange(8)  # the changes that a compressed freeze may stay under
+STILL, DROP = 0.2, 5  # its median change is under this, and so many times under that on its sides
 LIVELY = 0.6  # the change of frames whose noise has not been compressed away
-STEP, SUDDEN = 0.08, 4  # the least step of `levels`, and the least multiple of its neighbours
+STEP, LEAP = 0.1, 0.3  # the least step of `levels`, and the least that may be next to another
+SUDDEN = 4  # a step over the usual change of `levels`
 
 
 def judged(measures: Floats) -> Flags:
@@ -36,9 +37,11 @@ def judged(measures: Floats) -> Flags:
         blank, cut, change, levels, cells = measures[place].T
         own = dict(zip(EVENTS, flags[place].T, strict=True))
         own["blank"][:], own["cut"][:] = blank == 1, cut == 1
-        for shot in runs(~np.isnan(change)):
-            own["frozen"][shot] = _frozen(change[shot])
-            own["gain_step"][shot] = _gain_steps(levels[shot], cells[shot])
+        for part in runs(~np.isnan(change)):
+            own["frozen"][part] = _frozen(change[part])
+            own["gain_step"][part] = _gain_steps(levels[part], cells[part])
+        own["frozen"] &= ~(own["cut"] | own["gain_step"])
+        own["gain_step"] &= ~own["cut"]
     return flags
 
 
@@ -50,16 +53,29 @@ def runs(flags: Flags) -> Iterator[slice]:
 def _frozen(change: Floats) -> Flags:
     frozen = np.zeros(change.size, bool)
     for run in runs(change == 0):
-        flanks = _flanks(change, run)
-        frozen[run] = run.stop - run.start >= STUCK or min(flanks, default=0) > LIVELY
+        frozen[run] = _is_repeated(change, run)
     for limit in QUIET:
         is_quiet = np.pad(change < limit, 2)
         for run in runs(binary_closing(is_quiet, [1, 1, 1])[2:-2]):  # a keyframe interrupts it
             if SHORTEST <= run.stop - run.start <= LONGEST:
-                flanks = _flanks(change, run)
-                is_even = np.count_nonzero(change[run] >= limit) <= 2
-                frozen[run] |= is_even and len(flanks) == 2 and min(flanks) > DROP * limit
+                frozen[run] |= _is_compressed_freeze(change, run, limit)
     return frozen
+
+
+def _is_repeated(change: Floats, run: slice) -> bool:
+    """Whether a run of equal frames is more than a still scene that has lost its noise."""
+    length, flanks = run.stop - run.start, _flanks(change, run)
+    is_amid_noise = min(flanks, default=0) > LIVELY and (len(flanks) == 2 or length > 1)
+    return length >= STUCK or is_amid_noise
+
+
+def _is_compressed_freeze(change: Floats, run: slice, limit: float) -> bool:
+    """Whether a quiet run stands out from both sides, and the scene then catches up."""
+    flanks = _flanks(change, run)
+    if len(flanks) < 2 or min(flanks) < 1.5 * limit or (change[run] >= limit).sum() > 2:
+        return False
+    catches_up = change[run.stop : run.stop + FLANK].max() > min(2 * min(flanks), LIVELY)
+    return bool(catches_up and np.median(change[run]) < min(STILL, min(flanks) / DROP))
 
 
 def _flanks(values: Floats, run: slice) -> list[float]:
@@ -73,5 +89,6 @@ def _gain_steps(levels: Floats, cells: Floats) -> Flags:
     for at in np.flatnonzero(levels > STEP).tolist():
         usual, moving = (max(_flanks(x, slice(at, at + 1)), default=0) for x in (levels, cells))
         is_jolt = cells[at] - moving > 1.5 * levels[at]
-        steps[at] = levels[at] > SUDDEN * usual and not is_jolt
+        is_alone = np.count_nonzero(levels[max(at - 1, 0) : at + 2] > levels[at] / 2) == 1
+        steps[at] = levels[at] > SUDDEN * usual and not is_jolt and (is_alone or levels[at] > LEAP)
     return steps
