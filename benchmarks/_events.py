@@ -14,7 +14,6 @@ import av
 import cv2
 import numpy as np
 
-import atrxr
 from atrxr import video
 from atrxr.video.timeline import EVENTS, runs
 
@@ -135,7 +134,10 @@ def main(first: int) -> None:
             find_copies(name, clips, Path(folder))
     find_untouched()
     for files in drone_files(), aerial_files():
-        print(video.duplicates(atrxr.open_stack(files)).clips.describe())
+        found = video.duplicates(files)
+        sizes = found.group.source.to_series().groupby(found.group.values[0]).nunique()
+        print(f"{len(files)} files, {len(found.clips)} pairs; files in each shared group:")
+        print(*sizes[sizes > 1])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 ROUNDS, DIMENSIONS = 18, 16
-SLACK = 6  # a neighbour may be 1 + this times as far as the nearest
+SLACK = 10  # a neighbour may be 1 + this times as far as the nearest
 BATCH = 2**14
 
 Signatures = NDArray[np.int8]
