@@ -36,7 +36,9 @@ def print_table(table: "pd.DataFrame", columns: Sequence[str], nothing: str) -> 
 
 
 def _cell(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else printable(str(value)) or "-"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+    return printable(str(value)) or "-"
 
 
 def save_table(

@@ -62,7 +62,7 @@ def export(
     Parameters
     ----------
     scores
-        A Dataset, a DataArray, the path of a finished store, or a table such as `video.clips` gives.
+        A Dataset, a DataArray, the path of a finished store, or a table as from `video.clips`.
     path
         The file to write, as a path or an fsspec URL. It appears only once it is whole.
     variables

@@ -1,4 +1,4 @@
-"""The frames of all sensors in one row, clip after clip, and the columns that say where they are."""
+"""The frames of all sensors in one row, clip after clip, and columns that say where they are."""
 
 from typing import NamedTuple
 
@@ -30,10 +30,8 @@ class Reel:
     """The frames that exist in a stack or in its results. A frame is known by its place here."""
 
     def __init__(self, ds: xr.Dataset, clip: Clip) -> None:
-        if lacking := [dim for dim in FRAME_DIMS if dim not in ds.dims]:
-            raise ValueError(
-                f"clips need results over sensor and frame; these have no {lacking[0]}"
-            )
+        if lacking := [dim for dim in FRAME_DIMS if not ds.sizes.get(dim)]:
+            raise ValueError(f"clips lie along sensor and frame; the results have no {lacking[0]}")
         self.sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
         self.kept = frames_that_exist(ds).variable.set_dims(self.sizes).values
         ds = ds.assign_coords({dim: ds[dim].values for dim in FRAME_DIMS if dim not in ds.coords})

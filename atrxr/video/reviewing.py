@@ -191,7 +191,7 @@ def _summary(reel: Reel, hardness: Floats, sign: int) -> Columns:
     worst = pd.Series(hardness).fillna(-np.inf).groupby(reel.clips).idxmax().to_numpy()
     times = np.where(scored > 0, reel.at("time", worst), np.nan)
     frames = {
-        f"worst_{name}": pd.Series(reel.at(name, worst)).convert_dtypes().where(scored > 0).array
+        f"worst_{name}": pd.Series(reel.at(name, worst)).where(scored > 0).to_numpy()
         for name in ("frame", "source_frame")
     }
     values = {"scored": scored, "median": sign * by_clip.median().to_numpy()}

@@ -60,7 +60,8 @@ def test_each_event_is_found_at_its_frames(form):
 
 def test_they_are_found_after_compression_and_listed_by_the_command(tmp_path):
     frames, truth = eventful()
-    assert found(path := encoded(frames, tmp_path / "clip.mp4")) == truth
+    path = encoded(frames, tmp_path / "clip.mp4")
+    assert found(path) == truth
     lines = CliRunner().invoke(main, ["events", str(path)]).output.splitlines()
     assert [line.split()[0] for line in lines[1:]] == ["frozen", "gain_step", "blank", "cut"]
     assert lines[1].split()[1:5] == ["clip.mp4", "12", "23", "00:00:00.400"]
@@ -106,6 +107,7 @@ def test_chunks_do_not_matter_even_to_a_camera_that_is_stuck():
 
 def test_a_cluster_writes_the_same(tmp_path):
     frames, truth = eventful()
+    frames = FORMS["8 bits"](frames)
     stack = atrxr.open_stack({"a": frames, "b": frames[:30]}).chunk(frame=7)
     with Client(processes=False, n_workers=1, dashboard_address=None):
         atrxr.write(video.events(stack), tmp_path / "events.zarr")
