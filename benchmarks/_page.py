@@ -19,6 +19,7 @@ AREAS = [
     "masks",
     "roc",
     "degrading",
+    "inserting",
     "cameras",
     "commands",
     "reading",

@@ -52,14 +52,17 @@ class Square(NamedTuple):
         """With fewer, the filter's responses overlap too much to describe the clutter."""
         return FEWEST_CELLS * max((self.side + 2 * self.blur) / SPAN, 1) ** 2
 
-    def profiles(self, shares: Array, reach: int) -> Array:
-        """Along one axis, its images at these `shares` of the way across a pixel."""
+    def centres(self, shares: Array) -> Array:
+        """Along one axis, its places at these `shares` of the way across a pixel."""
         beyond = max(self.side - 1, 0)
         if not self.jitter:  # a corner on a pixel's corner, or all of it amid one pixel
-            centres = np.full_like(shares, math.remainder(beyond / 2, 1))
-        else:  # centred on a pixel, a filter favours even or odd sides; a quarter off, neither
-            centres = shares - 0.5 + min(beyond, 1) / 4
-        return bar_profile(self.side, self.blur, centres, reach)
+            return np.full_like(shares, math.remainder(beyond / 2, 1))
+        # Centred on a pixel, a filter favours even or odd sides; a quarter off, neither.
+        return shares - 0.5 + min(beyond, 1) / 4
+
+    def profiles(self, shares: Array, reach: int) -> Array:
+        """Its images at those `centres`."""
+        return bar_profile(self.side, self.blur, self.centres(shares), reach)
 
 
 def evenly(count: int) -> Array:

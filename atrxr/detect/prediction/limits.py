@@ -39,5 +39,5 @@ def _check_room(ds: xr.Dataset, target: Square, p_f: float) -> None:
             f"p_f of {p_f:.3g} cannot be measured in {frames}: its threshold takes "
             f"{FEWEST_ALARMS / p_f:.3g} positions, and a frame has at most {room[largest]:,}; give "
             f"a p_f above {FEWEST_ALARMS / room[largest]:.3g}, or pool a detector's alarms over "
-            "many frames with empirical_roc"
+            "many frames with empirical_roc, or use imaging.measured_performance"
         )

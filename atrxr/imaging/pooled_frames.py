@@ -1,0 +1,93 @@
+"""What one frame adds to a pool: its alarms at every threshold, and trials of a target in it.
+
+The filter is that of `detect.implant`, and its response is in its own standard deviations.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ..core.frame import Frame
+from ..core.targets import has_ignored, on_ignored
+from ..detect.prediction import clutter
+from ..detect.prediction.filters import Square, evenly, whitened
+from ..detect.prediction.implanting import GOLDEN
+from ..kernels.detection.taps import weighted_sums
+from ..kernels.planes import padded
+from ..roc.quantities import Floats
+from .described import Rectangle
+
+LEVELS = np.r_[-np.inf, np.sinh(np.arange(-200, 1041) / 100)]
+"""Steps of 1%, up to the most that a pixel can stand out among 2²⁸."""
+PHASES = 8  # sub-pixel positions along each axis
+STRIDE = 27  # through the PHASES² positions, which it visits evenly
+
+
+class Looks(NamedTuple):
+    """A target at each sub-pixel position, and the square that its filter is sized for."""
+
+    square: Square
+    images: Floats
+
+
+def square_of(target: Rectangle) -> Square:
+    return Square(max(target.height, target.width), target.softness, jitter=True)
+
+
+@lru_cache(64)
+def _looks(target: Rectangle) -> Looks:
+    square = square_of(target)
+    rows, columns = (square._replace(side=side).centres(evenly(PHASES)) for side in target[:2])
+    reach = square.window // 2, square.window // 2
+    return Looks(square, np.array([target.image((y, x), reach) for y in rows for x in columns]))
+
+
+@lru_cache(2048)
+def _taps(target: Rectangle, phase: int | None) -> tuple[Floats, Floats]:
+    """The column and row whose product is nearest to its image there, or to its mean image."""
+    images = _looks(target).images
+    core = slice(clutter.WINDOW - 1, 1 - clutter.WINDOW)
+    image = images.mean(axis=0) if phase is None else images[phase]
+    columns, _, rows = np.linalg.svd(image[core, core])
+    return columns[:, 0] * np.sign(columns[:, 0].sum()), rows[0] * np.sign(rows[0].sum())
+
+
+def tally(
+    trials: int, known_phase: bool, frame: Frame, sign: float, **shape: float
+) -> dict[str, Floats]:
+    """The positions that pass each of `LEVELS`; and for each trial, the `response` at its place
+    and the `gain` that a unit of contrast adds. Nothing, if the frame gives no filter.
+    """
+    target = Rectangle(**shape)
+    square = square_of(target)
+    clear = clutter.positions(frame, square.window)
+    if has_ignored(frame) and clear.size:
+        near = ndimage.maximum_filter(on_ignored(frame), square.window)
+        clear = clear & ~near[square.window // 2 :, square.window // 2 :][*map(slice, clear.shape)]
+    if np.count_nonzero(clear) < square.fewest_positions:
+        return {}
+    if (whitener := clutter.whitener(frame, 0, square.ridge)) is None:
+        return {}
+    turn = int(frame.inputs["turn"])
+    phase = turn * STRIDE % PHASES**2 if known_phase else None
+    down, across = _taps(target, phase)
+    found = _separable(whitened(frame, 0, square.ridge), down, across)[clear]
+    found -= found.mean()
+    if not (spread := np.sqrt(np.einsum("i,i", found, found) / found.size)):
+        return {}
+    found = np.sort((found * (sign / spread)).astype(np.float32))
+    weights = _separable(padded(np.pad(whitener, down.size - 1)), down[::-1], across[::-1])
+    gains = np.einsum("pyx,yx->p", _looks(target).images, weights) / spread
+
+    # Steps of the golden ratio pair each position of the target evenly with every kind of place.
+    numbers = turn * trials + np.arange(trials)
+    places = (GOLDEN * (numbers + 1) % 1 * found.size).astype(np.intp)
+    phases = numbers * STRIDE % PHASES**2 if phase is None else np.full(trials, phase)
+    passing = found.size - np.searchsorted(found, LEVELS.astype(np.float32), "right")
+    return {"passing": passing, "response": found[places], "gain": gains[phases]}
+
+
+def _separable(plane: Floats, down: Floats, across: Floats) -> Floats:
+    return weighted_sums(weighted_sums(plane, down[:, None]), across[None])
