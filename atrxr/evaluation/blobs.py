@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.frame import Frame
 from ..core.targets import has_ignored, on_ignored, outlines
@@ -13,8 +12,8 @@ from ..kernels.detection.blobs import COLUMN, PEAK, RIGHT, ROW, SIZE, TARGET, TO
 from ..kernels.detection.matching import BACKGROUND, BADLY_PLACED, DUPLICATE, HIT, IGNORED
 from ..metrics.shapes import on_target
 from .matching import by_peak, centroids, false_peaks, target_scores
+from .slots import Array
 
-Array = NDArray[Any]
 BLOB = np.dtype([("peak", "f8"), ("box", "f4", 4), ("slot", "i4"), ("kind", "i1")])
 
 

@@ -20,9 +20,9 @@ from .blobs import ABOUT, BLOB, Pixels
 from .outcomes import ANY_CLASS, Detections, Targets, outcomes
 from .passes import SWEPT_LEVELS, Listing, Passes
 from .responses import Meaning
+from .slots import Array
 from .thresholds import Choice
 
-Array = NDArray[Any]
 NOT_RUN = Listing(
     Meaning("mask"), np.nan, np.empty(0, object), np.empty(0, object), np.empty((0, 4), int)
 )

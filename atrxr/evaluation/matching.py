@@ -6,7 +6,7 @@ false alarm.
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +38,7 @@ from ..kernels.detection.matching import (
     match_by_overlap,
 )
 from ..metrics.shapes import on_target, target_pixels
-
-Array = NDArray[Any]
+from .slots import Array
 
 
 class Counts(NamedTuple):
@@ -68,9 +67,8 @@ def by_overlap(frame: Frame, found: Boxes, thresholds: Array, iou: float) -> Cou
     targets = exact_boxes(frame)
     labels = np.vstack([targets, ignored(frame).boxes])
     sides = _sides(frame, found, found.exact, labels, shares_of_void(frame, found))
-    return _counts(
-        found, match_by_overlap(*sides, np.array([iou], float)), len(targets), thresholds
-    )
+    matches = match_by_overlap(*sides, np.array([iou], float))
+    return _counts(found, matches, len(targets), thresholds)
 
 
 def centroids(frame: Frame) -> Array:

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..core.dims import FRAME_DIMS
 from ..core.targets import BOUNDS, SIDES
-from ..kernels.detection.matching import BACKGROUND, HIT, IGNORED, WRONG_CLASS
+from ..kernels.detection.matching import BACKGROUND, HIT, WRONG_CLASS
 from .slots import Array, in_slots
 from .thresholds import Choice
 
@@ -176,9 +176,8 @@ def _chosen(choice: Choice, run: Detections, counts: Array, was_run: Array) -> l
     sensors, chosen = run.place // counts.shape[1], []
     for sensor, (targets, frames) in enumerate(zip(counts.sum(1), was_run.sum(1), strict=True)):
         own = sensors == sensor
-        hits, false = (
-            run.score.compress(own & is_) for is_ in (run.kind == HIT, run.kind > IGNORED)
-        )
+        hits = run.score.compress(own & (run.kind == HIT))
+        false = run.score.compress(own & (run.kind >= BACKGROUND))
         chosen.append(choice.among(hits, false, targets, frames))
     return chosen
 

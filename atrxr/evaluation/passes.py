@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
 from ..core.frame import Frame
 from ..core.targets import outlines, target_inputs
@@ -26,9 +25,9 @@ from .crests import PIXEL, Crests, allowance, crest, remembering
 from .matching import by_centroid, by_peak
 from .responses import Extent, Floats, Meaning
 from .sampling import spread
+from .slots import Array
 from .thresholds import Choice
 
-Array = NDArray[Any]
 Values = dict[str, Any]
 PROBED_FRAMES, PROBED_RANKS, PROBED_PIXELS = 16, 64, 2**19
 GLANCED_FRAMES = 4  # which are enough to guess what values mean, and mostly lie in one chunk

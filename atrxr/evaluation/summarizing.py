@@ -250,11 +250,8 @@ def _interval(figure: Drawn, draws: Resampling) -> tuple[float, float]:
 def _differences(found: Figures, first: Figures, draws: Resampling) -> Row:
     row = Row()
     for name, figure in found.items():
-        if (
-            isinstance(figure, Drawn)
-            and isinstance(other := first[name], Drawn)
-            and name not in DIMS
-        ):
+        other = first[name]
+        if isinstance(figure, Drawn) and isinstance(other, Drawn) and name not in DIMS:
             with np.errstate(invalid="ignore"):  # of two endless waits
                 values = np.where(figure.values == other.values, 0, figure.values - other.values)
             row[f"{name}_difference"] = values[0]

@@ -125,11 +125,8 @@ def _runs(result: xr.Dataset, rows: pd.DataFrame) -> Runs:
 def _footage(rows: pd.DataFrame) -> str:
     def counted(name: str) -> str:
         low, high = rows[name].min(), rows[name].max()
-        return (
-            f"{low:,.0f}"
-            + f" to {high:,.0f}" * bool(high > low)
-            + f" {name[: None if high != 1 else -1]}"
-        )
+        count = f"{low:,.0f} to {high:,.0f}" if high > low else f"{low:,.0f}"
+        return f"{count} {name.removesuffix('s') if high == 1 else name}"
 
     are_few = "recall_low" in rows and rows["clips"].max() < FEWEST_CLIPS
     note = " So few clips make intervals wide." * bool(are_few)
