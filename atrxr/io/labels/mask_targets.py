@@ -73,7 +73,7 @@ def targets_of(mask: Array, lossy: bool) -> Array:
 
     inside = foreground(mask, lossy)
     labels = np.zeros(mask.shape, np.uint32)
-    rows = inside.any(axis=1)
+    rows = np.asarray(inside.any(axis=1))
     if not rows.any():
         return labels
     rows[1:] |= rows[:-1]  # only these are labelled, with an empty one to keep targets apart
