@@ -60,7 +60,9 @@ matching_options = (
     click.option("--threshold", type=float, help="Score to exceed.  [default: that of best F1]"),
     click.option("--false-alarms", type=float, help="Set the threshold by this rate per frame."),
 )
-clip_option = click.option("--clip", metavar="NAME", help="The coordinate that tells clips apart.")
+clip_option = click.option(
+    "--clip", metavar="NAME", help="The coordinate that tells clips apart, or folder for stills."
+)
 
 
 def parse_detectors(texts: list[str]) -> dict[str, str]:
@@ -102,7 +104,12 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
     from ..detect.given import is_table
     from ..io.labels import detections
     from ..io.labels.settings import FixedOrigin, Reading
+    from ..video.deriving import Derivation
+    from ..video.footage import FOLDER
 
+    derivation, stack = Derivation.split(stack)
+    if derivation != Derivation():
+        derivation = replace(derivation, clip=options.get("clip"))
     storage, detectors = stack.get("storage_options"), options.get("detector", [])
     places = detectors if isinstance(detectors, dict) else range(len(detectors))
     tables = [i for i in places if is_table(detectors[i], storage)]
@@ -116,6 +123,9 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
             raise
         del stack["box_origin"]
         ds, is_used = io.open_stack(**stack), False
+    if options.get("clip") == FOLDER and FOLDER not in ds.variables:
+        del options["clip"]  # stills are resampled by folder in any case
+    ds = derivation.of(ds)
     for i in tables:
         own = ds.sel(sensor=[i]) if set(places) == set(ds.sensor.values) else ds
         try:

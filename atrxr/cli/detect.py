@@ -4,13 +4,14 @@ import click
 
 from ._judging import (
     any_class_option,
+    clip_option,
     detector_format_option,
     detector_option,
     k_option,
     open_labelled,
     show,
 )
-from ._options import bundle, optional_output_options, repeated, source_options
+from ._options import bundle, footage_options, optional_output_options, repeated
 from ._values import items, numbers
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ BUDGETS = (0.1, 1, 10, 100)  # false alarms per frame
     click.option("--distance", type=float, help="Limit between centroids.  [default: 3]"),
     click.option("--iou", type=float, help="Least overlap of boxes.  [default: 0.5]"),
     any_class_option,
+    clip_option,
     repeated(
         "--threshold",
         "thresholds",
@@ -53,7 +55,7 @@ BUDGETS = (0.1, 1, 10, 100)  # false alarms per frame
         help="A value that a response must exceed.  [default: 100 that span the responses]",
     ),
 )
-@source_options
+@footage_options
 def command(
     stack: dict[str, Any], options: dict[str, Any], grouping: dict[str, Any], output: dict[str, Any]
 ) -> None:
@@ -66,6 +68,7 @@ def command(
     from ..detect import count_detections, empirical_roc, p_d_at
 
     ds = open_labelled(stack, options)
+    options.pop("clip", None)
     counts = count_detections(ds, **options)
     names = dict.fromkeys(["sensor", *grouping.pop("by", [])])
     curves = empirical_roc(counts, [_key(ds, name, options) for name in names], **grouping)

@@ -15,7 +15,7 @@ from ._judging import (
     open_labelled,
     parse_detectors,
 )
-from ._options import bundle, cluster_options, output_storage_option, repeated, source_options
+from ._options import bundle, cluster_options, footage_options, output_storage_option, repeated
 from ._startup import importing
 from ._values import items, numbers
 
@@ -75,7 +75,7 @@ OF_RUNS = {"confusion", "gives", "detection_run", "detection_score"}  # of no gr
     click.option("--resamples", type=int, help="Draws of clips; 0 for none.  [default: 1000]"),
     click.option("--seed", type=int, help="Seed of the draws.  [default: 0]"),
 )
-@source_options
+@footage_options
 def command(
     stack: dict[str, Any], options: dict[str, Any], worst: bool, output: dict[str, Any]
 ) -> None:

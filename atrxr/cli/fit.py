@@ -15,7 +15,7 @@ from ._judging import (
     open_labelled,
     parse_detectors,
 )
-from ._options import bundle, cluster_options, repeated, source_options
+from ._options import bundle, cluster_options, footage_options, repeated
 from ._startup import importing
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     clip_option,
     click.option("--seed", type=int, help="Seed of the trees and the draws.  [default: 0]"),
 )
-@source_options
+@footage_options
 def command(
     stack: dict[str, Any], options: dict[str, Any], output: str, plot: str | None, overwrite: bool
 ) -> None:

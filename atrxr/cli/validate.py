@@ -11,7 +11,7 @@ from ._judging import (
     open_labelled,
     show,
 )
-from ._options import bundle, optional_output_options, repeated, settings_option, source_options
+from ._options import bundle, footage_options, optional_output_options, repeated, settings_option
 from ._values import items
 
 
@@ -38,7 +38,7 @@ from ._values import items
     click.option("--seed", type=int, help="Seed of the draws and the noise.  [default: 0]"),
     tidy=lambda options: options.pop("settings", {}) | options,
 )
-@source_options
+@footage_options
 def command(stack: dict[str, Any], options: dict[str, Any], output: dict[str, Any]) -> None:
     """Rank the metrics by how well they predict detectors on your frames.
 
