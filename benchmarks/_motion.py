@@ -11,7 +11,7 @@ from atrxr import video
 
 from ._footage import camera, film, spot, true_motion
 from ._video import encode
-from .harness import aerial_frames
+from .harness import aerial_files, aerial_frames
 
 SHAPE, FRAMES = (256, 320), 5
 PATHS = {
@@ -50,6 +50,7 @@ FLAWS = {
     "H.264": compressed,
     "text": with_text,
     "fixed pattern of 8": lambda frames, rng: frames + rng.normal(0, 8, SHAPE),
+    "columns of 3": lambda frames, rng: frames + rng.normal(0, 3, SHAPE[1]),
     "columns of 15": lambda frames, rng: frames + rng.normal(0, 15, SHAPE[1]),
     "target": lambda frames, rng: (
         frames + [200 * spot(99 + 3 * n, 99, 9, SHAPE) for n in range(FRAMES)]
@@ -74,7 +75,7 @@ def main() -> None:
                 f"{np.nanpercentile(shift, 95):.3f} {np.nanmax(shift):.3f}; "
                 f"{np.nanmax(turn):.3f}; {np.nanmax(zoom):.4f}"
             )
-    stills = video.motion(aerial_frames(2)).shift_x.values
+    stills = video.motion(aerial_frames()[np.arange(100) * 37 % len(aerial_files())]).shift_x.values
     print("unrelated frames that are given a motion:", np.flatnonzero(np.isfinite(stills)))
 
 

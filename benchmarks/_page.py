@@ -21,6 +21,7 @@ AREAS = [
     "degrading",
     "inserting",
     "cameras",
+    "video",
     "commands",
     "reading",
     "scale",

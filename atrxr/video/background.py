@@ -13,7 +13,7 @@ from ..core.defects import with_defects
 from ..core.frame import Frame, feature
 from .registering import refine
 from .steps import walk
-from .transforms import Transform, farthest, inverse, moved, shift, warped
+from .transforms import Transform, farthest, inverse, moved, warped
 from .views import Picture, counts, is_blank, middle, noise, view
 
 NEIGHBOURS = 4
@@ -111,21 +111,18 @@ def _leap(frames: Mapping[int, Frame], first: int, last: int) -> Transform | Non
 def _laid_over(frame: Frame, other: Frame, transform: Transform) -> Picture:
     """Another frame in this one's place, gain and offset. It is NaN where it has not been."""
     gain, offset = _levels(frame, other, transform)
-    layer = _padded(other)
-    if farthest(transform, frame.image.shape) < UNMOVED:
-        layer = layer[1:-1, 1:-1]
-    else:
-        layer = warped(layer, shift(1, 1) @ transform, frame.image.shape)
+    layer = _known(other)
+    if farthest(transform, frame.image.shape) > UNMOVED:
+        layer = warped(layer, transform, frame.image.shape)
     return layer * np.float32(gain) + np.float32(offset)
 
 
 @feature
-def _padded(frame: Frame) -> Picture:
-    """With a pixel more on each side. Defects are filled in, but no other hole."""
-    image = counts(frame)
-    if frame.mask is not None:
-        image = np.where(with_defects(frame).valid, image, np.float32("nan"))
-    return np.pad(image, 1, "edge")
+def _known(frame: Frame) -> Picture:
+    """The counts, with defects filled in and NaN in any other hole."""
+    if frame.mask is None:
+        return counts(frame)
+    return np.where(with_defects(frame).valid, counts(frame), np.float32("nan"))
 
 
 def _levels(frame: Frame, other: Frame, transform: Transform) -> tuple[float, float]:

@@ -117,7 +117,10 @@ def check_count(name: str, value: object) -> None:
 
 
 def _per_frame(values: xr.DataArray) -> NDArray[np.generic]:
-    return values.variable.transpose(*FRAME_DIMS).values
+    """Of a swept stack's sizes, the largest."""
+    variable = values.variable
+    largest = variable.max({*variable.dims} - {*FRAME_DIMS}) if variable.ndim > 2 else variable
+    return largest.transpose(*FRAME_DIMS).values
 
 
 def _are_stills(files: NDArray[np.generic], places: NDArray[np.generic]) -> NDArray[np.bool_]:

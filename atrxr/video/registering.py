@@ -49,9 +49,13 @@ def refine(first: Frame, second: Frame, guess: Transform) -> Transform:
     """The homography between two frames, from a guess that may be some pixels out."""
     a, b = view(first, 0), view(second, 0)
     fit = _fitted(a, b, rescaled(guess, 1 / a.shrink))
-    if fit is None or fit.support < SHARE:
+    if fit and fit.support >= SHARE:
+        near = fit.transform
+    elif (afresh := register(first, second)) is not None:  # blotches can hold small steps back
+        near = rescaled(afresh, 1 / a.shrink)
+    else:
         return guess
-    return rescaled(polished(a, b, fit.transform, bends=True, rounds=2), a.shrink)
+    return rescaled(polished(a, b, near, bends=True, rounds=2), a.shrink)
 
 
 def polish(first: Frame, second: Frame, similarity: Transform) -> Transform:

@@ -15,6 +15,7 @@ CORNERS = 100
 MOST_PIXELS = 160_000
 SMOOTHING, SURROUND = 0.9, 9
 STRONG = 4  # a corner's weaker gradient, over that of noise alone
+STRIPED = 3  # how much more the halves of the rows share than differ; 1 by chance
 ROUNDING = 0.4  # the least noise of whole counts, which compression hides
 LEVELS = 36  # gray levels of `texture` for the local mean contrast
 CHECKER = np.outer([1, -2, 1], [1, -2, 1]).astype("f4") / 6  # blind to stripes and slopes
@@ -130,7 +131,7 @@ def _stripes(band: Picture) -> Picture:
         middle(half) for half in (band[:, : -(-band.shape[1] // 2)], band[:, band.shape[1] // 2 :])
     )
     shared, own = deviation(left + right) ** 2, deviation(left - right) ** 2
-    return middle(band) * np.float32(max(1 - 2 * own / (shared + 1e-12), 0))
+    return middle(band) * np.float32(min(max(shared / (own + 1e-12) - STRIPED, 0), 1))
 
 
 def _weaker_gradient(band: Picture) -> Picture:
