@@ -1,4 +1,4 @@
-"""What `video.residual` leaves, and how well `difficulty` ranks it: python -m benchmarks._residual"""
+"""What `residual` leaves, and how well `difficulty` ranks it: python -m benchmarks._residual"""
 
 from collections.abc import Iterator
 

@@ -16,6 +16,7 @@ from .views import Picture, counts, is_blank, middle, noise
 
 CLIP = "clip_number"
 ALIKE = 0.25  # the difference between two pictures of one scene, over their own spread
+CORRELATED = 0.95
 
 
 class Step(NamedTuple):
@@ -68,8 +69,10 @@ def walk(frame: Frame, direction: int) -> Iterator[tuple[int, Step]]:
 
 
 def _look_alike(a: Frame, b: Frame) -> bool:
-    """Whether most of two frames is the same but for gain, offset and noise."""
+    """Whether two frames, or most of them, are the same but for gain, offset and noise."""
     first, second = _thumbnail(a), _thumbnail(b)
+    if first @ second > CORRELATED * np.linalg.norm(first) * np.linalg.norm(second):
+        return True
     spreads = [max(float(middle(np.abs(p))), noise(f)) for p, f in ((first, a), (second, b))]
     gain = min(max(spreads[1] / spreads[0], 1 / 3), 3)
     difference = min(_spread(second - first * factor) for factor in (1, gain))

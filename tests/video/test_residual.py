@@ -109,9 +109,7 @@ def test_it_is_a_stack_with_its_labels(clip):
     sensors = {"large": clip[:12], "small": clip[:12, :100, :120].astype("u2")}
     ds = atrxr.open_stack(sensors, targets=dict.fromkeys(sensors, boxes))
     rest = video.residual(ds).compute()
-    assert rest.image.dtype == "f4" and rest.gray_range.equals(
-        ds.gray_range.assign_coords(rest.gray_range.coords)
-    )
+    assert rest.image.dtype == "f4" and rest.gray_range.values.tolist() == [255, 65535]
     before, after = (atrxr.score(stack, ["scr", "difficulty"]).compute() for stack in (ds, rest))
     assert (after.scr > 3 * before.scr).all() and (after.difficulty < before.difficulty).all()
     assert atrxr.score(rest.isel(sensor=1, frame=3, x=slice(30, None)) * 2, "scr").scr > 5
