@@ -12,6 +12,7 @@ from ..core.types import Source, StorageOptions, Swept
 from ..detect.detectors import DEFAULT_K, DetectorLike, labelled
 from ..detect.given import is_table
 from ..io.labels.settings import Reading
+from ..io.notes import for_results
 from .boxes import Rule, box_outcomes, iou_levels
 from .cells import in_each_cell
 from .curves import Key
@@ -142,7 +143,7 @@ def evaluate(
     used |= {"iou": chosen.levels.round(6)} if chosen.name == "iou" else {"distance": distance}
     used |= {"threshold": choice.how, "false_alarms": false_alarms}
     used |= {"clip": _clip_in_words(result, clip), "resamples": resamples, "seed": seed}
-    result.attrs |= {"rule": chosen.name, "parameters": as_json(used)}
+    result.attrs |= {"rule": chosen.name, "parameters": as_json(used), **for_results(ds)}
     result, keys = with_metrics(result, ds, keys)
     return joined(result, summarized(result, keys, bins, resamples, seed))
 

@@ -22,6 +22,7 @@ from .ignore import ignore_mask
 from .index import Index
 from .lazy import lazy_frames
 from .model import MAX_PIXELS, Array, Options, invert
+from .notes import with_note
 from .pattern import parse_names
 from .previews import noted
 from .selective import selective
@@ -220,6 +221,15 @@ def open_stack(
         for name, column in parse_names(pattern, coords["source"], taken).items():
             about = {"long_name": f"{name}, from the file's name", "units": "1"}
             stack.coords[name] = FRAME_DIMS, column, about
+    how_read: dict[str, object] = {
+        "temperature": temperature,
+        "black_hot": black_hot,
+        "ignore": ignore,
+    }
+    how_read |= {"keep_defects": keep_defects, "variable": variable, "dims": dims}
+    how_read |= {"raw_shape": raw_shape, "raw_dtype": raw_dtype, "raw_offset": raw_offset or None}
+    how_read |= {"max_pixels": None if max_pixels == MAX_PIXELS else max_pixels, "pattern": pattern}
+    stack = with_note(stack, {**how_read, "targets": targets, "classes": classes, **how})
     return anchored(selective(stack))
 
 

@@ -18,6 +18,7 @@ from ..core.scales import DEFAULT_SCALES, check_fit, check_scales
 from ..core.targets import outlines
 from ..core.unpacking import Output
 from ..core.windows import Window, window_shape
+from ..io.notes import for_results
 from ..metrics import Metric
 from ..metrics.registry import COMMON_PARAMETERS
 from .forecast import Forecast
@@ -79,7 +80,7 @@ def run_metrics(
     result = result.assign_coords(forecast.coords) if forecast else result
     if "scale" not in result.coords:
         result = result.assign_coords(scale=ds.scale.variable)
-    return result.assign_attrs(parameters=as_json(record))
+    return result.assign_attrs(parameters=as_json(record), **for_results(ds))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ..core.frame import Frame
 from ..core.types import Source
 from ..core.unpacking import Output
 from ..io.anchors import anchored
+from ..io.notes import derived
 from ..io.swept import as_swept
 from .background import less_background
 from .footage import Clip, check_count, is_nth, long_clips
@@ -79,7 +80,8 @@ def residual_at(
     types = np.full(stack.sizes["sensor"], np.dtype("float32").name, object)
     stack = stack.assign_coords(native_dtype=("sensor", types, stack.native_dtype.attrs))
     # On a flat background a point target would pass for a hot pixel.
-    stack = anchored(stack.assign(image=rest.image.variable, keep_defects=((), True, KEPT)))
+    less = anchored(stack.assign(image=rest.image.variable, keep_defects=((), True, KEPT)))
+    stack = derived(less, stack, residual=True, clip=clip, lag=lag)
     return stack if wanted.all() else stack.isel(frame=wanted.values)
 
 

@@ -8,6 +8,7 @@ import xarray as xr
 
 from ...core.types import Source
 from ...io import Index, open_stack
+from ...io.notes import lasting
 from ..job import among
 from ..location import Location
 from ..record import FOLDER, Record, read_array
@@ -65,8 +66,7 @@ def open_grown(
         partial(Trial.of, named),
         stored=labelling.stored_digests(record, location),
         is_unnamed=among(stack.source.values, index.unnamed),
-        is_same_path=remembering.lasting(reading).get("targets")
-        == record.reading.get("targets", 0),
+        is_same_path=lasting(reading).get("targets") == record.reading.get("targets", 0),
     )
 
 

@@ -16,6 +16,7 @@ from dask.tokenize import tokenize
 from ...core.scales import check_fit
 from ...core.types import Source
 from ...io import open_stack
+from ...io.notes import lasting
 from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS
 from ...scoring.forecast import Forecast
 from ...scoring.scores import score, segment
@@ -99,7 +100,7 @@ def _job(request: Request, stack: xr.Dataset, record: Record, carried: list[str]
     shown = remembering.shown(request.reading)
     job.recipe = {"command": request.command, "window": job.parameters.get("window")}
     job.recipe |= _how_read(stack, shown)
-    job.reading = remembering.lasting(request.reading)
+    job.reading = lasting(request.reading)
     is_partial = labelling.PARTIAL in stack.attrs  # they would be taken for the whole archive's
     if is_partial or (_has_labels(request.reading) and not _has_labels(job.reading)):
         job.reading["targets"] = None  # and those that were remembered are out of date

@@ -1,16 +1,11 @@
 """The arguments that a store was made with, which an append takes over."""
 
-import glob
-import os
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from itertools import compress
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from ...io.files import redact
-from ...io.urls import is_url
+from ...io.notes import lasting
 from ...metrics.registry import INPUTS, METRICS, Choice, Metric, choose
 from ..job import Job
 from ..record import Record
@@ -18,9 +13,7 @@ from ..record import Record
 Arguments: TypeAlias = Mapping[str, Any]
 """Keyword arguments, each of the type that its function states."""
 
-PATHS = "targets", "ignore"
 ABOUT_TARGETS = "classes", "format", "box_origin", "frame_origin"
-MOST_NUMBERS = 64  # an array that is larger holds no settings but data, such as a mask
 
 
 def reading(record: Record, given: Arguments) -> Arguments:
@@ -78,16 +71,6 @@ def parameters_of_others(record: Record, job: Job) -> Arguments:
     }
 
 
-def lasting(given: Arguments) -> dict[str, Any]:
-    """Return those arguments of `open_stack` that JSON can keep, as they hold from any folder."""
-    kept = {}
-    for name, value in given.items():
-        if name != "storage_options" and value is not None:
-            with suppress(ValueError):
-                kept[name] = _plain(value, name in PATHS)
-    return kept
-
-
 def shown(given: Arguments) -> dict[str, object]:
     """Return the arguments of `open_stack` as JSON can show them, with no credentials."""
     return {name: _redacted(value) for name, value in given.items() if name != "storage_options"}
@@ -99,25 +82,3 @@ def _redacted(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_redacted(item) for item in value]
     return value if isinstance(value, int | float | None) else redact(str(value))
-
-
-def _plain(value: object, is_path: bool) -> object:
-    """Raise ValueError for data in memory, and for a path that leads nowhere."""
-    if isinstance(value, np.ndarray | np.generic) and value.size <= MOST_NUMBERS and not is_path:
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item, is_path) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_plain(item, is_path) for item in value]
-    if isinstance(value, np.dtype | type):
-        return str(np.dtype(value))
-    if isinstance(value, int | float | None):
-        return value
-    if not isinstance(value, str | os.PathLike):
-        raise ValueError
-    if not is_path or is_url(str(value)):
-        return redact(str(value))
-    path = os.path.abspath(os.path.expanduser(value))
-    if not (os.path.exists(path) or glob.glob(path, recursive=True)):
-        raise ValueError
-    return path

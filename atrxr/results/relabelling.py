@@ -1,0 +1,148 @@
+"""Reading the labels of a result's frames again. Each frame's checksum proves them the same."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.targets import BOUNDS
+from ..core.types import StorageOptions
+from ..io import open_stack
+from ..io.anchors import anchored
+from ..io.labels.boxes import Listing, as_table, listed, read_labels
+from ..io.labels.settings import LABEL_SUFFIXES, Reading
+from ..store.growing.labelling import Trial
+from ..store.record import DIGEST, is_label
+
+MISSING = "labels_missing"
+HOW = "format", "box_origin", "frame_origin"
+PLACING = "source", "source_frame", "height", "width", "time"
+MANY_FILES = 100  # of more, only those of the wanted frames are read at first
+Places = Mapping[str, Any]
+"""The position of one `sensor` in the results, and those of some `frame`s."""
+
+
+class LabelFiles:
+    """The labels that results were made with. A file of boxes is read once."""
+
+    def __init__(
+        self,
+        results: xr.Dataset,
+        reading: Mapping[str, Any],
+        storage_options: StorageOptions | None,
+    ) -> None:
+        self.results, self.reading, self.storage_options = results, reading, storage_options
+        self._listings: dict[str, Listing] = {}
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def attached(
+        self, stack: xr.Dataset, at: Places, reopen: Callable[..., xr.Dataset]
+    ) -> xr.Dataset:
+        """A stack of the frames `at` with their labels. `reopen` opens files with options."""
+        if DIGEST not in self.results.variables:
+            return stack
+        digests = self.results.variables[DIGEST].isel(at, missing_dims="ignore").values
+        reason = "the labels were not read from files, or are no longer where they were"
+        for read in self._ways(stack, at, reopen):
+            try:
+                labelled = Trial.of(read).outcome  # which keeps the readers' remarks quiet
+            except OSError as error:
+                labelled = ValueError(error)
+            if isinstance(labelled, ValueError):
+                reason = f"the labels cannot be read: {labelled}"
+            elif DIGEST in labelled.variables and (labelled[DIGEST].values == digests).all():
+                return _with_labels(stack, labelled)
+            else:
+                reason = "the labels have changed since"
+        if BOUNDS[0] in self.results.variables:  # an evaluation has its boxes, in whole pixels
+            return _with_labels(stack, self._kept(stack, at))
+        return stack.assign_attrs({MISSING: reason}) if digests.any() else stack
+
+    def _ways(
+        self, stack: xr.Dataset, at: Places, reopen: Callable[..., xr.Dataset]
+    ) -> Iterator[Callable[[], xr.Dataset]]:
+        """Ways to a stack of the same frames with labels, the cheapest first."""
+        sensor, given = stack["sensor"].item(), self.reading.get("targets")
+        if not (given := given.get(sensor) if isinstance(given, Mapping) else given):
+            return
+        masked = self.results.variables.get("target_masked", xr.Variable((), False))
+        if masked.isel(at, missing_dims="ignore").values.any():
+            every = self.results.variables["source"].isel(sensor=at["sensor"])
+            for files in stack.variables["source"], every:
+                yield partial(_with_masks, stack, files, partial(reopen, targets=given))
+        else:
+            yield partial(self._with_boxes, stack, given, at)
+            yield partial(self._with_boxes, stack, given, None)
+
+    def _with_boxes(
+        self, stack: xr.Dataset, given: str | list[str], at: Places | None
+    ) -> xr.Dataset:
+        key = repr(given)
+        if key not in self._listings:
+            self._listings[key] = listed(given, LABEL_SUFFIXES, self.storage_options)
+        if at and len(self._listings[key].files) > MANY_FILES and key not in self._tables:
+            table = self._read(self._listings[key], stack.drop_vars("image"))
+        else:
+            if key not in self._tables:
+                self._tables[key] = self._read(self._listings[key], self._sharing(given))
+            table = self._tables[key]
+        own = table[table["frame"].isin(stack["frame"].values)]
+        return _boxed(stack, own[own["sensor"] == stack["sensor"].item()])
+
+    def _read(self, listing: Listing, frames: xr.Dataset) -> pd.DataFrame:
+        reading = Reading(*(self.reading.get(name) for name in HOW))
+        frames = frames.assign_attrs(frames_opened=np.inf)  # they may be a selection
+        table = as_table(read_labels(listing, frames, reading))
+        if (classes := self.reading.get("classes")) is None:
+            return table
+        chosen = [str(name).casefold() for name in np.atleast_1d(classes)]
+        is_region = table.get("ignored", False) & (table["class"] == "")
+        return table[table["class"].str.casefold().isin(chosen) | is_region]
+
+    def _sharing(self, given: str | list[str]) -> xr.Dataset:
+        """The frames, without pixels, of the sensors that these labels are for."""
+        if not isinstance(targets := self.reading["targets"], Mapping):
+            return self._frames
+        own = [name for name in self._frames["sensor"].values if targets.get(name) == given]
+        return self._frames.sel(sensor=own)
+
+    @cached_property
+    def _frames(self) -> xr.Dataset:
+        names = [name for name in PLACING if name in self.results.variables]
+        return self.results.reset_coords()[names].set_coords(names).compute()
+
+    def _kept(self, stack: xr.Dataset, at: Places) -> xr.Dataset:
+        names = {name: name.removeprefix("target_") for name in (*BOUNDS, "target_class")}
+        kept = self.results.reset_coords()[[*names]].isel(at, missing_dims="ignore")
+        table = kept.to_dataframe()[[*names]].rename(columns=names).reset_index()
+        return _boxed(stack, table.loc[table["bottom"] > 0, ["frame", *names.values()]])
+
+
+def _boxed(stack: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
+    """Blank frames of a stack's sizes, with the boxes of a table that has the stack's numbers."""
+    places = pd.DataFrame({"frame": stack["frame"].values}).reset_index(names="place")
+    boxes = table.merge(places, on="frame").drop(columns=["sensor", "frame"], errors="ignore")
+    boxes = boxes.rename(columns={"place": "frame"})
+    boxes.attrs = table.attrs
+    blank = np.broadcast_to(np.uint8(0), stack["image"].shape[1:])
+    return open_stack(xr.DataArray(blank, dims=("frame", "y", "x")).chunk(), targets=boxes)
+
+
+def _with_masks(
+    stack: xr.Dataset, files: xr.Variable, reopen: Callable[..., xr.Dataset]
+) -> xr.Dataset:
+    whole = reopen(tuple(str(name) for name in pd.unique(files.values.ravel()) if name))
+    found, wanted = (
+        pd.MultiIndex.from_arrays([each.variables[name].values[0] for name in PLACING[:2]])
+        for each in (whole, stack)
+    )
+    sizes = {dim: slice(stack.sizes[dim]) for dim in ("y", "x")}
+    return whole.isel(frame=found.get_indexer(wanted), **sizes)
+
+
+def _with_labels(stack: xr.Dataset, labelled: xr.Dataset) -> xr.Dataset:
+    labels = {name: each for name, each in labelled.variables.items() if is_label(name)}
+    return anchored(stack.assign_coords(labels))
