@@ -62,7 +62,7 @@ def find_boxes(ds: Source, function: Finder) -> pd.DataFrame:
     return table
 
 
-def _rows(function: Finder, frame: Frame) -> dict[str, NDArray[np.generic]]:
+def _rows(function: Fingerprinted, frame: Frame) -> dict[str, NDArray[np.generic]]:
     given = function(frame.filled.copy())
     rows = np.array(given) if hasattr(given, "dtype") else np.array(given, object)
     if not rows.size:

@@ -23,16 +23,16 @@ class Axis(NamedTuple):
     """The rows or columns that each frame has."""
 
     first: int
-    count: xr.Variable
+    size: xr.Variable
     is_cropped: xr.Variable
 
 
 def shrunk_labels(ds: xr.Dataset, r: xr.Variable, chunks: Chunks) -> tuple[Variables, Output]:
     """All that is tied to the pixels, and the size of the new planes. A crop becomes the frame."""
     axes = _axes(ds)
-    new: Variables = {SIDES[dim][2]: shrunk_size(axes[dim].count, r) for dim in PIXEL_DIMS}
+    new: Variables = {SIDES[dim][2]: shrunk_size(axes[dim].size, r) for dim in PIXEL_DIMS}
     plane = Output({dim: max(int(new[SIDES[dim][2]].max()), 1) for dim in PIXEL_DIMS})
-    real = {"r": r, "height": axes["y"].count, "width": axes["x"].count}
+    real = {"r": r, "height": axes["y"].size, "width": axes["x"].size}
     if (ignore := ds.variables.get("ignore")) is not None:
         ignore = ignore.set_dims({**ignore.sizes, **{dim: ds.sizes[dim] for dim in PIXEL_DIMS}})
         sizes = {side: real[side].max({*real[side].dims} - {*ignore.dims}) for side in [*real][1:]}
@@ -84,11 +84,11 @@ def _boxes(ds: xr.Dataset, axes: dict[str, Axis], r: xr.Variable) -> Variables:
                     is_known = old[corner].notnull()
                     start = (old[corner] - origin).where(is_known, start)
                     length = old[extent].where(is_known, length)
-        start, end = (np.minimum(np.maximum(at, 0), count) / r for at in (start, start + length))
-        first, last = np.floor(start + 0.5), np.floor(end + 0.5)
-        first = first.where(last > first, np.floor((start + end) / 2))
-        whole[low] = np.minimum(first, shrunk_size(count, r) - 1)
-        whole[high] = np.maximum(last, whole[low] + 1)
+        start, end = (at.clip(0).where(at < count, count) / r for at in (start, start + length))
+        first, last = (start + 0.5) // 1, (end + 0.5) // 1
+        first = first.where(last > first, (start + end) // 2)
+        whole[low] = first.where(first < shrunk_size(count, r), first - 1)
+        whole[high] = last.where(last > whole[low], whole[low] + 1)
     if "target_exact_area" in old:
         new["target_exact_area"] = old["target_exact_area"] / r**2
     return new | {name: edge.where(is_inside, 0).astype("i4") for name, edge in whole.items()}

@@ -26,7 +26,7 @@ def imitation(
             f"{float(r.min()):.3g} of one of the footage's; give r of at least "
             f"{float((given['r'] / r).max()):.4g}, or a shorter focal_length"
         )
-    r = np.maximum(r, 1)
+    r = r.clip(1)
     blur = xr.apply_ufunc(_blur, r, *optical_terms(old), *optical_terms(new), vectorize=True)
     blur = np.hypot(blur, given["blur"])
     left = xr.apply_ufunc(noise_left, r, blur, vectorize=True) * given["transmission"] * old["netd"]

@@ -1,6 +1,7 @@
 """Stacks that hold several versions of each frame, one in each cell of further dimensions."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +24,10 @@ def cells(ds: xr.Dataset, dims: Sequence[Hashable]) -> Iterator[xr.Dataset]:
         yield ds.isel(dict(zip(dims, index, strict=True)))
 
 
-def labels_of_cell(ds: xr.Dataset) -> dict[Hashable, object]:
+def labels_of_cell(ds: xr.Dataset) -> dict[Hashable, Any]:
     """The labels that were selected along swept dimensions."""
     chosen = (item for item in ds.coords.variables.items() if not item[1].ndim)
-    return {name: label.item() for name, label in chosen if label.attrs.get(SWEPT)}
+    return {name: label.values.item() for name, label in chosen if label.attrs.get(SWEPT)}
 
 
 def rows_of_cell(table: pd.DataFrame, cell: xr.Dataset) -> pd.DataFrame:

@@ -129,7 +129,7 @@ def test_what_fits_one_version_of_the_frames_is_refused(call):
 
 def test_noise_is_not_added_twice_under_one_name():
     with pytest.raises(ValueError, match="have already"):
-        detect.predict(stacks()[0], k=9, contrast=20, sigma=[0, 4])
+        detect.predict(stacks()[0], k=9, contrast=20, p_f=0.01, sigma=[0, 4])
     with pytest.raises(ValueError, match="swept over sigma already"):
         degrade(stacks()[0], sigma=[0, 4])
 

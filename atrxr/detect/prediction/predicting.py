@@ -1,7 +1,7 @@
 """The probability of detecting a described target in each frame's own clutter."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -90,7 +90,7 @@ def predict(
         raise ValueError("r and goal are both missing: give r for p_d, or goal for max_range")
     ds = as_swept(ds)
     for name, value in ("sigma", sigma), ("blur", blur):
-        if name in ds.dims and np.ndim(value) and not isinstance(value, xr.DataArray):
+        if name in ds.dims and isinstance(value, Sequence | np.ndarray):
             raise ValueError(
                 f"the stack is swept over {name}, which its frames have already; leave {name} "
                 "out, or add more as a DataArray over a dimension of another name"
