@@ -16,7 +16,7 @@ from ..roc.quantities import described as with_meanings
 from .atmosphere import Transmission, as_table
 from .camera import Camera, optical_terms
 from .quantities import physical, with_units
-from .ranges import Size, _sides
+from .ranges import Size, sides_of
 from .transfer import Optics
 
 Arrays: TypeAlias = dict[str, xr.DataArray]
@@ -84,6 +84,11 @@ def target_of(
             "describe the target by k and contrast, or by a camera with size and delta_t; "
             + " and ".join(faults)
         )
+    for name, value in {"r": r, "extinction": extinction, **in_pixels}.items():
+        if name in ds.dims and np.iterable(value) and not isinstance(value, xr.DataArray | Mapping):
+            raise ValueError(
+                f"the stack is swept over {name} already; select one, or give a DataArray along it"
+            )
     if camera is None:
         return _in_pixels(ds, r=r, extinction=extinction, **given)  # type: ignore[arg-type]
     return _in_metres(ds, camera, r=r, extinction=extinction, **given)  # type: ignore[arg-type]
@@ -110,7 +115,7 @@ def _in_metres(
             "delta_t is in kelvin, and the frames are in counts; give counts_per_kelvin, which is "
             "1 if they hold temperatures, or open radiometric files with temperature=True"
         )
-    others |= _sides(size)
+    others |= sides_of(size)
     if (table := as_table(transmission)) is None and transmission is not None:
         others["transmission"] = transmission  # type: ignore[assignment]
     gain = swept("counts_per_kelvin", 1 if counts_per_kelvin is None else counts_per_kelvin, GAIN)

@@ -12,8 +12,9 @@ from ..core.parameters import lined_up
 from ..core.types import Quantity, Source
 from ..evaluation.resampling import check_draws
 from ..io.swept import as_swept
+from ..kernels.forms import Float64s
 from ..roc.arguments import swept
-from ..roc.quantities import Domain, Floats
+from ..roc.quantities import Domain
 from .atmosphere import Transmission
 from .camera import Camera
 from .described import target_of
@@ -135,7 +136,7 @@ def measured_performance(
     result = xr.Dataset({"lowest_p_f": lowest.assign_attrs(long_name="lowest P_F", units="1")})
     for name, figures in found.items():
         result = result.assign(_with_interval(name, figures, FIGURES[name], "1"))
-    if target.given.sizes.get("r", 0) > 1:
+    if target.given.sizes.get("r", 0) > 1 and "r" not in ds.dims:
         least = _each(_shortfalls, pools, levels, abs(target.contrast), goals)
         ranges = _each(_max_range, pools, least, least.r.drop_attrs(), along="r")
         units = target.given.r.attrs["units"]
@@ -143,7 +144,8 @@ def measured_performance(
     given = {"goal": goals} | ({asked.name: asked} if is_rate else {})
     coords = with_units(xr.Dataset(coords={name: v.variable for name, v in given.items()})).coords
     used = {n: c.variable for each in (coords, target.given.coords) for n, c in each.items()}
-    return result.assign_coords({n: c for n, c in used.items() if {*c.dims} <= {*result.dims}})
+    new = {n: c for n, c in used.items() if {*c.dims} <= {*result.dims} and n not in ds.dims}
+    return result.assign_coords(new)
 
 
 def _each(
@@ -166,7 +168,7 @@ def _each(
     return xr.apply_ufunc(over_cells, *arrays, input_core_dims=core, keep_attrs=False)
 
 
-def _thresholds(is_rate: bool, pool: Pool, setting: float) -> Floats | None:
+def _thresholds(is_rate: bool, pool: Pool, setting: float) -> Float64s | None:
     """In each weighting, or None where the footage gives none."""
     if is_rate:
         return pool.thresholds(setting) if setting >= pool.lowest_rate() else None
@@ -174,23 +176,25 @@ def _thresholds(is_rate: bool, pool: Pool, setting: float) -> Floats | None:
     return np.full(pool.draws.weights.shape[1], setting) if is_known else None
 
 
-def _threshold(pool: Pool, levels: Floats | None) -> Figure:
+def _threshold(pool: Pool, levels: Float64s | None) -> Figure:
     return UNKNOWN if levels is None else pool.percentiles(levels)
 
 
-def _p_f(pool: Pool, levels: Floats | None) -> Figure:
+def _p_f(pool: Pool, levels: Float64s | None) -> Figure:
     return UNKNOWN if levels is None else pool.p_f(levels[0])
 
 
-def _p_d(pool: Pool, levels: Floats | None, contrast: float) -> Figure:
+def _p_d(pool: Pool, levels: Float64s | None, contrast: float) -> Figure:
     return UNKNOWN if levels is None else pool.p_d(levels, contrast)
 
 
-def _shortfalls(pool: Pool, levels: Floats | None, contrast: float, goal: float) -> Floats | None:
+def _shortfalls(
+    pool: Pool, levels: Float64s | None, contrast: float, goal: float
+) -> Float64s | None:
     return None if levels is None else pool.least_contrasts(levels, goal) / max(contrast, 1e-200)
 
 
-def _max_range(pools: NDArray[np.object_], shortfalls: NDArray[np.object_], r: Floats) -> Figure:
+def _max_range(pools: NDArray[np.object_], shortfalls: NDArray[np.object_], r: Float64s) -> Figure:
     """From the ranges beyond the last that has no threshold."""
     unknown = np.array([each is None for each in shortfalls])
     used = np.flatnonzero(r > r[unknown].max(initial=0))

@@ -97,7 +97,7 @@ def given_places(ds: xr.Dataset, at: tuple[Quantity, Quantity]) -> xr.Variable:
         values = values if "target" in values.dims else values.expand_dims("target")
         values = values.drop_vars("target", errors="ignore").rename(target="inserted")
         axes.append(lined_up("at", values.compute(), ds).variable)
-    sizes = axes[0].sizes | axes[1].sizes  # type: ignore[operator]
+    sizes = axes[0].sizes | axes[1].sizes
     counts = {each.sizes["inserted"] for each in axes}
     if len(counts - {1}) > 1:
         raise ValueError("y and x of at must hold the same number of targets")
@@ -159,10 +159,10 @@ def _boxes(ds: xr.Dataset, centres: xr.Variable, shape: Arrays) -> Variables:
     for axis, side in enumerate(("height", "width")):
         low, high = BOUNDS[axis::2]
         middle, length = centres.isel(axis=axis) + 0.5, shape[side].variable
-        first, last = (np.floor(middle + half * length + 0.5) for half in (-0.5, 0.5))
-        first = first.where(last > first, np.floor(middle))
-        whole[low] = np.maximum(first, 0)
-        whole[high] = np.minimum(np.maximum(last, first + 1), ds.variables[side])
+        first, last = ((middle + half * length + 0.5) // 1 for half in (-0.5, 0.5))
+        first = first.where(last > first, middle // 1)
+        whole[low] = first.clip(0)
+        whole[high] = last.clip(first + 1).clip(None, ds.variables[side])
         exact[low.replace("_", "_exact_")] = middle - length / 2
         exact[f"target_exact_{side}"] = length + 0 * middle
     top, left, bottom, right = (whole[name] for name in BOUNDS)

@@ -15,8 +15,8 @@ from ..detect.prediction import clutter
 from ..detect.prediction.filters import Square, evenly, whitened
 from ..detect.prediction.implanting import GOLDEN
 from ..kernels.detection.taps import weighted_sums
+from ..kernels.forms import Float32s, Float64s
 from ..kernels.planes import padded
-from ..roc.quantities import Floats
 from .described import Rectangle
 
 LEVELS = np.r_[-np.inf, np.sinh(np.arange(-200, 1041) / 100)]
@@ -29,34 +29,35 @@ class Looks(NamedTuple):
     """A target at each sub-pixel position, and the square that its filter is sized for."""
 
     square: Square
-    images: Floats
+    images: Float32s
 
 
 def square_of(target: Rectangle) -> Square:
     return Square(max(target.height, target.width), target.softness, jitter=True)
 
 
-@lru_cache(64)
+@lru_cache(256)
 def _looks(target: Rectangle) -> Looks:
     square = square_of(target)
     rows, columns = (square._replace(side=side).centres(evenly(PHASES)) for side in target[:2])
     reach = square.window // 2, square.window // 2
-    return Looks(square, np.array([target.image((y, x), reach) for y in rows for x in columns]))
+    images = [target.image((y, x), reach) for y in rows for x in columns]
+    return Looks(square, np.array(images, np.float32))
 
 
 @lru_cache(2048)
-def _taps(target: Rectangle, phase: int | None) -> tuple[Floats, Floats]:
+def _taps(target: Rectangle, phase: int | None) -> tuple[Float64s, Float64s]:
     """The column and row whose product is nearest to its image there, or to its mean image."""
     images = _looks(target).images
     core = slice(clutter.WINDOW - 1, 1 - clutter.WINDOW)
     image = images.mean(axis=0) if phase is None else images[phase]
-    columns, _, rows = np.linalg.svd(image[core, core])
+    columns, _, rows = np.linalg.svd(image[core, core].astype(float))
     return columns[:, 0] * np.sign(columns[:, 0].sum()), rows[0] * np.sign(rows[0].sum())
 
 
 def tally(
     trials: int, known_phase: bool, frame: Frame, sign: float, **shape: float
-) -> dict[str, Floats]:
+) -> dict[str, Float64s]:
     """The positions that pass each of `LEVELS`; and for each trial, the `response` at its place
     and the `gain` that a unit of contrast adds. Nothing, if the frame gives no filter.
     """
@@ -89,5 +90,5 @@ def tally(
     return {"passing": passing, "response": found[places], "gain": gains[phases]}
 
 
-def _separable(plane: Floats, down: Floats, across: Floats) -> Floats:
+def _separable(plane: Float64s, down: Float64s, across: Float64s) -> Float64s:
     return weighted_sums(weighted_sums(plane, down[:, None]), across[None])

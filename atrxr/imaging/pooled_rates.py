@@ -74,11 +74,11 @@ def check_supported(
             f"a pooled threshold takes {FEWEST_CLIPS} clips; add footage, or cut it into parts "
             "that differ, as in clip=ds.frame // 300"
         )
-    rates, least, pools = (a.values.ravel() for a in xr.broadcast(p_f, lowest, pools))
+    rates, least, each = (a.values.ravel() for a in xr.broadcast(p_f, lowest, pools))
     if not (short := np.flatnonzero(rates < least)).size:
         return
     nearest = short[(rates / least)[short].argmax()]
-    pool, rate = pools[nearest], rates[nearest]
+    pool, rate = each[nearest], rates[nearest]
     alarms, clips = rate * pool.passing[:, 0].sum(), pool.clips_at(rate)
     why = (
         f"its {alarms:,.1f} false alarms come from {clips} of the clips, and a threshold takes "

@@ -85,7 +85,7 @@ def performance(
     optional = {"r": r, "extinction": extinction, "transmission": constant}
     given = physical(
         **camera.parameters(),
-        **_sides(size),
+        **sides_of(size),
         delta_t=delta_t,
         **{name: value for name, value in optional.items() if value is not None},
         **either(p_f=p_f, alarms_per_hour=alarms_per_hour),
@@ -134,7 +134,7 @@ def johnson(camera: Camera, size: Size, cycles: Sequence[float] = (0.75, 3, 6)) 
     counts = checked("cycles", cycles, POSITIVE)
     if counts.shape != (3,):
         raise ValueError("cycles must be three numbers: to detect, to recognise and to identify")
-    given = physical(**camera.parameters(), **_sides(size))
+    given = physical(**camera.parameters(), **sides_of(size))
     return with_units(xr.Dataset(_johnson(given, dict(zip(JOHNSON, counts, strict=True)))))
 
 
@@ -146,7 +146,8 @@ def _johnson(
     return {name: one_cycle / count for name, count in cycles.items()}
 
 
-def _sides(size: Size) -> dict[str, Quantity]:
+def sides_of(size: Size) -> dict[str, Quantity]:
+    """A target's height and width, by their names among the physical quantities."""
     if isinstance(size, xr.DataArray | Mapping) or not np.iterable(size):
         return dict.fromkeys(("target_height", "target_width"), physical(size=size)["size"])
     sides = list(size)

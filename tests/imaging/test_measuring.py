@@ -104,6 +104,14 @@ def test_a_swept_stack_gives_its_dimension():
     assert (found.diff("goal") < 0).all()
 
 
+def test_the_range_of_a_degraded_stack_is_not_the_targets():
+    ds = imaging.degrade(noise(12), r=[1, 1.2])
+    found = imaging.measured_performance(ds, p_f=1e-2, **TARGET | {"r": 3})
+    assert found.r.values.tolist() == [1, 1.2]
+    with pytest.raises(ValueError, match="swept over r already"):
+        imaging.measured_performance(ds, p_f=1e-2, **TARGET | {"r": [1, 1.2]})
+
+
 def test_a_range_that_is_not_bracketed_is_nan():
     assert imaging.measured_performance(
         noise(8), p_f=1e-2, **TARGET | {"r": [8, 9]}
