@@ -49,6 +49,7 @@ FLAWS = {
     ),
     "H.264": compressed,
     "text": with_text,
+    "text in H.264": lambda frames, rng: compressed(with_text(frames, rng), rng),
     "fixed pattern of 8": lambda frames, rng: frames + rng.normal(0, 8, SHAPE),
     "columns of 3": lambda frames, rng: frames + rng.normal(0, 3, SHAPE[1]),
     "columns of 15": lambda frames, rng: frames + rng.normal(0, 15, SHAPE[1]),

@@ -16,6 +16,7 @@ MOST_PIXELS = 160_000
 SMOOTHING, SURROUND = 0.9, 9
 STRONG = 4  # a corner's weaker gradient, over that of noise alone
 STRIPED = 3  # how much more the halves of the rows share than differ; 1 by chance
+LETTERING = 100  # the fewest pixels
 ROUNDING = 0.4  # the least noise of whole counts, which compression hides
 LEVELS = 36  # gray levels of `texture` for the local mean contrast
 CHECKER = np.outer([1, -2, 1], [1, -2, 1]).astype("f4") / 6  # blind to stripes and slopes
@@ -73,7 +74,7 @@ def view(frame: Frame, coarser: int = 0) -> View:
     while frame.image.size > MOST_PIXELS * 4**halvings:
         halvings += 1
     halvings += coarser
-    smooth = _smoothed(counts(frame), halvings)
+    smooth = _smoothed(_without_ink(counts(frame)), halvings)
     in_band, in_gradient = _noise_gains(halvings)
     band = _band(smooth) / np.float32(noise(frame) * in_band)
     band -= _stripes(band.T)
@@ -113,6 +114,17 @@ def white_band(shrink: int) -> Picture:
     """The band of white noise of deviation 1."""
     white = np.random.default_rng(0).standard_normal((min(256 * shrink, 1024),) * 2, "f4")
     return _band(_smoothed(white, shrink.bit_length() - 1))
+
+
+def _without_ink(image: Picture) -> Picture:
+    """Without the thin, white strokes that burnt-in text is made of."""
+    lowest, highest, *_ = cv2.minMaxLoc(image)
+    is_top = image > highest - (highest - lowest) / 10
+    if np.count_nonzero(is_top) < LETTERING:
+        return image
+    beneath = cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((5, 5), "u1"))
+    is_ink = is_top & (image - beneath > (highest - lowest) / 8)
+    return np.where(cv2.dilate(is_ink.view("u1"), np.ones((3, 3), "u1")), beneath, image)
 
 
 def _smoothed(image: Picture, halvings: int) -> Picture:
