@@ -1,7 +1,7 @@
 """Measure `video.events` and `video.duplicates` on real footage, for docs/reviewing.md.
 
-Run it as `python -m benchmarks._events`, with ATRXR_DATA set. The thresholds were chosen on the odd
-clips and pictures, and this script plants its events in the even ones unless given `odd`.
+Run it as `python -m benchmarks._events`, with ATRXR_DATA set. The events' thresholds were chosen
+on the odd clips and pictures; this script takes even ones unless it is given `odd`.
 """
 
 import sys
@@ -85,15 +85,17 @@ FORMS: dict[str, Callable[[np.ndarray, Path], object]] = {
 def find_planted(name: str, clips: list[np.ndarray], folder: Path) -> None:
     """An event is hit if half of its frames are marked. A run of marks away from it is false."""
     for form, convert in FORMS.items():
-        hits, false = Counter[str](), Counter[str]()
+        hits, false = Counter[str](), {event: list[int]() for event in EVENTS}
         for clip, other in zip(clips, clips[1:] + clips[:1], strict=True):
             frames, truth = planted(clip, other)
             found = video.events(convert(frames, folder)).isel(sensor=0).compute()
             for event, at in truth.items():
                 marks = found[event].values
                 hits[event] += marks[at].mean() >= 0.5
-                false[event] += sum(r.stop <= at.start or r.start >= at.stop for r in runs(marks))
-        cells = (f"{event} {hits[event]} ({false[event]} false)" for event in EVENTS)
+                false[event] += [
+                    r.start for r in runs(marks) if r.stop <= at.start or r.start >= at.stop
+                ]
+        cells = (f"{event} {hits[event]} (false at {false[event]})" for event in EVENTS)
         print(f"{len(clips)} {name}, {form}:", *cells, sep="  ", flush=True)
 
 

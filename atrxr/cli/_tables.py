@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-WHERE = ["file", "first_source_frame", "last_source_frame", "start_code", "end_code"]
+WHERE = ["file", "last_file", "first_source_frame", "last_source_frame", "start_code", "end_code"]
 
 file_option = click.option(
     "-o", "--output", metavar="FILE", help="Save to a .csv, .parquet or .nc file or URL."
@@ -28,6 +28,9 @@ def print_table(table: "pd.DataFrame", columns: Sequence[str], nothing: str) -> 
         return
     sensors = [name for name in table if name.endswith("sensor")]
     several = len({*table[sensors].to_numpy().flat}) > 1
+    for side in "", "other_":
+        if f"{side}file" in table and table[f"{side}file"].equals(table[f"{side}last_file"]):
+            table = table.drop(columns=f"{side}last_file")
     shown = table[[name for name in table if name in columns or (several and name in sensors)]]
     cells = shown.astype(object).where(shown.notna(), "").map(_cell)
     cells = cells.loc[:, (cells != "-").any()]

@@ -6,7 +6,7 @@ from ._judging import clip_option
 from ._options import cluster_options, source_options
 from ._tables import WHERE, check_output, file_option, overwrite_option, print_table, save_table
 
-SHOWN = [*WHERE[:3], *(f"other_{name}" for name in WHERE[:3]), "share", "similarity"]
+SHOWN = [*WHERE[:4], *(f"other_{name}" for name in WHERE[:4]), "share", "similarity"]
 
 
 @click.command("duplicates")

@@ -53,7 +53,7 @@ def is_blank(frame: Frame) -> bool:
     is_compressed = not noise and spread > least / 7  # it is uneven, but not from pixel to pixel
     for side, blemish in BLEMISHES.items():
         spots = np.abs(cv2.blur(known, (side, side), borderType=cv2.BORDER_CONSTANT))
-        usual = max(1.48 * middle(spots[frame.valid][::7]), least / 2 / side)
+        usual = max(1.48 * float(middle(spots[frame.valid][::7])), least / 2 / side)
         rounding = 0 if noise else least * (blemish if is_compressed else ROUNDING)
         if spots.max() > max(CHANCE * usual, rounding):
             return False
@@ -62,7 +62,7 @@ def is_blank(frame: Frame) -> bool:
 
 def _is_cut(before: Frame, frame: Frame) -> bool:
     a, b = _thumbnail(before), _thumbnail(frame)
-    return a.centred @ b.centred < SAME_VIEW * CELLS**2 * a.spread * b.spread and is_cut(
+    return float(a.centred @ b.centred) < SAME_VIEW * CELLS**2 * a.spread * b.spread and is_cut(
         before, frame
     )
 

@@ -58,11 +58,11 @@ def duplicates(ds: Source, *, similarity: float = 0.8, clip: Clip = None) -> Dup
     --------
     >>> import atrxr
     >>> one, other = (atrxr.demo.scene(3, seed=seed).images["mwir"][-1] for seed in (0, 1))
-    >>> found = atrxr.video.duplicates([one, other, one // 2 + 20])
-    >>> found.group.values
-    array([[0, 1, 0]])
-    >>> found.clips[["first_frame", "other_first_frame"]].values.tolist()
-    [[2, 0]]
+    >>> found = atrxr.video.duplicates({"old": [one, other], "new": other // 2 + 20})
+    >>> found.group.values.tolist()
+    [[0, 1], [1, -1]]
+    >>> found.clips[["sensor", "other_sensor", "other_first_frame"]].values.tolist()
+    [['new', 'old', 1]]
     """
     if not (isinstance(similarity, int | float | np.number) and 0.5 <= similarity <= 1):
         raise ValueError(f"similarity must be a number from 0.5 to 1; got {similarity!r}")

@@ -73,6 +73,7 @@ class Reel:
         return {
             "sensor": self.at("sensor", firsts),
             "file": [file_name(source) for source in sources],
+            "last_file": [file_name(source) for source in self.at("source", lasts)],
             "first_frame": self.at("frame", firsts),
             "last_frame": self.at("frame", lasts),
             "first_source_frame": self.at("source_frame", firsts),

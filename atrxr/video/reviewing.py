@@ -46,10 +46,10 @@ def stretches(
     Returns
     -------
     pandas.DataFrame
-        By `rank` from 1: `sensor`, `file`, the stack's `first_frame` and `last_frame`, the file's
-        `first_source_frame` and `last_source_frame`, their times in seconds (`start`, `end`) and
-        as text (`start_code`, `end_code`), the full `source`, how many frames were `scored`, and
-        their mean `score`. ``attrs["by"]`` names the metric.
+        By `rank` from 1: `sensor`, `file` (to `last_file`, for stills), the stack's `first_frame`
+        and `last_frame`, the file's `first_source_frame` and `last_source_frame`, their times in
+        seconds (`start`, `end`) and as text (`start_code`, `end_code`), the full `source`, how many
+        frames were `scored`, and their mean `score`. ``attrs["by"]`` names the metric.
 
     Examples
     --------
@@ -190,12 +190,12 @@ def _summary(reel: Reel, hardness: Floats, sign: int) -> Columns:
     scored = by_clip.count().to_numpy()
     worst = pd.Series(hardness).fillna(-np.inf).groupby(reel.clips).idxmax().to_numpy()
     times = np.where(scored > 0, reel.at("time", worst), np.nan)
-    frames = {
+    frames: Columns = {
         f"worst_{name}": pd.Series(reel.at(name, worst)).where(scored > 0).to_numpy()
         for name in ("frame", "source_frame")
     }
-    values = {"scored": scored, "median": sign * by_clip.median().to_numpy()}
-    where = {"worst_time": times, "worst_code": time_codes(times)}
+    values: Columns = {"scored": scored, "median": sign * by_clip.median().to_numpy()}
+    where: Columns = {"worst_time": times, "worst_code": time_codes(times)}
     return values | {"worst": sign * hardness[worst]} | frames | where
 
 

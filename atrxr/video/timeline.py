@@ -65,8 +65,11 @@ def _frozen(change: Floats) -> Flags:
 def _is_repeated(change: Floats, run: slice) -> bool:
     """Whether a run of equal frames is more than a still scene that has lost its noise."""
     length, flanks = run.stop - run.start, _flanks(change, run)
-    is_amid_noise = min(flanks, default=0) > LIVELY and (len(flanks) == 2 or length > 1)
-    return length >= STUCK or is_amid_noise
+    if length < SHORTEST:  # a change of frame rate repeats frames too, but again and again
+        near = change[max(run.start - FLANK, 0) : run.stop + FLANK]
+        if len(flanks) < 2 or np.count_nonzero(near < STILL) > length:
+            return False
+    return length >= STUCK or min(flanks, default=0) > LIVELY
 
 
 def _is_compressed_freeze(change: Floats, run: slice, limit: float) -> bool:

@@ -73,6 +73,12 @@ def test_a_still_camera_on_a_quiet_sky_has_no_events(noise, tmp_path):
     assert found(sky) == found(encoded(sky, tmp_path / "sky.mp4")) == NONE
 
 
+def test_one_repeat_is_frozen_but_a_changed_frame_rate_is_not():
+    frames = pan(30, 1)
+    assert found(frames[[*range(10), 9, *range(11, 30)]])["frozen"] == [10]
+    assert found(frames[np.arange(45) * 2 // 3]) == NONE
+
+
 def test_fast_pans_pauses_and_drifts_are_no_events():
     assert found(pan(20, 20)) == NONE
     assert found(pan(40, 0) * np.linspace(1, 1.6, 40)[:, None, None]) == NONE
