@@ -2,8 +2,8 @@
 
 Demo frames of 640×512 in memory go to half the size, with a blur of 0.5 and noise, on one thread.
 The whole call of `degrade` is timed, up to its computed chunks. By hand, each frame goes through
-OpenCV's `GaussianBlur` and `resize`, and gets NumPy's noise. pybsm's
-`SystemOTFSimulator` has its point spread function cached.
+OpenCV's `GaussianBlur` and `resize`, and gets NumPy's noise, but is not searched for defects.
+pybsm's `SystemOTFSimulator` has its point spread function cached.
 """
 
 import os
@@ -47,12 +47,15 @@ with dask.config.set(scheduler="synchronous"):
 """
 
 
-def by_hand(frames: np.ndarray) -> list[np.ndarray]:
+def by_hand(frames: np.ndarray, randn: bool = False) -> list[np.ndarray]:
     random, results = np.random.default_rng(0), []
     for frame in frames:
         blurred = cv2.GaussianBlur(frame.astype("float32"), (0, 0), 1)
         half = cv2.resize(blurred, (320, 256), interpolation=cv2.INTER_AREA)
-        half += 4 * random.standard_normal(half.shape, "float32")
+        if randn:
+            half += cv2.randn(np.empty_like(half), 0, 4)
+        else:
+            half += 4 * random.standard_normal(half.shape, "float32")
         results.append(half)
     return results
 
@@ -66,10 +69,13 @@ def figures() -> Iterator[Row]:
         image = atrxr.imaging.degrade(ds, r=2, blur=0.5, sigma=4).image
         return dask.persist(image.data, scheduler="synchronous")
 
-    seconds = race({"ours": ours, "hand": lambda: by_hand(frames)}, clock=time.process_time)
-    own, hand = (1000 * seconds[name] / len(frames) for name in ("ours", "hand"))
+    peers = {"hand": lambda: by_hand(frames), "randn": lambda: by_hand(frames, randn=True)}
+    seconds = race({"ours": ours, **peers}, clock=time.process_time)
+    own, hand, randn = (1000 * each / len(frames) for each in seconds.values())
     measured = f"{own:.2f} against {hand:.2f} ms a frame"
     yield Row("`degrade`, against OpenCV and NumPy by hand", hand / own, "×", measured, at_least=1)
+    measured = f"{own:.2f} against {randn:.2f} ms a frame"
+    yield Row("The same, with noise from OpenCV's `randn`", randn / own, "×", measured)
     if python := os.environ.get(PYBSM):
         alone = os.environ | {"PYTHONPATH": "", "OMP_NUM_THREADS": "1"}
         alone = {name: value for name, value in alone.items() if not name.startswith("NUMBA")}
