@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable
-from functools import partial
+from functools import cache, partial
 from pathlib import PurePath
 
 import numpy as np
@@ -144,6 +144,7 @@ def with_boxes(
     return ds.drop_vars(along).assign_coords(labels)
 
 
+@cache
 def _blank_labels() -> xr.Dataset:
     """The arrays that every labelled stack has, for a frame without a target."""
     one = pd.DataFrame({"frame": [0], "x": 1, "y": 1, "w": 1, "h": 1})
