@@ -12,7 +12,7 @@ from ..core.frame import Frame, feature
 Picture = NDArray[np.float32]
 WINDOW = 11  # the side of the patch around a corner, in a view's pixels
 CORNERS = 100
-MOST_PIXELS = 160_000
+MOST_PIXELS = 40_000
 SMOOTHING, SURROUND = 0.9, 9
 STRONG = 4  # a corner's weaker gradient, over that of noise alone
 STRIPED = 3  # how much more the halves of the rows share than differ; 1 by chance
@@ -69,7 +69,7 @@ def _grain(frame: Frame) -> Picture:
 
 @feature
 def view(frame: Frame, coarser: int = 0) -> View:
-    """The view of a frame that is not blank. Each step `coarser` halves it, and its noise."""
+    """The view of a frame that is not blank. Each step `coarser` halves it; −1 doubles it."""
     halvings = int(min(frame.image.shape) >= 96)
     while frame.image.size > MOST_PIXELS * 4**halvings:
         halvings += 1
