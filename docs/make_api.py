@@ -22,6 +22,7 @@ MODULES = (
     atrxr.detect,
     atrxr.roc,
     atrxr.imaging,
+    atrxr.video,
     atrxr.plot,
     atrxr.store,
     atrxr.demo,

@@ -10,7 +10,7 @@ from matplotlib import pyplot
 import atrxr
 
 MODULES = [atrxr.store, atrxr.io, atrxr.metrics, atrxr.detect, atrxr.roc, atrxr.plot, atrxr.demo]
-MODULES += [atrxr.imaging]
+MODULES += [atrxr.imaging, atrxr.video]
 MODULES += [atrxr.evaluation]
 NAMES = {
     function: f"{module.__name__}.{name}"

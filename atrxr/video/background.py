@@ -147,7 +147,7 @@ def _levels(frame: Frame, other: Frame, transform: Transform) -> tuple[float, fl
         means = u.mean(), v.mean()
         u, v = u - means[0], v - means[1]
         gain = ((v @ v + u.size * least**2) / (u @ u + u.size * least**2)) ** 0.5
-    return gain, centres[1] + means[1] - gain * (centres[0] + means[0])
+    return float(gain), float(centres[1] + means[1] - gain * (centres[0] + means[0]))
 
 
 @cache

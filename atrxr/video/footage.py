@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..core.types import Source
+from ..io.anchors import anchored
 from ..io.edited import is_stack
 from ..io.stack import open_stack
 from ..io.swept import as_swept
@@ -58,7 +59,9 @@ def places_in_clips(clips: xr.DataArray) -> NDArray[np.intp]:
 def long_clips(ds: xr.Dataset, clip: Clip, frames: int) -> xr.DataArray:
     """The `clip_numbers` of a stack, which must have a clip of at least so many frames."""
     clips = clip_numbers(ds, clip)
-    longest = places_in_clips(clips).max(where=_per_frame(ds.height) > 0, initial=0) + 1
+    longest = (
+        places_in_clips(clips).max(where=_per_frame(ds.height > 0).astype(bool), initial=0) + 1
+    )
     if longest < frames:
         advice = STILLS if longest == 1 else "give a smaller lag, or longer clips"
         raise ValueError(
@@ -103,12 +106,14 @@ def is_nth(ds: xr.Dataset, step: int, clip: Clip) -> NDArray[np.bool_]:
         places = np.where(is_still, in_folders, places_in_clips(clips))
     else:
         places = places_in_clips(clips)
-    return ((places % step == 0) & (_per_frame(ds.height) > 0)).any(axis=0)
+    return ((places % step == 0) & (_per_frame(ds.height > 0).astype(bool))).any(axis=0)
 
 
 def opened(source: Source) -> xr.Dataset:
     """A stack as the user holds it, or that of a source."""
-    return source if isinstance(source, xr.Dataset) and is_stack(source) else open_stack(source)
+    if is_stack(source):
+        return source if isinstance(source, xr.Dataset) else anchored(as_swept(source))
+    return open_stack(source)
 
 
 def check_count(name: str, value: object) -> None:

@@ -59,7 +59,8 @@ def walk(frame: Frame, direction: int) -> Iterator[tuple[int, Step]]:
             return
         if is_blank(other):
             continue
-        taken = step(*(last, other)[::direction], abs(offset - at))
+        earlier, later = (last, other)[::direction]
+        taken = step(earlier, later, abs(offset - at))
         if taken.is_cut and has_scenery(last) and not has_scenery(other):
             continue
         yield offset, taken
@@ -87,8 +88,8 @@ def _thumbnail(frame: Frame) -> Picture:
     block = max(1, -(-max(frame.image.shape) // 40))
     height, width = (max(1, side // block) for side in frame.image.shape)
     whole = counts(frame)[: height * block, : width * block]
-    means = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA).ravel()
-    return means - middle(means)
+    means = np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA), "f4")
+    return means.ravel() - middle(means.ravel())
 
 
 def _spread(values: Picture) -> float:

@@ -73,7 +73,7 @@ def residual_at(
     clips = long_clips(stack, clip, lag + 1)
     wanted = xr.DataArray(np.isin(np.arange(stack.sizes["frame"]), frames), dims="frame")
     if not (needed := _near(clips.values, frames, 2 * lag)).all():
-        stack, clips, wanted = (each.isel(frame=needed) for each in (stack, clips, wanted))
+        stack, clips, wanted = stack.isel(frame=needed), clips[:, needed], wanted[needed]
     output = Output({dim: stack.sizes[dim] for dim in PIXEL_DIMS}, "float32", ABOUT)
     inputs = {CLIP: clips, WANTED: wanted}
     rest = map_frames(stack, partial(_residual, lag), {"image": output}, inputs, 2 * lag)
