@@ -22,6 +22,7 @@ THRESHOLDS = np.array([0.4, 0.5, 0.6], np.float32)  # as parts of the target's r
 SHARES = np.array([2, 2, 2, 1]) / 7  # of the four detectors
 # The powers of a candidate's cues: near, far, farthest, busy, sharp, cool, whole, response, calm.
 LIKELIEST = np.array([5, 5, -8, -5, 2, -3, 12, 0, 0])
+RESPONSE = 7  # its place among them
 NEGLIGIBLE = 1e-6  # odds, as a part of the highest
 CODING = 0.45  # the deviation, in gray steps, that rounding and compression can give the response
 RARITY = 5000  # a peak is as likely real as not if one frame of noise in this many has its like
@@ -48,6 +49,9 @@ class Spots(NamedTuple):
     """How surely the cells hold more than noise, from 0 to 1."""
     crowd: NDArray[np.float64]
     """The frame's `crowd_cues`."""
+    places: NDArray[np.int32]
+    """Each candidate's flat index in the cells, with their margin."""
+    stride: int
 
 
 def cell_size(scale: int) -> int:
@@ -98,7 +102,24 @@ def spots(frame: Frame, size: int) -> Spots | None:
     sure = _outlier(top / noise, known.size)
     if size == COARSE:
         sure = max(sure, _texture(grain(found), seen.white, step))
-    return Spots(alarms, log_cues, span, noise, _level(seen.heights, known.size), sure, crowd)
+    level = _level(seen.heights, known.size)
+    return Spots(alarms, log_cues, span, noise, level, sure, crowd, places, found.gray.shape[1])
+
+
+def contenders(frame: Frame, size: int) -> NDArray[np.float64]:
+    """The row and column of the likeliest candidate, then of those with half its response or more.
+
+    Those are the spot detector's false alarms, the strongest first.
+    """
+    if not (found := spots(frame, size)):
+        return np.empty((0, 2))
+    best, responses = (found.log_cues @ LIKELIEST).argmax(), found.log_cues[:, RESPONSE]
+    order = np.argsort(-responses, kind="stable")
+    rivals = order[(responses[order] >= responses[best] - math.log(2)) & (order != best)]
+    _, valid = _cropped(frame)
+    cells = np.column_stack(np.divmod(found.places[[best, *rivals]], found.stride)) - MARGIN
+    corner = [0, 0] if valid is None else [frame.valid.any(axis).argmax() for axis in (1, 0)]
+    return corner + (cells + 0.5) * size - 0.5
 
 
 def _expected_alarms(

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from ..core.types import StorageOptions
 from ..io import open_stack
 from ..video.deriving import Derivation
-from .frames import draw_frame, draw_tail, view_of
+from .frames import draw_frame, draw_tail
+from .views import view_of
 
 READING = (
     "temperature",

@@ -95,6 +95,10 @@ class Origins:
         """A frame's detections, as `Outcomes.detections` lists them; none if these are scores."""
         return self.outcomes.detections(sensor, frame)
 
+    def classes(self, sensor: str) -> pd.DataFrame:
+        """The `frame` and `class` of each of a sensor's labelled boxes, where they can be had."""
+        return self.labels.classes(sensor)
+
     def _places(self, sensor: str, frames: ArrayLike) -> dict[str, Any]:
         places = self.results.get_index("frame").get_indexer(np.atleast_1d(frames))
         sensors = self.results["sensor"].values.tolist()

@@ -1,6 +1,8 @@
 """Reading the labels of a result's frames again. Each frame's checksum proves them the same."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,11 +12,12 @@ import xarray as xr
 
 from ..core.targets import BOUNDS
 from ..core.types import StorageOptions
+from ..evaluation.records import at_targets
 from ..io import open_stack
 from ..io.anchors import anchored
+from ..io.files import redact
 from ..io.labels.boxes import Listing, as_table, listed, read_labels
 from ..io.labels.settings import LABEL_SUFFIXES, Reading
-from ..store.growing.labelling import Trial
 from ..store.record import DIGEST, is_label
 
 MISSING = "labels_missing"
@@ -48,25 +51,43 @@ class LabelFiles:
         reason = "the labels were not read from files, or are no longer where they were"
         for read in self._ways(stack, at, reopen):
             try:
-                labelled = Trial.of(read).outcome  # which keeps the readers' remarks quiet
-            except OSError as error:
-                labelled = ValueError(error)
-            if isinstance(labelled, ValueError):
-                reason = f"the labels cannot be read: {labelled}"
-            elif DIGEST in labelled.variables and (labelled[DIGEST].values == digests).all():
+                with _quietly():
+                    labelled = read()
+            except (OSError, ValueError) as error:
+                reason = redact(f"the labels cannot be read: {error}")
+                continue
+            if DIGEST in labelled.variables and (labelled[DIGEST].values == digests).all():
                 return _with_labels(stack, labelled)
-            else:
-                reason = "the labels have changed since"
+            reason = "the labels have changed since"
         if BOUNDS[0] in self.results.variables:  # an evaluation has its boxes, in whole pixels
-            return _with_labels(stack, self._kept(stack, at))
+            with _quietly():
+                return _with_labels(stack, self._kept(stack, at))
         return stack.assign_attrs({MISSING: reason}) if digests.any() else stack
+
+    def classes(self, sensor: str) -> pd.DataFrame:
+        """The `frame` and `class` of each of a sensor's boxes, from the results or their files."""
+        table = pd.DataFrame({"frame": np.empty(0, int), "class": np.empty(0, object)})
+        if "present" in self.results.variables:
+            own = self.results.sel(sensor=[sensor])
+            held = at_targets(own, {"class": own.variables["target_class"]})
+            frames = own["frame"].values[held["frame"]]
+            return pd.DataFrame({"frame": frames, "class": held["class"].astype(object)})
+        if given := self._given(sensor):
+            with suppress(OSError, ValueError), _quietly():
+                boxes = self._table(given)
+                counts = (boxes["sensor"] == sensor) & np.equal(boxes.get("ignored", 0), 0)
+                return boxes.loc[counts, [*table]]
+        return table
+
+    def _given(self, sensor: str) -> str | list[str] | None:
+        given = self.reading.get("targets")
+        return given.get(sensor) if isinstance(given, Mapping) else given
 
     def _ways(
         self, stack: xr.Dataset, at: Places, reopen: Callable[..., xr.Dataset]
     ) -> Iterator[Callable[[], xr.Dataset]]:
         """Ways to a stack of the same frames with labels, the cheapest first."""
-        sensor, given = stack["sensor"].item(), self.reading.get("targets")
-        if not (given := given.get(sensor) if isinstance(given, Mapping) else given):
+        if not (given := self._given(stack["sensor"].item())):
             return
         masked = self.results.variables.get("target_masked", xr.Variable((), False))
         if masked.isel(at, missing_dims="ignore").values.any():
@@ -80,17 +101,23 @@ class LabelFiles:
     def _with_boxes(
         self, stack: xr.Dataset, given: str | list[str], at: Places | None
     ) -> xr.Dataset:
-        key = repr(given)
-        if key not in self._listings:
-            self._listings[key] = listed(given, LABEL_SUFFIXES, self.storage_options)
-        if at and len(self._listings[key].files) > MANY_FILES and key not in self._tables:
-            table = self._read(self._listings[key], stack.drop_vars("image"))
+        listing = self._listing(given)
+        if at and len(listing.files) > MANY_FILES and repr(given) not in self._tables:
+            table = self._read(listing, stack.drop_vars("image"))
         else:
-            if key not in self._tables:
-                self._tables[key] = self._read(self._listings[key], self._sharing(given))
-            table = self._tables[key]
+            table = self._table(given)
         own = table[table["frame"].isin(stack["frame"].values)]
         return _boxed(stack, own[own["sensor"] == stack["sensor"].item()])
+
+    def _listing(self, given: str | list[str]) -> Listing:
+        if (key := repr(given)) not in self._listings:
+            self._listings[key] = listed(given, LABEL_SUFFIXES, self.storage_options)
+        return self._listings[key]
+
+    def _table(self, given: str | list[str]) -> pd.DataFrame:
+        if (key := repr(given)) not in self._tables:
+            self._tables[key] = self._read(self._listing(given), self._sharing(given))
+        return self._tables[key]
 
     def _read(self, listing: Listing, frames: xr.Dataset) -> pd.DataFrame:
         reading = Reading(*(self.reading.get(name) for name in HOW))
@@ -119,6 +146,20 @@ class LabelFiles:
         kept = self.results.reset_coords()[[*names]].isel(at, missing_dims="ignore")
         table = kept.to_dataframe()[[*names]].rename(columns=names).reset_index()
         return _boxed(stack, table.loc[table["bottom"] > 0, ["frame", *names.values()]])
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The readers have made their remarks once, and would mislead about a few frames."""
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger("atrxr").addFilter(drop)
+    try:
+        yield
+    finally:
+        logging.getLogger("atrxr").removeFilter(drop)
 
 
 def _boxed(stack: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:

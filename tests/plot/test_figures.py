@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 import atrxr
 from atrxr import plot
+from atrxr.plot.views import contest, view_of
 
 from ..frames import clutter, discs
 
@@ -79,3 +80,13 @@ def test_a_sensors_name_is_not_typeset_in_a_roc(tmp_path):
     ax = plot.roc_curves(grid, ax=Figure().subplots())
     ax.figure.savefig(tmp_path / "roc.png")
     assert ax.get_legend_handles_labels()[1] == [r"\$a_\$", "b"]
+
+
+@pytest.mark.parametrize(("scale", "margin"), [(3, 0), (5, 0), (3, 11)])
+def test_the_likely_target_and_its_rivals_are_where_the_spots_are(scale, margin):
+    y, x = np.mgrid[:90, :131]
+    spots = {(60, 101): 100, (30, 40): 70, (62, 35): 20}
+    image = sum(top * np.exp(-((y - a) ** 2 + (x - b) ** 2) / 12) for (a, b), top in spots.items())
+    image[:margin] = image[:, :margin] = np.nan
+    found = contest(view_of(image, scale, False, 1.0))
+    np.testing.assert_allclose(found, [*spots][:2], atol=1.6)

@@ -40,6 +40,10 @@ def test_a_store_gives_its_frames_and_labels_from_any_folder(sensors, maker):
         atrxr.write(atrxr.evaluate(stack, "top_hat", resamples=0), path)
     os.chdir("archive/lwir")
     assert_same(Origins(path).stack("lwir", [3, 1]), stack)
+    assert Origins(path).classes("mwir").query("frame == 3")["class"].tolist() == [
+        "drone",
+        "vehicle",
+    ]
     assert Origins(path).frame("mwir", 1).image.dims == ("y", "x")
 
 

@@ -1,0 +1,113 @@
+"""One frame, ready to be drawn by any means: its grays, its labels and what the metrics saw."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.dims import frame_sizes
+from ..core.frame import Regions
+from ..core.targets import targets
+from ..core.types import Source
+from ..io.stack import as_stack
+from ..metrics import Metric
+from ..metrics.similarity import ascending
+from ..metrics.spots import cell_size, contenders
+from ..scoring.running import run_metrics
+from ..scoring.supplied import supplied
+
+
+class View(NamedTuple):
+    """One frame at one scale. All that is drawn from it shares one segmentation."""
+
+    y: NDArray[np.float64]
+    """The edges of its rows; `x` is the same for columns."""
+    x: NDArray[np.float64]
+    regions: Regions | None
+    """None if no pixel has data."""
+    edge_sigma: float
+
+    @property
+    def ranked_similarities(self) -> NDArray[np.float64]:
+        return ascending(self.regions, self.edge_sigma)[::-1] if self.regions else np.empty(0)
+
+    @property
+    def gray(self) -> NDArray[np.float64]:
+        """The counts, with NaN for no data."""
+        gray = np.full((self.y.size - 1, self.x.size - 1), np.nan)
+        if self.regions:
+            np.copyto(gray, self.regions.frame.image, where=self.regions.frame.valid)
+        return gray
+
+    @property
+    def slots(self) -> NDArray[np.int32]:
+        """For each pixel its target's slot plus 1, or 0."""
+        slots = np.zeros((self.y.size - 1, self.x.size - 1), np.int32)
+        for target in targets(self.regions.frame) if self.regions else ():
+            slots[target.box][target.mask] = target.slot + 1
+        return slots
+
+    def label_free(self) -> "View":
+        """The frame as the metrics see it that know of no labels."""
+        own = self.regions
+        return self._replace(regions=own and replace(own, frame=own.frame.label_free))
+
+
+def contest(view: View) -> NDArray[np.float64]:
+    """The (y, x) of the target that `difficulty` finds likeliest, then of its rivals."""
+    if not (regions := view.label_free().regions):
+        return np.empty((0, 2))
+    frame = regions.frame
+    rows, columns = contenders(frame, cell_size(regions.scale)).T
+    places = (rows, frame.y), (columns, frame.x)
+    return np.column_stack([np.interp(at, np.arange(own.size), own) for at, own in places])
+
+
+def view_of(source: Source, scale: int | None, nested: bool, edge_sigma: float) -> View:
+    """Read a stack's one frame, without its padding."""
+    ds = as_stack(source)
+    if ds.image.shape[:2] != (1, 1):
+        raise ValueError(
+            f"the stack has {ds.sizes['sensor']} sensor(s) of {ds.sizes['frame']} frame(s); "
+            "select one, as in ds.isel(sensor=0, frame=0)"
+        )
+    if not all(size.item() for size in frame_sizes(ds)):
+        raise ValueError("this frame has no pixels: its sensor is shorter, or it could not be read")
+    rows, columns = ds.opened_y.values < ds.height.item(), ds.opened_x.values < ds.width.item()
+    ds = ds.compute().isel(y=rows, x=columns)
+    scale = scale or ds.scale.min().item()
+    ds = ds.assign_coords(scale=np.union1d(ds.scale, scale) if nested else [scale])
+    itself = Metric("it", _itself, "", dims=("scale",), dtype="object", accepts=("targets",))
+    found = run_metrics(ds, [itself], {"edge_sigma": edge_sigma}, nested, inputs=supplied(ds, {}))
+    regions = found.it.compute(scheduler="sync").sel(scale=scale).item()
+    y, x = _borders(ds.opened_y.values), _borders(ds.opened_x.values)
+    return View(y, x, regions or None, edge_sigma)
+
+
+def _itself(regions: Regions, edge_sigma: float) -> Regions:
+    return regions
+
+
+def limits(values: NDArray[np.float64]) -> tuple[float, float]:
+    """Black and white: room for small hot targets, but not for a few stuck pixels."""
+    if not (values := values[np.isfinite(values)]).size:
+        return 0, 1
+    low, high = np.percentile(values, [0.5, 99.5])
+    return low, min(values.max(), high + (high - low) / 2) if high > low else values.max()
+
+
+def _borders(positions: NDArray[np.integer]) -> NDArray[np.float64]:
+    """The edges of pixels at evenly spaced positions."""
+    step = float(positions[1] - positions[0]) if positions.size > 1 else 1
+    return positions[0] + step * (np.arange(positions.size + 1) - 0.5)
+
+
+def edges(view: View, labels: NDArray[np.integer]) -> NDArray[np.float64]:
+    """The pixel edges at which `labels` change, each as two points (x, y)."""
+    y, x, padded = view.y, view.x, np.pad(labels, 1)
+    i, j = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
+    level = np.stack([x[j], y[i], x[j + 1], y[i]], axis=1)
+    i, j = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
+    upright = np.stack([x[j], y[i], x[j], y[i + 1]], axis=1)
+    return np.concatenate([level, upright]).reshape(-1, 2, 2)
