@@ -100,7 +100,7 @@ def test_tiny_frames_give_no_motion_and_no_error(shape):
     assert video.residual(ds).image.compute().shape == (1, *frames.shape)
 
 
-def test_real_frames_of_different_flights_are_unrelated(data):
+def test_unrelated_real_frames_have_no_motion(data):
     files = sorted((data / "hit-uav/JPEGImages").iterdir())
-    flights = {file.name.rpartition("_")[0][:8]: file for file in files}
-    assert video.motion(list(flights.values()), clip="folder").shift_x.isnull().all()
+    apart = [files[37 * n % len(files)] for n in range(30)]  # neighbours may show the same ground
+    assert video.motion(apart, clip="folder").shift_x.isnull().all()
