@@ -71,10 +71,8 @@ class Odds:
 
     @classmethod
     def from_data(cls, data: Data) -> Self:
-        trees, line = (
-            Trees.from_data(data["trees"], len(MEASURES)),
-            Linear.from_data(data["line"], 1),
-        )
+        trees = Trees.from_data(data["trees"], len(MEASURES))
+        line = Linear.from_data(data["line"], 1)
         return cls(trees, line, numbers(data, "seen", 2, len(MEASURES)))
 
 

@@ -20,7 +20,7 @@ from ..kernels.detection.matching import HIT, IGNORED
 from ..metrics import METRICS
 from .habits import BOX, SCORE, Found, Habits, found_in
 from .plain import Floats
-from .scene import Scene, scene
+from .scene import Scene, columns, scene
 
 APART = 1e6  # pixels, between the boxes of one frame and the next
 
@@ -110,8 +110,8 @@ def _kinds(seen: Sequence[Seen], result: xr.Dataset) -> list[NDArray[np.int8]]:
 
 
 def truth(example: Example) -> tuple[NDArray[np.float32], Floats]:
-    """The features of the detections that count, and 1 for each that hits a target."""
-    features = example.seen.found.features
+    """The features of the detections that count, then their support; and 1 for each hit."""
+    features = columns(example.seen.found.features, example.seen.found.support)
     kinds = example.kinds[: len(features)]
     return features[kinds != IGNORED], (kinds[kinds != IGNORED] == HIT).astype(float)
 

@@ -29,6 +29,7 @@ from .familiar import Familiar
 from .habits import Habits
 from .learners import folds_of
 from .model import Model, as_loaded
+from .neighbours import usual_step
 from .predictor import Predictor
 from .training import Outcomes, Training
 
@@ -110,8 +111,9 @@ def fit(
         table = table[was_run.ravel()[table["place"]]]
         for sensor in sensors:
             own = table[table["place"] // ds.sizes["frame"] == sensor]
-            habits[sensor] = supplying.habits_of(own, result.threshold.values[sensor].item(), k)
-        supply = supplying.from_table(table, ds, habits, "detector")
+            step = usual_step(ds.isel(sensor=sensor), was_run[sensor])
+            habits[sensor] = supplying.habits_of(own, float(result.threshold[sensor]), k, step)
+        supply = supplying.from_table(table, ds, habits, was_run, "detector")
     else:
         for sensor in sensors:
             kind, level = (result[name].values[sensor] for name in ("gives", "threshold"))

@@ -14,6 +14,7 @@ from ..detect.model import Run
 from ..evaluation.responses import FULL_SCALES, Meaning
 from ..kernels.detection.blobs import BOTTOM, LEFT, PEAK, RIGHT, TOP, list_blobs
 from ..kernels.learning.rivals import RIVALRY, rivalry
+from .neighbours import ABSENT, CHANGE, SUPPORT, change, support
 from .plain import Data, Floats, numbers
 from .scene import BOX_FEATURES, Features, columns, describe, picture
 
@@ -50,6 +51,8 @@ class Habits:
     """Evenly spaced quantiles, from the lowest score up."""
     size: float = 0.0
     """The median side of a box."""
+    step: int = 0
+    """The usual gap between a video's frames that it was run on, or 0 without any."""
 
     @property
     def is_table(self) -> bool:
@@ -62,9 +65,10 @@ class Habits:
     def from_data(cls, data: Data) -> Self:
         if data["kind"] not in KINDS or not numbers(data, "scores", None).size:
             raise ValueError("its detector is of no known kind")
-        threshold, k, size = (float(numbers(data, key)) for key in ("threshold", "k", "size"))
+        names = "threshold", "k", "size", "step"
+        threshold, k, size, step = (float(numbers(data, key)) for key in names)
         classes, skipped = ([*map(str, data[key])] for key in ("classes", "skipped"))
-        return cls(data["kind"], threshold, k, classes, skipped, data["scores"], size)
+        return cls(data["kind"], threshold, k, classes, skipped, data["scores"], size, int(step))
 
 
 class Found(NamedTuple):
@@ -77,6 +81,10 @@ class Found(NamedTuple):
     features: Features
     tally: Floats
     """`TALLY` numbers that sum them up. The first is the detector's own uncertainty."""
+    support: Floats
+    """For each row of `features`, that of the neighbouring frames. It is NaN without any."""
+    change: Floats
+    """From this frame to its neighbours."""
 
 
 def class_code(name: str) -> int:
@@ -113,13 +121,26 @@ def found_in(frame: Frame, habits: Habits, run: Run | None) -> Found:
         np.broadcast_to(np.log1p(tally), (scores.size, TALLY)),
         describe(picture(frame), np.maximum(boxes, [-np.inf, -np.inf, 3, 3])),
     )
-    return Found(rows, counted, features, tally)
+    if others := _around(frame):
+        near = support(boxes, others), change(rows[:, SCORE], others, threshold)
+    else:
+        near = np.full((scores.size, SUPPORT), np.nan), np.zeros(CHANGE)
+    return Found(rows, counted, features, tally, *near)
+
+
+def _around(frame: Frame) -> list[Floats]:
+    """The rows of each neighbouring frame that the detector was run on."""
+    return [_rows(frame, each) for each in frame.inputs.get("around", ()) if each != ABSENT]
+
+
+def _rows(frame: Frame, listed: bytes) -> Floats:
+    """With their boxes in the frame's own pixels."""
+    return np.frombuffer(listed).reshape(-1, FIELDS) - [0, frame.y[0], frame.x[0], 0, 0, 0]
 
 
 def _listed(frame: Frame) -> Floats:
     """The frame's rows whose centre is on a pixel with data."""
-    rows = np.frombuffer(frame.inputs["detections"]).reshape(-1, FIELDS).copy()
-    rows[:, 1:3] -= frame.y[0], frame.x[0]
+    rows = _rows(frame, frame.inputs["detections"])
     rows = rows[((rows[:, 1:3] >= 0) & (rows[:, 1:3] < frame.valid.shape)).all(axis=1)]
     return rows if frame.mask is None else rows[_searched(frame)[*rows[:, 1:3].astype(int).T]]
 

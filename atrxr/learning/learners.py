@@ -1,6 +1,6 @@
 """Fitting one kind of model in each fold. The final model is the mean of those of the folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -17,8 +17,8 @@ Kind = TypeVar("Kind", Trees, Bounded, Likeness, Linear)
 FOLDS = 5
 LEAF_ROWS, MOST_LEAVES = 5, 800
 LEAVES_IN_A_FOLD = 8000  # which bounds the size of a model and the time to predict
-EXAMPLES = 256
-LUCK = 0.2  # the lead in correlation, times the root of the clips, that multiplies a weight by e
+EXAMPLES, STIFFNESS = 256, 0.5  # of a kernel regression
+LUCK = 0.1  # the lead in correlation, times the root of the clips, that multiplies a weight by e
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Fitted(Generic[Kind]):
     without: list[Kind]
     """For each fold, the model that has not seen it."""
     final: Kind
+    importances: Sequence[Floats] = ()
+    """Of the features, in each fold's forest."""
 
 
 class Rows(NamedTuple):
@@ -94,14 +96,14 @@ def forest(rows: Rows, folds: int, seed: int, emphasis: float | Floats = 1) -> F
         ExtraTreesRegressor(
             2 * count, min_samples_leaf=LEAF_ROWS, max_leaf_nodes=MOST_LEAVES, max_features=0.2,
             random_state=seed + fold, n_jobs=-1,
-        ).fit(features, outputs * emphasis, weights).estimators_
+        ).fit(features, outputs * emphasis, weights)
         for fold, (features, outputs, weights) in enumerate(rows.without_each(folds))
     ]  # fmt: skip
-    final = Trees.summing(
-        [tree for each in grown for tree in each[:count]], 1 / (folds * count * emphasis)
-    )
+    given = [tree for each in grown for tree in each.estimators_[:count]]
     return Fitted(
-        [Trees.summing(each, 0.5 / (count * emphasis)) for each in grown], final.rounded()
+        [Trees.summing(each.estimators_, 0.5 / (count * emphasis)) for each in grown],
+        Trees.summing(given, 1 / (len(given) * emphasis)).rounded(),
+        [each.feature_importances_ for each in grown],
     )
 
 
@@ -133,17 +135,26 @@ def logistic(rows: Rows, folds: int, free: int) -> Fitted[Bounded]:
     return _bounded(lines, bounds)
 
 
-def kernel_ridge(rows: Rows, folds: int, seed: int) -> Fitted[Likeness]:
-    """Ridge regression on each row's likeness to some of them."""
-    from sklearn.linear_model import Ridge
+def kernel_ridge(rows: Rows, seed: int, importances: Sequence[Floats]) -> Fitted[Likeness]:
+    """Kernel regression on some of the rows, which are alike if their important features are.
 
+    `importances` are those of each fold's forest.
+    """
     scaled, mean, scale, _ = _standardized(rows)
     chosen = np.random.default_rng(seed).permutation(len(rows.folds))[:EXAMPLES]
     examples = scaled.features[chosen].astype(float).round(1)
-    blank = Likeness(mean, scale, examples, Linear(np.empty(0), 0))
-    likeness = rows._replace(features=blank.basis(rows.features))
-    lines = [Linear.of(Ridge().fit(*each)) for each in likeness.without_each(folds)]
-    return Fitted([replace(blank, line=line) for line in lines], replace(blank, line=_mean(lines)))
+
+    def fitted(features: Numbers, outputs: Numbers, importance: Floats) -> Likeness:
+        emphasis = np.sqrt(importance / (importance.sum() + 1e-12)).round(4) / 2
+        blank = Likeness(mean, scale, emphasis, examples, Linear(np.empty(0), 0))
+        basis, mutual = blank.basis(features), blank.basis(examples * scale + mean)
+        normal = basis.T @ basis + STIFFNESS * mutual + 1e-3 * np.eye(len(examples))
+        weights = np.linalg.solve(normal, basis.T @ (outputs - outputs.mean()))
+        return replace(blank, line=Linear(weights, float(outputs.mean())))
+
+    folds = zip(rows.without_each(len(importances)), importances, strict=True)
+    without = [fitted(features, outputs, own) for (features, outputs, _), own in folds]
+    return Fitted(without, fitted(rows.features, rows.outputs, np.mean(importances, axis=0)))
 
 
 def _standardized(rows: Rows) -> tuple[Rows, Floats, Floats, Floats]:
@@ -169,15 +180,14 @@ def slope(values: Floats, outcome: Floats) -> Linear:
 
 
 def blend(
-    opinions: Floats, outcome: Floats, folds: Whole, shares: list[float], clips: int
+    opinions: Floats, outcome: Floats, folds: Whole, mixes: Floats, clips: int
 ) -> tuple[Floats, Floats]:
     """Weights for the opinions, and each frame's blend by weights from the other folds.
 
-    The first opinions are the model's, mixed in these `shares`, and the rest are baselines. The one
-    that follows the outcome best gets most of the weight, and the more so the more clips there are.
+    Each row of `mixes` is a choice, with a share for each opinion. The one that follows the outcome
+    best gets most of the weight, and the more so the more clips there are.
     """
-    own = len(shares)
-    choices = np.column_stack([opinions[:, :own] @ shares, opinions[:, own:]])
+    choices = opinions @ mixes.T
     scale = np.where(np.ptp(choices, axis=0) > 1e-9, choices.std(axis=0), np.inf)
 
     def weights(kept: NDArray[np.bool_]) -> Floats:
@@ -188,5 +198,4 @@ def blend(
     held_out, centred = np.empty(len(folds)), choices - choices.mean(axis=0)
     for fold in np.unique(folds):
         held_out[folds == fold] = centred[folds == fold] @ weights(folds != fold)
-    model, *baselines = weights(folds >= 0)
-    return np.append(model * np.array(shares), baselines), held_out
+    return weights(folds >= 0) @ mixes, held_out

@@ -6,6 +6,7 @@ anything that its `to_data` could not have written.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.spatial.distance import cdist
 from ..kernels.learning.trees import walk
 
 if TYPE_CHECKING:
-    from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingClassifier
+    from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.linear_model import LogisticRegression, Ridge
     from sklearn.tree import DecisionTreeRegressor
 
@@ -98,10 +99,8 @@ class Trees:
         object.__setattr__(self, "onward", onward.astype(np.int32))
 
     @classmethod
-    def of(cls, model: "ExtraTreesRegressor | GradientBoostingClassifier") -> Self:
-        """From a forest of regression trees, or from boosting with ``init="zero"``."""
-        trees = np.ravel(np.array(model.estimators_, object))
-        return cls.summing(trees, getattr(model, "learning_rate", 1 / len(trees)))
+    def of(cls, forest: "ExtraTreesRegressor") -> Self:
+        return cls.summing(forest.estimators_, 1 / len(forest.estimators_))
 
     @classmethod
     def summing(cls, regressors: "Iterable[DecisionTreeRegressor]", weight: ArrayLike) -> Self:
@@ -123,7 +122,7 @@ class Trees:
         return cls(np.where(is_leaf, LEAF, feature[order]).astype(np.int32), low, leaves)
 
     def __call__(self, features: NDArray[np.floating]) -> Floats:
-        """For each row a regression's prediction, or several, or a classifier's log odds."""
+        """For each row a prediction, or several."""
         rows = np.ascontiguousarray(features, np.float32)
         sums = walk(rows, self.count, self.feature, self.cut, self.onward, self.leaves)
         return sums if sums.shape[1] > 1 else sums[:, 0]
@@ -176,23 +175,31 @@ class Likeness:
 
     mean: Floats
     scale: Floats
+    emphasis: Floats
+    """How much a deviation in each feature counts."""
     examples: Floats
     """In deviations from the mean."""
     line: Linear
 
+    @cached_property
+    def _places(self) -> Floats:
+        return self.examples * self.emphasis
+
     def basis(self, features: NDArray[np.floating]) -> Floats:
         points = np.minimum(np.maximum((features - self.mean) / self.scale, -REACH), REACH)
-        return np.exp(-cdist(points, self.examples) / np.sqrt(self.mean.size))
+        return np.exp(-cdist(points * self.emphasis, self._places))
 
     def __call__(self, features: NDArray[np.floating]) -> Floats:
         return self.line(self.basis(features))
 
     def to_data(self) -> Data:
-        arrays = {name: getattr(self, name).tolist() for name in ("mean", "scale", "examples")}
-        return {**arrays, **self.line.to_data()}
+        names = "mean", "scale", "emphasis", "examples"
+        return {**{name: getattr(self, name).tolist() for name in names}, **self.line.to_data()}
 
     @classmethod
     def from_data(cls, data: Data, features: int) -> Self:
-        mean, scale = (numbers(data, key, features) for key in ("mean", "scale"))
+        names = "mean", "scale", "emphasis"
+        mean, scale, emphasis = (numbers(data, key, features) for key in names)
         examples = numbers(data, "examples", None, features)
-        return cls(mean, np.maximum(scale, 1e-9), examples, Linear.from_data(data, len(examples)))
+        line = Linear.from_data(data, len(examples))
+        return cls(mean, np.maximum(scale, 1e-9), emphasis, examples, line)

@@ -9,10 +9,11 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from .familiar import Familiar
-from .habits import DETECTION_FEATURES, TALLY, Found, Habits
+from .habits import DETECTION_FEATURES, SCORE_FEATURE, TALLY, Found, Habits
+from .neighbours import CHANGE, SUPPORT
 from .plain import Bounded, Data, Floats, Likeness, Linear, Trees, numbers
 from .scene import SPOT_FEATURES, TILE_FEATURES, WHOLE_FEATURES, Scene
 
@@ -23,7 +24,7 @@ TARGETS, FOUND, FALSE, STRAY, SHARE, DIFFICULTY = range(6)
 OUTLOOK = 7 + WHOLE_FEATURES + SPOT_FEATURES + 3
 HITS, ALARMS, LOW, UNCERTAINTY = 0, 1, 2, 4
 """In a frame's review: what its detections' chances add up to, and the detector's own doubt."""
-REVIEW = 4 + TALLY + 2 + DETECTION_FEATURES + OUTLOOK
+REVIEW = 4 + TALLY + 2 + CHANGE + DETECTION_FEATURES + OUTLOOK
 TRUST = 0.8  # in a plain reckoning; a further model learns what that leaves
 STAGES: dict[str, tuple[type[Stage], tuple[int, ...]]] = {
     "spots": (Trees, (SPOT_FEATURES, 3)),
@@ -35,6 +36,7 @@ STAGES: dict[str, tuple[type[Stage], tuple[int, ...]]] = {
     "risk": (Linear, (3,)),
     "truth_trees": (Trees, (DETECTION_FEATURES,)),
     "truth_line": (Bounded, (DETECTION_FEATURES,)),
+    "truth_near": (Bounded, (2 + SUPPORT,)),
     "rest": (Trees, (REVIEW, 3)),
     "rest_line": (Bounded, (REVIEW,)),
     "errors": (Linear, (4,)),
@@ -67,17 +69,30 @@ def risk_opinions(stages: Stages, reckoned: Floats) -> Floats:
     return np.column_stack([*fitted, reckoned[:, DIFFICULTY]])
 
 
+def chances(stages: Stages, features: NDArray[np.floating]) -> Floats:
+    """Each detection's chance of being true, by its own frame."""
+    return (stages["truth_trees"](features) + expit(stages["truth_line"](features))) / 2
+
+
+def evidence(alone: Floats, features: NDArray[np.floating], support: Floats) -> Floats:
+    """What the chances are revised by, where there are neighbouring frames."""
+    scores = expit(features[:, SCORE_FEATURE])
+    return np.column_stack([logit(alone.clip(0.001, 0.999)), scores, np.sqrt(support)])
+
+
 def review(stages: Stages, found: Found, outlook: Floats) -> Floats:
     """What the detections' chances of being true add up to, and what the telling ones are like."""
     features = found.features
-    true = (stages["truth_trees"](features) + expit(stages["truth_line"](features))) / 2
+    true = chances(stages, features)
+    if np.isfinite(found.support).any():
+        true = expit(stages["truth_near"](evidence(true, features, found.support)))
     beyond = max(found.counted - true.size, 0)
     hits = true[: found.counted].sum() + (beyond * true[-1] if beyond else 0)
     weights = true**2
     sums = hits, found.counted - hits, true[found.counted :].sum(), true @ (1 - true)
     lacking = outlook[TARGETS] - hits, true.max(initial=0)
     likely = weights @ features / (weights.sum() + 1e-9)
-    return np.concatenate([sums, found.tally, lacking, likely, outlook])
+    return np.concatenate([sums, found.tally, lacking, found.change, likely, outlook])
 
 
 def error_opinions(stages: Stages, reviews: Floats) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ from ..kernels.learning.surroundings import CONTRASTS, PLAIN, SPREADS, integrals
 from .plain import Floats
 
 Features = NDArray[np.float32]
-REVISION = 1
+REVISION = 2
 """Of everything that a saved model takes as input. Raise it when a feature changes."""
 LEVELS, TILED_LEVELS = 5, 4
 TILE, MOST_TILES = 32, 400

@@ -19,6 +19,7 @@ from ..evaluation.masks import on_frames, opened
 from ..io.labels import detections
 from ..io.labels.settings import Reading
 from .habits import KINDS, Habits, class_code
+from .neighbours import around
 
 Flags = NDArray[np.bool_]
 ENOUGH = 50  # detections, to tell that they are another detector's
@@ -63,20 +64,20 @@ def as_table(given: Any, ds: xr.Dataset, by_class: bool = False) -> pd.DataFrame
     return pd.concat(tables, ignore_index=True)
 
 
-def habits_of(table: pd.DataFrame, threshold: float, k: float) -> Habits:
+def habits_of(table: pd.DataFrame, threshold: float, k: float, step: int) -> Habits:
     """From one sensor's rows, of which some are kept."""
     kept = table[table["is_kept"]]
     counts = kept["class"].astype(str).value_counts()
     classes = sorted(counts.index, key=lambda name: (-counts[name], name))
     skipped = sorted({*map(str, table["class"].unique())} - {*classes})
     scores = np.quantile(kept["score"].fillna(1), np.linspace(0, 1, QUANTILES)).tolist()
-    return Habits(_kind(kept), threshold, k, classes, skipped, scores, _size(kept))
+    return Habits(_kind(kept), threshold, k, classes, skipped, scores, _size(kept), step)
 
 
 def from_table(
-    table: pd.DataFrame, ds: xr.Dataset, habits: Sequence[Habits | None], name: str
+    table: pd.DataFrame, ds: xr.Dataset, habits: Sequence[Habits | None], was_run: Flags, name: str
 ) -> Supply:
-    """Each frame's rows as bytes, which depend on no other frame. `habits` are by sensor."""
+    """Each frame's rows as bytes, and in videos its neighbours'. `habits` are by sensor."""
     check_order(ds)
     by_frame, sensors = np.full(ds.height.size, b"", object), table["place"] // ds.sizes["frame"]
     for sensor, own in enumerate(habits):
@@ -88,17 +89,18 @@ def from_table(
         rows = rows[rows["score"] >= min(own.scores[0], own.threshold) * 0.999]
         codes, names = pd.factorize(rows["class"])
         values = rows[["score", "y", "x", "height", "width", "place"]].to_numpy(float, copy=True)
-        place, values[:, -1] = (
-            rows["place"].to_numpy(),
-            np.take([*map(class_code, names), 0], codes),
-        )
+        values[:, -1] = np.take([*map(class_code, names), 0], codes)
+        place = rows["place"].to_numpy()
         for column, sizes in (1, ds.height), (2, ds.width):  # a box may overhang the frame
             values[:, column] = values[:, column].clip(0, sizes.values.ravel()[place] - 0.01)
         order = np.lexsort((*values.T[:0:-1], -values[:, 0], place))
         used, starts = np.unique(place[order], return_index=True)
         for at, part in zip(used, np.split(values[order], starts[1:]), strict=False):
             by_frame[at] = part.tobytes()
-    inputs = {"detections": xr.DataArray(by_frame.reshape(ds.height.shape), dims=FRAME_DIMS)}
+    by_frame = by_frame.reshape(ds.height.shape)
+    inputs = {"detections": xr.DataArray(by_frame, dims=FRAME_DIMS)}
+    if any(steps := [own.step if own else 0 for own in habits]):
+        inputs["around"] = around(ds, by_frame, was_run, steps)
     return Supply(inputs, None)
 
 
@@ -131,7 +133,7 @@ def supply(
         table = as_table(read_once(given, ds, reading, storage_options), ds)
         if not is_stated:
             check_no_stride(ds, {name: table["place"].to_numpy()})
-        found = from_table(table, ds, habits, name)
+        found = from_table(table, ds, habits, was_run, name)
     else:
         found = from_responses(given, ds, was_run, storage_options)
     found.inputs["was_run"] = xr.DataArray(was_run, dims=FRAME_DIMS)

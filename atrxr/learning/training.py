@@ -13,6 +13,7 @@ from .examples import Example, truth
 from .habits import SCORE_FEATURE
 from .learners import (
     Fitted,
+    Numbers,
     Rows,
     Whole,
     blend,
@@ -23,7 +24,8 @@ from .learners import (
     sampled,
     slope,
 )
-from .plain import Floats, Linear
+from .neighbours import SUPPORT
+from .plain import Bounded, Floats, Linear
 from .predictor import (
     ALARMS,
     LOW,
@@ -31,7 +33,9 @@ from .predictor import (
     TRUST,
     Stage,
     Stages,
+    chances,
     error_opinions,
+    evidence,
     outlook,
     parted,
     review,
@@ -40,7 +44,10 @@ from .predictor import (
 )
 
 SITE_ROWS, TRUTH_ROWS = {"spots": 20_000, "tiles": 50_000}, 20_000
-RISK_SHARES, ERRORS_SHARES = [0.7, 0.3], [0.2, 0.8]  # of the model's own opinions
+FEWEST_SUPPORTED = 100  # detections with neighbouring frames
+RISK_MIXES = np.array([[0.75, 0.25, 0], [0.25, 0.75, 0], [0, 0, 1]])
+ERRORS_MIXES = np.array([[0.2, 0.8, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+"""What a model chooses among: mixes of its own two opinions, and each baseline alone."""
 
 
 class Outcomes(NamedTuple):
@@ -109,11 +116,11 @@ class Training:
         self._add("rank", ridge(Rows.of(reckoned[:, -1:], ranks, self.folds), self.count, 0))
         plain = self.final["rank"](reckoned[:, -1:])
         rows = Rows.of(reckoned, np.column_stack([ranks, ranks - plain]), self.folds)
-        self._add("risk_trees", forest(rows, self.count, self.seed, np.array([0.5, 1])))
+        self._add("risk_trees", trees := forest(rows, self.count, self.seed, np.array([0.5, 1])))
         rows = rows._replace(outputs=ranks - TRUST * plain)
-        self._add("risk_smooth", kernel_ridge(rows, self.count, self.seed))
+        self._add("risk_smooth", kernel_ridge(rows, self.seed, trees.importances))
         opinions = self._held_out(risk_opinions, reckoned)
-        weights, held_out = self._blend(opinions, error, RISK_SHARES)
+        weights, held_out = self._blend(opinions, error, RISK_MIXES)
         line = slope(opinions @ weights, error)
         self.final["risk"] = Linear(weights * line.weights, line.intercept)
         if line.weights[0] < (least := 0.05 * error.std()):  # it still ranks the frames
@@ -128,10 +135,26 @@ class Training:
         rows = sampled(
             features, outputs, self.folds, 4 * scores.astype(float) ** 2, TRUTH_ROWS, self.seed
         )
+        rows, support = (
+            rows._replace(features=rows.features[:, :-SUPPORT]),
+            rows.features[:, -SUPPORT:],
+        )
         self._add("truth_trees", forest(rows, self.count, self.seed))
         self._add("truth_line", logistic(rows, self.count, SCORE_FEATURE))
+        self._add("truth_near", self._revision(rows, support.astype(float)))
         frames = zip(self.folds, self.examples, outlooks, strict=True)
         return np.array([review(self.without[k], each.seen.found, own) for k, each, own in frames])
+
+    def _revision(self, rows: Rows, support: Floats) -> Fitted[Bounded]:
+        """How neighbouring frames change a detection's chance: not at all, if too few have any."""
+        has = np.isfinite(support[:, 0])
+        if has.sum() < FEWEST_SUPPORTED:
+            first = np.eye(2 + SUPPORT)[0]
+            same = Bounded(Linear(first, 0), np.outer([-10, 10], first))
+            return Fitted([same] * self.count, same)
+        alone = self._held_out(chances, rows.features, rows.folds)
+        rows = rows._replace(features=evidence(alone, rows.features, support))
+        return logistic(Rows(*(each[has] for each in rows)), self.count, free=0)
 
     def errors(self, reviews: Floats) -> tuple[Floats, Floats, float]:
         """Fit the models of a frame's count of errors.
@@ -147,7 +170,7 @@ class Training:
         self._add("rest_line", ridge(rows._replace(outputs=rest[:, 0]), self.count, penalty))
         both = self._held_out(lambda *given: np.column_stack(error_opinions(*given)), reviews)
         opinions, share = both[:, :-1], both[:, -1]
-        weights, held_out = self._blend(opinions, count, ERRORS_SHARES)
+        weights, held_out = self._blend(opinions, count, ERRORS_MIXES)
         # A line that is not negative where the opinions are 0, and that gives the right total.
         blended = opinions @ weights
         floor = np.clip(slope(blended, count).intercept, 0, 0.9 * count.mean())
@@ -166,17 +189,18 @@ class Training:
         log_lean = brentq(surplus, -4, 4) if is_between else -4 * np.sign(surplus(0))
         return held_out, parts(log_lean), float(np.exp(log_lean))
 
-    def _blend(
-        self, opinions: Floats, outcome: Floats, shares: list[float]
-    ) -> tuple[Floats, Floats]:
-        return blend(opinions, outcome, self.folds, shares, int(self.clips.max()) + 1)
+    def _blend(self, opinions: Floats, outcome: Floats, mixes: Floats) -> tuple[Floats, Floats]:
+        return blend(opinions, outcome, self.folds, mixes, int(self.clips.max()) + 1)
 
     def _add(self, name: str, fitted: Fitted[Any]) -> None:
         self.final[name] = fitted.final
         for stages, model in zip(self.without, fitted.without, strict=True):
             stages[name] = model
 
-    def _held_out(self, stage: Callable[[Stages, Floats], Floats], rows: Floats) -> Floats:
-        """Each frame's result by the stages that have not seen it."""
-        parts = [stage(stages, rows[self.folds == k]) for k, stages in enumerate(self.without)]
-        return np.concatenate(parts)[np.argsort(np.argsort(self.folds, kind="stable"))]
+    def _held_out(
+        self, stage: Callable[[Stages, Any], Floats], rows: Numbers, folds: Whole | None = None
+    ) -> Floats:
+        """Each row's result by the stages that have not seen it. By default the rows are frames."""
+        folds = self.folds if folds is None else folds
+        parts = [stage(stages, rows[folds == k]) for k, stages in enumerate(self.without)]
+        return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]

@@ -135,7 +135,7 @@ def test_a_saved_model_gives_the_same_on_a_cluster(model, out, saved):
     [
         (lambda text: text[:5000], "cut short"),
         (lambda text: "[" * 10**5, "no model"),
-        (lambda text: text.replace('"features":1', '"features":0'), "another version"),
+        (lambda text: text.replace('"features":', '"features":9'), "another version"),
         (lambda text: text.replace('"feature":[', '"feature":[999,', 1), "damaged"),
         (lambda text: text.replace('"threshold":0.5', '"threshold":0.6'), "has changed"),
         (lambda text: json.dumps(json.loads(text) | {"sensors": [1]}), "damaged"),

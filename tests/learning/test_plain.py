@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
 from atrxr.learning.plain import Linear, Trees
@@ -20,12 +20,6 @@ def through_json(model):
 def test_a_forest_predicts_as_scikit_learn_does():
     forest = ExtraTreesRegressor(10, min_samples_leaf=3, random_state=0).fit(X[:200], Y[:200])
     np.testing.assert_allclose(through_json(Trees.of(forest))(X), forest.predict(X), atol=1e-5)
-
-
-def test_boosting_gives_the_log_odds():
-    boosted = GradientBoostingClassifier(n_estimators=10, init="zero").fit(X[:200], Y[:200] > 0)
-    expected = boosted.decision_function(X)
-    np.testing.assert_allclose(through_json(Trees.of(boosted))(X), expected, atol=1e-5)
 
 
 def test_a_linear_model_takes_in_its_scaling():
