@@ -45,11 +45,7 @@ def made_up(shape, size, clips, length, most, is_fixed):
     (y, x), size, images, labels, found = np.indices(shape), np.array(size), [], [], []
     for clip in range(clips):
         ground = grounds[random.integers(4 if is_fixed else len(grounds)) * (50 if is_fixed else 1)]
-        gain, crowd, warmth = (
-            random.uniform(0.3, 0.9),
-            random.uniform(0, most),
-            random.uniform(25, 90),
-        )
+        gain, crowd, warmth = random.uniform([0.3, 0, 25], [0.9, most, 90])
         for frame in range(clip * length, (clip + 1) * length):
             top, left = (0, 0) if is_fixed else random.integers(np.subtract(ground.shape, shape))
             image = gain * ground[top : top + shape[0], left : left + shape[1]]
@@ -135,13 +131,17 @@ def trials(ds, clips, detector, options, metrics, splits):
             "count: prototype": (prototype(np.c_[metrics, sums], count), count),
             "count: fit": ((out.expected_misses + out.expected_false_alarms)[0], count),
         }
+        predictions["count: best without ties"] = count[~a] + random.random((~a).sum()) / 2, count
         row = {name: stats.spearmanr(x, y[~a]).statistic for name, (x, y) in predictions.items()}
         estimate = model.estimate(out, clip="group").squeeze()
         for name, others in ("precision", alarms), ("recall", misses):
             measured = hits[~a].sum() / (hits + others)[~a].sum()
-            row[f"{name}: off by"] = abs(estimate[name].item() - measured)
+            row[f"{name}: bias"] = estimate[name].item() - measured
+            row[f"{name}: off by"] = abs(row[f"{name}: bias"])
             low, high = (estimate[f"{name}_{end}"].item() for end in ("low", "high"))
             row[f"{name}: covered"] = low <= measured <= high
+        for outcome in "error", "count":
+            row[f"{outcome}: skill"] = model.skill.rho.xs((outcome, "model"), level=[1, 2]).item()
         yield row | {"unfamiliar": estimate.unfamiliar.item()}
 
 

@@ -119,7 +119,7 @@ class Training:
         self._add("risk_trees", trees := forest(rows, self.count, self.seed, np.array([0.5, 1])))
         rows = rows._replace(outputs=ranks - TRUST * plain)
         self._add("risk_smooth", kernel_ridge(rows, self.seed, trees.importances))
-        opinions = self._held_out(risk_opinions, reckoned)
+        opinions = self._levelled(self._held_out(risk_opinions, reckoned), ranks)
         weights, held_out = self._blend(opinions, error, RISK_MIXES)
         line = slope(opinions @ weights, error)
         self.final["risk"] = Linear(weights * line.weights, line.intercept)
@@ -170,7 +170,7 @@ class Training:
         self._add("rest_line", ridge(rows._replace(outputs=rest[:, 0]), self.count, penalty))
         both = self._held_out(lambda *given: np.column_stack(error_opinions(*given)), reviews)
         opinions, share = both[:, :-1], both[:, -1]
-        weights, held_out = self._blend(opinions, count, ERRORS_MIXES)
+        weights, held_out = self._blend(self._levelled(opinions, count), count, ERRORS_MIXES)
         # A line that is not negative where the opinions are 0, and that gives the right total.
         blended = opinions @ weights
         floor = np.clip(slope(blended, count).intercept, 0, 0.9 * count.mean())
@@ -188,6 +188,16 @@ class Training:
         is_between = surplus(-4) < 0 < surplus(4)
         log_lean = brentq(surplus, -4, 4) if is_between else -4 * np.sign(surplus(0))
         return held_out, parts(log_lean), float(np.exp(log_lean))
+
+    def _levelled(self, opinions: Floats, outcome: Floats) -> Floats:
+        """The model's two opinions, as if all folds had been given one intercept.
+
+        Leaving out a hard fold lowers just its own predictions, so that a model that knows nothing
+        would correlate below 0, and any model too low beside the baselines.
+        """
+        shifts = np.zeros((self.count, opinions.shape[1]))
+        np.add.at(shifts[:, :2], self.folds, (outcome[:, None] - opinions[:, :2]) / outcome.size)
+        return opinions + shifts[self.folds]
 
     def _blend(self, opinions: Floats, outcome: Floats, mixes: Floats) -> tuple[Floats, Floats]:
         return blend(opinions, outcome, self.folds, mixes, int(self.clips.max()) + 1)
