@@ -95,7 +95,7 @@ def _spectrum(frame: Frame, coarser: int) -> Picture:
     small = view(frame, coarser).texture[::2, ::2].astype("f4") - 128
     padded = np.zeros([cv2.getOptimalDFTSize(side) for side in small.shape], "f4")
     padded[: small.shape[0], : small.shape[1]] = small
-    return np.asarray(cv2.dft(padded), "f4")
+    return cv2.dft(padded)
 
 
 def _settled(a: View, b: View, guess: Transform) -> Fit | None:

@@ -88,8 +88,8 @@ def _thumbnail(frame: Frame) -> Picture:
     block = max(1, -(-max(frame.image.shape) // 40))
     height, width = (max(1, side // block) for side in frame.image.shape)
     whole = counts(frame)[: height * block, : width * block]
-    means = np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA), "f4")
-    return means.ravel() - middle(means.ravel())
+    means = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA).ravel()
+    return means - middle(means)
 
 
 def _spread(values: Picture) -> float:

@@ -28,7 +28,7 @@ def rescaled(transform: Transform, factor: float) -> Transform:
 
 
 def moved(transform: Transform, points: NDArray[np.number]) -> Points:
-    places = points @ transform[:, :2].T + transform[:, 2]
+    places = np.asarray(points, float) @ transform[:, :2].T + transform[:, 2]
     return places[:, :2] / places[:, 2:]
 
 
@@ -60,6 +60,6 @@ def terms_at(points: Points, shape: Shape) -> NDArray[np.float64]:
 def change_of(terms: NDArray[np.float64], shape: Shape) -> Transform:
     """The transform of the first four of those terms, or of all."""
     half, (y, x) = max(shape) / 2, np.array(shape) / 2
-    right, down, zoom, turn, stretch, shear, *tilt = *terms / half, *[0] * (8 - terms.size)
+    right, down, zoom, turn, stretch, shear, *tilt = np.append(terms / half, [0] * (8 - terms.size))
     change = [1 + zoom + stretch, shear - turn, right], [shear + turn, 1 + zoom - stretch, down]
     return shift(x, y) @ rescaled(np.array([*change, [*tilt, 1]]), half) @ shift(-x, -y)
