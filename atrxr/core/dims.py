@@ -30,3 +30,12 @@ def frame_sizes(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         for positions, size in ((ds.opened_y, ds.height), (ds.opened_x, ds.width))
     )
     return rows, columns
+
+
+def frames_that_exist(scores: xr.Dataset) -> xr.DataArray:
+    """False where a sensor is shorter than the others. Unreadable frames exist."""
+    return (
+        (scores.coords.get("height", 1) > 0)
+        | (scores.coords.get("source", "") != "")
+        | xr.DataArray(False)
+    )

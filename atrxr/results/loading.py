@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..core.dims import frames_that_exist as frames_that_exist
 from ..core.types import Results, StorageOptions
 from ..store import check_whole, open_finished
 
@@ -46,15 +47,6 @@ def with_frames(scores: xr.Dataset) -> xr.Dataset:
     """Undo the selection of one sensor or frame."""
     dropped = [d for d in ("sensor", "frame") if d in scores.coords and not scores[d].dims]
     return scores.expand_dims(dropped)
-
-
-def frames_that_exist(scores: xr.Dataset) -> xr.DataArray:
-    """False where a sensor is shorter than the others. Unreadable frames exist."""
-    return (
-        (scores.coords.get("height", 1) > 0)
-        | (scores.coords.get("source", "") != "")
-        | xr.DataArray(False)
-    )
 
 
 def number_runs(names: NDArray[np.generic]) -> tuple[NDArray[np.intp], NDArray[np.generic]]:

@@ -7,9 +7,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.dims import FRAME_DIMS
+from ..core.dims import FRAME_DIMS, frames_that_exist
 from ..io.urls import file_name
-from ..results.loading import frames_that_exist
 from .footage import Clip, clip_numbers
 
 Whole = NDArray[np.intp]

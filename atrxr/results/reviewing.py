@@ -9,11 +9,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.types import Results
-from ..results.loading import as_results
-from ..results.selection import Label, ascending, at_labels, check_count, hardness_of, main_metric
-from .footage import STILLS, Clip
-from .reel import Columns, Reel, Whole, time_codes
-from .timeline import EVENTS
+from ..video.footage import STILLS, Clip
+from ..video.reel import Columns, Reel, Whole, time_codes
+from ..video.timeline import EVENTS
+from .loading import as_results
+from .selection import Label, ascending, at_labels, check_count, hardness_of, main_metric
 
 SECONDS, FRAMES = 2, 50
 Floats = NDArray[np.float64]
