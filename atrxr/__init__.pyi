@@ -14,7 +14,7 @@ from .io import open_stack as open_stack
 from .learning.fitting import fit as fit
 from .learning.model import load_model as load_model
 from .metrics import metric as metric
-from .plot.page import report as report
+from .plot.reporting.page import report as report
 from .results.exporting import export as export
 from .results.selection import balanced as balanced
 from .results.selection import easiest as easiest

@@ -18,17 +18,18 @@ from ..io.files import redact
 from ..results.saving import new_file
 
 TABLES, FIGURES = (".md", ".txt", ".csv"), (".png", ".pdf", ".svg")
+PAGES = ".html", ".htm"
 
 
 def suffix_of(path: str) -> str:
-    """That of a table or a figure, or "" for a store."""
+    """That of a table, a figure or a page, or "" for a store."""
     suffix = PurePath(redact(path)).suffix.lower()
-    if suffix in TABLES + FIGURES:
+    if suffix in TABLES + FIGURES + PAGES:
         return suffix
     if suffix != ".zarr" and suffix[1:].isalpha():
         raise ValueError(
             f"cannot write {redact(path)}; end -o in {', '.join(TABLES)} for the table, "
-            f"{', '.join(FIGURES)} for plots, or .zarr for the whole result"
+            f"{', '.join(FIGURES)} for plots, .html for a report, or .zarr for the whole result"
         )
     return ""
 

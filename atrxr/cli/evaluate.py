@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 PLOTS = ("precision-recall", "roc", "recall", "confusion")
-OF_RUNS = {"confusion", "gives", "detection_run", "detection_score"}  # of no group
 
 
 @click.command("evaluate")
@@ -37,8 +36,8 @@ OF_RUNS = {"confusion", "gives", "detection_run", "detection_score"}  # of no gr
         "paths",
         parse=lambda texts: list(dict.fromkeys(texts)),
         metavar="PATH",
-        help="Save the table (.md, .csv, .txt), plots (.png, .pdf, .svg) or the whole result "
-        "(.zarr). May be repeated.",
+        help="Save the table (.md, .csv, .txt), plots (.png, .pdf, .svg), a report with pictures "
+        "(.html) or the whole result (.zarr). May be repeated.",
     ),
     click.option(
         "--plot",
@@ -91,6 +90,7 @@ def command(
         import atrxr
 
         from .. import evaluation
+        from ..evaluation.summarizing import overall
         from ..evaluation.tables import groups_in
         from ..io.files import redact
         from . import _saving
@@ -100,16 +100,15 @@ def command(
     _check(stack, options, paths, plots, bool({*suffixes.values()} & {*_saving.FIGURES}))
     overwrite, storage = output.get("overwrite", False), output.get("output_option")
     with _saving.reserved(paths, overwrite, storage) as files, in_option_names(command):
-        result = _evaluated(open_labelled(stack, options), options.pop("detector"), options)
-        results = [result]
-        if groups_in(result):
-            draws = {name: result.attrs[name] for name in ("resamples", "seed")}
-            whole = evaluation.summarize(result, **draws)
-            results.insert(0, whole.assign(result[result.keys() & OF_RUNS].data_vars))
+        ds = open_labelled(stack, options)
+        result = _evaluated(ds, options.pop("detector"), options)
+        results = [overall(result), result] if groups_in(result) else [result]
         slices = _worst_slices(result) if worst else None
         click.echo(evaluation.as_text(*results, worst=slices))
         for store in (path for path in paths if path not in files):
             atrxr.write(result, store, overwrite=overwrite, storage_options=storage)
+        for page in [path for path in files if suffixes[path] in _saving.PAGES]:
+            atrxr.report(result, files.pop(page), stack=ds)
         _saving.save(results, slices, plots, files)
     for path in paths:
         click.echo(f"Wrote {redact(path)}", err=True)

@@ -25,9 +25,11 @@ from .outcomes import AREAS
 from .records import Records, records, run_sizes, with_frame_dims
 from .resampling import ALPHA, Resampling, check_draws, count_scenes, holm
 from .splitting import Split, groups, split_by
+from .tables import groups_in
 
 Row: TypeAlias = dict[str, ArrayLike]
 KEPT = "threshold", "scored"
+OF_RUNS = {"confusion", "gives", "detection_run", "detection_score"}  # of no group
 EACH = "each_"
 OUTCOMES = "hits", "present", "found", "threshold", "detection_score", "run_number", "clip"
 
@@ -81,6 +83,14 @@ def summarize(
     check_bins(bins)
     check_draws(resamples, seed)
     return summarized(_checked(result), listed_keys(by), bins, resamples, seed)
+
+
+def overall(result: xr.Dataset) -> xr.Dataset:
+    """A result's figures over all its frames, by its own draws."""
+    if not groups_in(result):
+        return result
+    whole = summarize(result, resamples=result.attrs["resamples"], seed=result.attrs["seed"])
+    return whole.assign(result[result.keys() & OF_RUNS].data_vars)
 
 
 def summarized(

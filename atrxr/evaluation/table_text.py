@@ -63,6 +63,14 @@ def as_text(
     >>> print(atrxr.evaluation.as_text(result).splitlines()[0])
     Rule: a box must overlap a target of its own class by IoU 0.5.
     """
+    blocks = blocks_of(result, *more)
+    if worst is not None:
+        blocks.append("\n".join(map(printable, worst_in_words(worst))))
+    return as_markdown(blocks) if markdown else for_terminal(blocks)
+
+
+def blocks_of(result: xr.Dataset, *more: xr.Dataset) -> list[Block]:
+    """The method in words, and then the tables."""
     check_result(result)
     blocks: list[Block] = ["\n".join(_method(result))]
     for each in result, *more:
@@ -76,9 +84,7 @@ def as_text(
             if len(own := classes[classes["sensor"] == sensor] if len(classes) else classes):
                 blocks.append(_by_class(_runs(each, own)))
             blocks += _compared(each, runs)
-    if worst is not None:
-        blocks.append("\n".join(map(printable, _worst(worst))))
-    return as_markdown(blocks) if markdown else for_terminal(blocks)
+    return blocks
 
 
 def _method(result: xr.Dataset) -> Iterator[str]:
@@ -218,7 +224,7 @@ def _verdict(run: str, rows: pd.DataFrame, first: str) -> str:
     return f"No verdict: {run} and {first} have no figure to compare."
 
 
-def _worst(slices: pd.DataFrame) -> Iterator[str]:
+def worst_in_words(slices: pd.DataFrame) -> Iterator[str]:
     if slices.empty:
         yield "Worst slices: none is worse than chance would make it."
     keys = slices.columns[: slices.columns.get_loc("errors")]

@@ -62,7 +62,7 @@ class Outcomes:
         """A row for each detector and each of a frame's targets, with the columns `TARGETS`."""
         if not self.exist:
             return pd.DataFrame(columns=TARGETS)
-        names = [*BOUNDS, "present", "class_number", "found", "found_score"]
+        names = [*BOUNDS, "present", "target_class", "found", "found_score"]
         own = xr.Dataset({name: self._of_sensor(sensor).variables[name] for name in names})
         own = own.isel(frame=self.results.get_index("frame").get_loc(frame)).compute()
         table = pd.concat(
@@ -72,7 +72,7 @@ class Outcomes:
         table = table[table["present"].astype(bool)].reset_index(drop=True)
         top, left, bottom, right = (table[name] for name in BOUNDS)
         table = table.assign(top=top, left=left, height=bottom - top, width=right - left)
-        table["class"] = self.results["class"].values[table["class_number"].astype(int)]
+        table["class"] = table["target_class"]
         return table[[*TARGETS]]
 
     def _of_sensor(self, sensor: str) -> xr.Dataset:

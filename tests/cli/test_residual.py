@@ -8,12 +8,18 @@ from PIL import Image
 
 import atrxr
 from atrxr import video
-from atrxr.plot.thumbnails import thumbnail
+from atrxr.results.origins import Origins
 from atrxr.video import subtracting
 
 from ..video.filming import pan, whole, with_target
 
 METRICS = "--metric", "v_max", "--scale", 3
+
+
+def assert_found_again(store, frame):
+    origins = Origins(store)
+    again = atrxr.score(origins.stack("sensor0", [frame]), "v_max").v_max
+    np.testing.assert_array_equal(again, origins.results.v_max.sel(frame=[frame]))
 
 
 @pytest.fixture
@@ -47,7 +53,7 @@ def test_a_store_keeps_to_its_setting(run, clips):
     run("score", "b.npy", "--append", "-o", "rest.zarr")
     scores = xr.open_zarr("rest.zarr")
     np.testing.assert_array_equal(scores.v_max, expected(clips))
-    assert thumbnail(scores.isel(sensor=0, frame=15, scale=0).compute(), None, None)
+    assert_found_again("rest.zarr", 15)
 
 
 def test_every_nth_still_has_its_true_neighbours(run, clips):
@@ -58,7 +64,7 @@ def test_every_nth_still_has_its_true_neighbours(run, clips):
     scores = xr.open_zarr("s.zarr")
     assert scores.frame.values.tolist() == [0, 5, 10, 12, 17, 22]
     np.testing.assert_array_equal(scores.v_max, expected(clips)[:, scores.frame])
-    assert thumbnail(scores.isel(sensor=0, frame=4, scale=0).compute(), None, None)
+    assert_found_again("s.zarr", 17)
     assert "--residual" in run("score", "stills", "--lag", 3, "-o", "t.zarr", fails=True)
 
 

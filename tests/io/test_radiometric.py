@@ -14,7 +14,6 @@ import atrxr
 from atrxr.cli import main
 from atrxr.io.model import Options
 from atrxr.io.stack import as_stack
-from atrxr.plot.thumbnails import thumbnail
 from atrxr.store import open_finished, score_archive
 
 from .cameras import PACKINGS, counts_of, fff, jpeg, ptw, scenes, segments
@@ -215,7 +214,8 @@ def test_a_store_holds_counts_or_kelvin(saved, tmp_path):
     score_archive(folder, store, append=True)
     scores = open_finished(store)
     assert_allclose(scores.m3, atrxr.score(atrxr.open_stack(folder, temperature=True)).m3)
-    assert thumbnail(scores.isel(sensor=0, frame=1, scale=0).compute(), None, None).axes
+    atrxr.report(store, tmp_path / "report.html")
+    assert "No picture" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_text_by_which_stores_of_counts_resume():

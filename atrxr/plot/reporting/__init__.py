@@ -1,0 +1,1 @@
+"""The report: one self-contained HTML page, whose size does not grow with the archive."""
