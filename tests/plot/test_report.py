@@ -131,7 +131,7 @@ def spot_clips(folder, clips=3, frames=4):
 def test_labels_and_the_likely_target_are_drawn_on_the_spot(browser, tmp_path):
     spot_clips(tmp_path).to_csv(tmp_path / "boxes.csv", index=False)
     ds = atrxr.open_stack(tmp_path / "*.npy", targets=tmp_path / "boxes.csv", scales=3)
-    atrxr.write(atrxr.score(ds, "difficulty"), tmp_path / "s.zarr")
+    atrxr.write(atrxr.score(ds, "clutter"), tmp_path / "s.zarr")
     atrxr.report(tmp_path / "s.zarr", tmp_path / "report.html")
     browser.get((tmp_path / "report.html").as_uri())
     centres = browser.execute_script("""
