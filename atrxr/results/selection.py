@@ -1,5 +1,6 @@
 """Choosing frames by their scores, without choosing neighbours from one clip."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
@@ -107,8 +108,9 @@ def balanced(
     """A random test set of `k` frames, with equally many from each level of difficulty.
 
     The metric's range is cut into `levels` equal parts, and the coordinate `level` counts them from
-    the easiest, 0. Where a level runs out of frames, the others make up for it. Empty frames do
-    not stretch the range, and are taken last as in `easiest`. See `hardest` for the rest.
+    the easiest, 0. Where a level runs out of frames, the others make up for it, and a warning
+    is logged. Empty frames do not stretch the range, and are taken last as in `easiest`. See
+    `hardest` for the rest.
 
     Examples
     --------
@@ -129,7 +131,19 @@ def balanced(
     turns = chain.from_iterable(zip_longest(*(pool.spaced(map(int, group)) for group in groups)))
     order = chain((i for i in turns if i is not None), pool.spaced(map(int, empty)))
     chosen = sorted(islice(order, k), key=pool.hardness.__getitem__)
+    _tell_if_unfilled(np.bincount(level[chosen], minlength=levels), k, pool.gap)
     return pool.take(chosen).assign_coords(level=("pick", level[chosen]))
+
+
+def _tell_if_unfilled(counts: NDArray[np.intp], k: int, gap: int) -> None:
+    if counts.sum() < k or np.ptp(counts) > 1:
+        logging.getLogger("atrxr").warning(
+            "The levels cannot be filled evenly: from the easiest on, they have %s of the %d "
+            "frames asked for. Ask for fewer frames or levels%s.",
+            ", ".join(map(str, counts)),
+            k,
+            f", or for a smaller gap than {gap}" * (gap > 1),
+        )
 
 
 def main_metric(scores: xr.Dataset) -> str | None:
