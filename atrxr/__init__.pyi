@@ -25,6 +25,8 @@ from .scoring.scores import regions as regions
 from .scoring.scores import score as score
 from .scoring.scores import segment as segment
 from .scoring.scores import similarity_cdf as similarity_cdf
+from .splitting.checking import check_split as check_split
+from .splitting.making import split as split
 from .store import write as write
 
 __version__: str

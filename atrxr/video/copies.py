@@ -15,7 +15,7 @@ from ..core.unpacking import Output
 from ..io.stack import as_stack
 from .footage import Clip
 from .grain import for_thumbnails
-from .linking import Links, linked
+from .linking import Links, Signatures, Whole, linked
 from .reel import Reel
 from .signatures import LENGTH, signature
 
@@ -64,26 +64,39 @@ def duplicates(ds: Source, *, similarity: float = 0.8, clip: Clip = None) -> Dup
     >>> found.clips[["sensor", "other_sensor", "other_first_frame"]].values.tolist()
     [['new', 'old', 1]]
     """
-    if not (isinstance(similarity, int | float | np.number) and 0.5 <= similarity <= 1):
-        raise ValueError(f"similarity must be a number from 0.5 to 1; got {similarity!r}")
-    stack = for_thumbnails(as_stack(ds))
-    if swept := place_dims(stack)[len(FRAME_DIMS) :]:
-        raise ValueError(f"the stack has the further dimension {swept[0]}; select one label of it")
-    result = map_frames(stack, _signed, {"signature": Output({"term": LENGTH}, "int8")})
+    check_similarity(similarity)
+    result = signed(ds)
     reel = Reel(result, clip)
     signatures = result.signature.values[reel.kept]
-    places = np.flatnonzero(signatures.any(axis=1))
-    found, links = linked(signatures[places], reel.clips[places], similarity)
-
-    groups = -1 - np.arange(len(signatures))  # a frame without a signature is alone
-    groups[places] = found
+    groups, links = grouped(signatures, reel.clips, similarity)
     numbers = np.full(reel.kept.shape, -1)
-    numbers[reel.kept] = pd.factorize(groups)[0]
+    numbers[reel.kept] = groups
     about = {"long_name": "group of near-duplicate frames", "units": "1"}
     coords = result.drop_dims("term").drop_vars("keep_defects", errors="ignore").coords
     group = xr.DataArray(numbers, coords, FRAME_DIMS, "group", about)
-    links = Links(places[links.one], places[links.other], links.similarity)
     return Duplicates(group, _overlaps(reel, links))
+
+
+def check_similarity(similarity: float) -> None:
+    if not (isinstance(similarity, int | float | np.number) and 0.5 <= similarity <= 1):
+        raise ValueError(f"similarity must be a number from 0.5 to 1; got {similarity!r}")
+
+
+def signed(ds: Source) -> xr.Dataset:
+    """The lazy `signature` of each frame."""
+    stack = for_thumbnails(as_stack(ds))
+    if swept := place_dims(stack)[len(FRAME_DIMS) :]:
+        raise ValueError(f"the stack has the further dimension {swept[0]}; select one label of it")
+    return map_frames(stack, _signed, {"signature": Output({"term": LENGTH}, "int8")})
+
+
+def grouped(signatures: Signatures, clips: Whole, similarity: float) -> tuple[Whole, Links]:
+    """As `linked`, but a frame without a signature is allowed, and is alone in its group."""
+    places = np.flatnonzero(signatures.any(axis=1))
+    found, links = linked(signatures[places], clips[places], similarity)
+    groups = -1 - np.arange(len(signatures))
+    groups[places] = found
+    return pd.factorize(groups)[0], Links(places[links.one], places[links.other], links.similarity)
 
 
 def _signed(frame: Frame) -> dict[str, NDArray[np.int8]]:

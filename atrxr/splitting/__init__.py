@@ -1,0 +1,1 @@
+"""Train, validation and test sets that share no clip or near-duplicate."""
