@@ -17,6 +17,7 @@ from .urls import is_url
 
 NOTE = "opening"
 EDITED = "edited"  # in a note: the pixels are not those that its arguments give
+EARLIER = "earlier_labels"  # in a note: how those were read that a store was given before
 PIXELS = "pixels"  # in a stack's note: the dask name of the derived pixels that it describes
 PATHS = "targets", "ignore"
 MOST_NUMBERS = 64  # an array that is larger holds no settings but data, such as a mask
@@ -66,9 +67,9 @@ def _note_of(stack: xr.Dataset) -> dict[str, Any]:
 
 def _is_selected(stack: xr.Dataset, derived_name: str) -> bool:
     """Tell whether the pixels have been through nothing but selections. Loaded ones cannot tell."""
-    if (graph := stack.variables["image"].__dask_graph__()) is None:
+    if (image := stack.variables["image"]).chunks is None:
         return True
-    names = [stack.variables["image"].data.name]
+    names, graph = [image.data.name], image.data.dask
     for name in names:
         if name != derived_name and key_split(name) != "frames":  # as `lazy_frames` calls them
             needs = graph.dependencies[name]

@@ -40,7 +40,7 @@ class Outcomes:
         """
         if not self.exist:
             return pd.DataFrame(columns=DETECTIONS)
-        own = self._of_sensor(sensor)
+        own = self._at(["sensor_number", "threshold"], sensor)
         rows = np.flatnonzero(self._frames == frame)
         table = self.rows(rows)
         table = table[table["sensor"] == own["sensor_number"].item()]
@@ -63,8 +63,7 @@ class Outcomes:
         if not self.exist:
             return pd.DataFrame(columns=TARGETS)
         names = [*BOUNDS, "present", "target_class", "found", "found_score"]
-        own = xr.Dataset({name: self._of_sensor(sensor).variables[name] for name in names})
-        own = own.isel(frame=self.results.get_index("frame").get_loc(frame)).compute()
+        own = self._at(names, sensor, frame=self.results.get_index("frame").get_loc(frame))
         table = pd.concat(
             own.isel(at).to_dataframe().reset_index().assign(detector=name)
             for name, at in self.runs.values()
@@ -75,9 +74,12 @@ class Outcomes:
         table["class"] = table["target_class"]
         return table[[*TARGETS]]
 
-    def _of_sensor(self, sensor: str) -> xr.Dataset:
-        place = self.results["sensor"].values.tolist().index(sensor)
-        return self.results.isel(sensor=place)
+    def _at(self, names: list[str], sensor: str, **places: object) -> xr.Dataset:
+        places["sensor"] = self.results["sensor"].values.tolist().index(sensor)
+        variables = self.results.variables
+        return xr.Dataset(
+            {n: variables[n].isel(places, missing_dims="ignore") for n in names}
+        ).compute()
 
     @cached_property
     def _frames(self) -> NDArray[np.integer]:

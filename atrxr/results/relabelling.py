@@ -17,7 +17,9 @@ from ..io import open_stack
 from ..io.anchors import anchored
 from ..io.files import redact
 from ..io.labels.boxes import Listing, as_table, listed, read_labels
+from ..io.labels.classes import Classes
 from ..io.labels.settings import LABEL_SUFFIXES, Reading
+from ..io.notes import EARLIER
 from ..store.record import DIGEST, is_label
 
 MISSING = "labels_missing"
@@ -40,6 +42,7 @@ class LabelFiles:
         self.results, self.reading, self.storage_options = results, reading, storage_options
         self._listings: dict[str, Listing] = {}
         self._tables: dict[str, pd.DataFrame] = {}
+        self._earlier = [LabelFiles(results, r, storage_options) for r in reading.get(EARLIER, ())]
 
     def attached(
         self, stack: xr.Dataset, at: Places, reopen: Callable[..., xr.Dataset]
@@ -49,7 +52,7 @@ class LabelFiles:
             return stack
         digests = self.results.variables[DIGEST].isel(at, missing_dims="ignore").values
         reason = "the labels were not read from files, or are no longer where they were"
-        for read in self._ways(stack, at, reopen):
+        for read in (way for own in (self, *self._earlier) for way in own._ways(stack, at, reopen)):
             try:
                 with _quietly():
                     labelled = read()
@@ -68,16 +71,33 @@ class LabelFiles:
         """The `frame` and `class` of each of a sensor's boxes, from the results or their files."""
         table = pd.DataFrame({"frame": np.empty(0, int), "class": np.empty(0, object)})
         if "present" in self.results.variables:
-            own = self.results.sel(sensor=[sensor])
-            held = at_targets(own, {"class": own.variables["target_class"]})
-            frames = own["frame"].values[held["frame"]]
+            result = self.results.sel(sensor=[sensor])
+            held = at_targets(result, {"class": result.variables["target_class"]})
+            frames = result["frame"].values[held["frame"]]
             return pd.DataFrame({"frame": frames, "class": held["class"].astype(object)})
-        if given := self._given(sensor):
-            with suppress(OSError, ValueError), _quietly():
-                boxes = self._table(given)
-                counts = (boxes["sensor"] == sensor) & np.equal(boxes.get("ignored", 0), 0)
-                return boxes.loc[counts, [*table]]
+        for own in self, *self._earlier:
+            if given := own._given(sensor):
+                with suppress(OSError, ValueError), _quietly():
+                    boxes = own._table(given)
+                    counts = (boxes["sensor"] == sensor) & np.equal(boxes.get("ignored", 0), 0)
+                    is_new = ~boxes["frame"].isin(table["frame"])
+                    table = pd.concat([table, boxes.loc[counts & is_new, [*table]]])
         return table
+
+    def known(self) -> Classes:
+        """The classes of all the labels, also of frames and sensors that are not asked for."""
+        parts = [Classes.of(self.results)]
+        for place, sensor in enumerate(self.results["sensor"].values.tolist()):
+            for own in () if self._has_masks({"sensor": place}) else (*self._earlier[::-1], self):
+                if given := own._given(sensor):
+                    with suppress(OSError, ValueError), _quietly():  # `attached` tells of these
+                        said = own._table(given).attrs
+                        parts.append(Classes(tuple(said["classes"]), said["categories"]))
+        return Classes.union(parts)
+
+    def _has_masks(self, at: Places) -> bool:
+        masked = self.results.variables.get("target_masked", xr.Variable((), False))
+        return bool(masked.isel(at, missing_dims="ignore").values.any())
 
     def _given(self, sensor: str) -> str | list[str] | None:
         given = self.reading.get("targets")
@@ -89,8 +109,7 @@ class LabelFiles:
         """Ways to a stack of the same frames with labels, the cheapest first."""
         if not (given := self._given(stack["sensor"].item())):
             return
-        masked = self.results.variables.get("target_masked", xr.Variable((), False))
-        if masked.isel(at, missing_dims="ignore").values.any():
+        if self._has_masks(at):
             every = self.results.variables["source"].isel(sensor=at["sensor"])
             for files in stack.variables["source"], every:
                 yield partial(_with_masks, stack, files, partial(reopen, targets=given))
@@ -181,7 +200,7 @@ def _with_masks(
         for each in (whole, stack)
     )
     sizes = {dim: slice(stack.sizes[dim]) for dim in ("y", "x")}
-    return whole.isel(frame=found.get_indexer(wanted), **sizes)
+    return whole.isel({"frame": found.get_indexer(wanted), **sizes})
 
 
 def _with_labels(stack: xr.Dataset, labelled: xr.Dataset) -> xr.Dataset:

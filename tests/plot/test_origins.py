@@ -104,3 +104,16 @@ def test_an_evaluation_has_its_boxes_and_detections(sensors):
 def test_no_credentials_are_noted():
     given = {"targets": "s3://me:secret@bucket/a.csv", "storage_options": {"key": "secret"}}
     assert "secret" not in json.dumps(lasting(given))
+
+
+def test_a_store_remembers_the_labels_of_each_append(tmp_path):
+    path = tmp_path / "s.zarr"
+    for x, day in enumerate(("monday", "tuesday", "wednesday"), 3):
+        np.save(clip := tmp_path / f"{day}.npy", np.random.default_rng(x).random((2, 24, 32)))
+        boxes = {"file": clip.name, "frame": [0, 1], "x": x, "y": 3, "w": 4, "h": 4, "class": day}
+        pd.DataFrame(boxes).to_csv(labels := tmp_path / f"{day}.csv", index=False)
+        reading = {"targets": labels, "scales": 3}
+        score_archive(clip, path, reading=reading, metrics="clutter", append=x > 3)
+    origins = Origins(path)
+    assert [origins.frame("sensor0", n).target_left.item() for n in (1, 2, 5)] == [3, 4, 5]
+    assert origins.classes("sensor0")["class"].nunique() == 3

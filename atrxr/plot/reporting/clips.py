@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -204,7 +205,9 @@ def _draw_clips(track: Track, ax: Axes) -> None:
     if len(clips) > NAMED:
         ax.plot(middles[named], clips["median"][named], "o", color="#d1242f", markersize=4)
     top = ax.secondary_xaxis("top")
-    slant = {} if are_level else {"rotation": 30, "ha": "left", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = (
+        {} if are_level else {"rotation": 30, "ha": "left", "rotation_mode": "anchor"}
+    )
     top.set_xticks(middles[named], [plain(name) for name in names[named]], size=8.5, **slant)
     top.tick_params(length=0 if are_level else 4)
 

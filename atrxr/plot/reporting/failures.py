@@ -133,7 +133,7 @@ class Failures:
         false = found[found["counts"] & found["kind"].isin(REASONS)]
         is_hit = targets["found"].astype(bool)
         return [
-            Mark.box(kind, *box, _name(name))
+            Mark.box(kind, *box)._replace(text=_name(name))
             for kind, rows in (
                 ("miss", targets[~is_hit]),
                 ("alarm", false),

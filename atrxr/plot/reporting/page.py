@@ -105,7 +105,7 @@ def _is_whole(scores: xr.Dataset | xr.DataArray) -> bool:
 
 
 def _parameters(ds: xr.Dataset) -> Iterator[Markup]:
-    given = {}
+    given: dict[str, object] = {}
     for name in "parameters", "reading", NOTE:
         given |= json.loads(ds.attrs.get(name, "{}"))
     rows = [

@@ -16,7 +16,7 @@ from dask.tokenize import tokenize
 from ...core.scales import check_fit
 from ...core.types import Source
 from ...io import open_stack
-from ...io.notes import lasting
+from ...io.notes import NOTE, lasting
 from ...metrics.registry import FROM_TARGETS, INPUTS, METRICS
 from ...scoring.forecast import Forecast
 from ...scoring.scores import score, segment
@@ -70,6 +70,8 @@ def plan(request: Request, record: Record, location: Location) -> Job:
     job = _job(request, stack, record, carried)
     job.followed, job.lost, job.keep = index.followed, index.lost, {INDEX: index.to_bytes}
     job.checked = record.checked if index.unnamed else started
+    if record.recipe:
+        job.ds.attrs[NOTE] = remembering.with_earlier_labels(job.ds.attrs.get(NOTE, "{}"), location)
     if grows:
         labelling.keep_stored(job, stack, record, location)
         forecasting.keep_stored(job, index.unnamed, record, location)

@@ -1,13 +1,15 @@
 """The arguments that a store was made with, which an append takes over."""
 
+import json
 from collections.abc import Collection, Mapping
 from itertools import compress
 from typing import Any, TypeAlias
 
 from ...io.files import redact
-from ...io.notes import lasting
+from ...io.notes import EARLIER, NOTE, lasting
 from ...metrics.registry import INPUTS, METRICS, Choice, Metric, choose
 from ..job import Job
+from ..location import Location
 from ..record import Record
 
 Arguments: TypeAlias = Mapping[str, Any]
@@ -25,6 +27,17 @@ def reading(record: Record, given: Arguments) -> Arguments:
         if isinstance(value, Mapping) and isinstance(stored.get(name), Mapping):
             merged[name] = stored[name] | dict(value)  # a value for each sensor
     return merged if "targets" in merged else {**given, **without_labels(merged)}
+
+
+def with_earlier_labels(note: str, location: Location) -> str:
+    """Add to a job's note the labels that the store was given before, which its frames may need."""
+    stored = json.loads(location.get("zarr.json") or "{}").get("attributes", {})
+    old, new = json.loads(stored.get(NOTE, "{}")), json.loads(note)
+    last, own = (
+        {n: each[n] for n in ("targets", *ABOUT_TARGETS) if n in each} for each in (old, new)
+    )
+    earlier = [each for each in (last, *old.get(EARLIER, ())) if each and each != own]
+    return json.dumps(new | {EARLIER: earlier} if earlier else new, sort_keys=True)
 
 
 def without_labels(reading: Arguments) -> Arguments:
