@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from ... import video
+from ...results import reviewing
 from ...results.loading import frames_that_exist
 from ...video.footage import FOLDER
 from ..axes import plain
@@ -43,7 +43,7 @@ class Track:
         # A folder's pictures belong together whatever their sizes.
         self._plain = self.ds[[by]].assign_coords(height=1, width=1)
         self._plain[by].attrs = {"higher_is": "easier" if self.direction == "easier" else "harder"}
-        clips = video.clips(self._plain, by=by, clip=self.clip)
+        clips = reviewing.clips(self._plain, by=by, clip=self.clip)
         self.clips = clips.assign(name=self._names(clips))
         self.ranked = self.clips.sort_values(
             "median", ascending=self.direction == "easier", kind="stable"
@@ -106,7 +106,7 @@ class Track:
 
     def _stretches(self) -> Iterator[Markup]:
         clip = None if self.clip == FOLDER else self.clip
-        found = video.stretches(self._plain, STRETCHES, by=self.by, clip=clip)
+        found = reviewing.stretches(self._plain, STRETCHES, by=self.by, clip=clip)
         if len(found) > 1:
             within = self.clips["first_frame"].searchsorted(found["first_frame"], "right") - 1
             rows = (
