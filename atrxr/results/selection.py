@@ -167,6 +167,7 @@ class _Pool:
         labels: dict[str, Label],
     ) -> None:
         check_count("k", k)
+        self.given = scores
         self.k, self.scores = k, at_labels(as_results(scores), labels)
         values = hardness_of(self.scores, by or main_metric(self.scores))
         self.sensor, self.position = np.nonzero(np.isfinite(values.values))
@@ -199,7 +200,9 @@ class _Pool:
     def take(self, indices: Iterable[int]) -> xr.Dataset:
         chosen = list(islice(indices, self.k))
         sensor, frame = (xr.Variable("pick", each[chosen]) for each in (self.sensor, self.position))
-        return self.scores.isel(sensor=sensor, frame=frame)
+        picks = self.scores.isel(sensor=sensor, frame=frame)
+        picks.encoding = {"chosen_from": self.given}  # where an export finds all labels
+        return picks
 
 
 def ascending(values: NDArray[np.float64]) -> Iterator[int]:

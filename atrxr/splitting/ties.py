@@ -44,7 +44,8 @@ def with_clips(archive: Archive, clip: Clip) -> pd.DataFrame:
 def _shortened(names: list[str]) -> list[str]:
     """Without the folder that all are in."""
     names = [redact(name).replace(os.sep, "/") for name in names]
-    start = os.path.commonprefix([name for name in names if name]).rfind("/") + 1
+    shared = os.path.commonprefix([name for name in names if name])  # noqa: RUF071 (also URLs)
+    start = shared.rfind("/") + 1
     return [name[start:] for name in names]
 
 
@@ -61,9 +62,11 @@ def same_scenes(frames: pd.DataFrame) -> Iterator[tuple[Whole, Whole]]:
     Files go together by their names, or else by their order if the sensors have equally many, and
     frames by their order if they have equally many of those.
     """
+    if frames["sensor"].nunique() == 1:
+        return
     frames = frames.assign(row=np.arange(len(frames)), stretch=frames.get("stretch", 0))
     sensors = {}
-    for sensor, own in frames.groupby("sensor", sort=False) if _several(frames) else ():
+    for sensor, own in frames.groupby("sensor", sort=False):
         order, files = pd.factorize(own["file"])
         stems = [os.path.splitext(name)[0].lower() for name in _shortened(list(files))]
         names = np.array([stem.replace(str(sensor).lower(), "") for stem in stems], object)
@@ -83,10 +86,6 @@ def same_scenes(frames: pd.DataFrame) -> Iterator[tuple[Whole, Whole]]:
         one, other = (x.assign(nth=x.groupby(key).cumcount()) for x in (one, other))
         pairs = one[[*key, "nth", "row"]].merge(other[[*key, "nth", "row"]], on=[*key, "nth"])
         yield pairs["row_x"].to_numpy(), pairs["row_y"].to_numpy()
-
-
-def _several(frames: pd.DataFrame) -> bool:
-    return frames["sensor"].nunique() > 1
 
 
 def joined(clips: Whole, pairs: list[tuple[Whole, Whole]]) -> Whole:
