@@ -4,7 +4,8 @@ import click
 
 from ._judging import clip_option
 from ._options import repeated, storage_option
-from ._tables import WHERE, file_option, overwrite_option, print_table, save_table
+from ._printing import count
+from ._tables import WHERE, overwrite_option, print_table, save_table
 from ._values import assignments, items, literal, number, parsed
 
 OF_CLIPS = ["file", "frames", "duration", "median", "worst", "worst_source_frame", "worst_code"]
@@ -16,7 +17,19 @@ def _length(text: str) -> dict[str, Any]:
 
 @click.command("export")
 @click.argument("store")
-@file_option
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE|DIR",
+    help="Save to a .csv, .parquet or .nc file or URL, or with --format to a new folder.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(["yolo", "coco", "cvat"]),
+    help="Write the frames themselves, with their labels in this format.",
+)
+@click.option("--frames", metavar="TABLE", help="With --format: the frames that this CSV lists.")
+@click.option("--bits", type=click.Choice([8]), help="With --format: stretch frames to 8 bits.")
 @repeated("--variable", "variables", parse=items, metavar="NAME[,NAME]", help="Keep only these.")
 @click.option("--hardest", type=int, metavar="K", help="Only the K hardest frames.")
 @click.option("--easiest", type=int, metavar="K", help="Only the K easiest frames.")
@@ -45,6 +58,9 @@ def _length(text: str) -> dict[str, Any]:
 def command(
     store: str,
     output: str | None,
+    format: str | None,
+    frames: str | None,
+    bits: int | None,
     variables: list[str] | None,
     overwrite: bool,
     storage_options: dict[str, object] | None,
@@ -58,6 +74,7 @@ def command(
 ) -> None:
     """Save a store, a choice of its frames, or a table of its stretches or clips.
 
+    With --format, the frames are saved as pictures with their labels, and stretches as clips too.
     Without -o, the table of stretches or clips is printed.
     """
     import atrxr
@@ -70,7 +87,11 @@ def command(
     is_table = clips or "stretches" in choices
     if (length and "stretches" not in choices) or (is_table and gap is not None):
         raise ValueError("--length is for --stretches, and --gap for a choice of single frames")
-    if not (output or is_table):
+    if (frames or bits) and not format:
+        raise ValueError("--frames and --bits are for pictures; give --format too")
+    if frames and choices:
+        raise ValueError(f"give either --frames or --{choices[0]}")
+    if not output and (format or not is_table):
         raise click.UsageError("Missing option '-o' / '--output'.")
 
     results = atrxr.store.open_finished(store, storage_options)
@@ -84,7 +105,11 @@ def command(
     for name in choices:
         choose = getattr(atrxr.video if is_table else atrxr, name)
         results = choose(results, **{k: v for k, v in given.items() if v is not None}, **at or {})
-    if output:
+    if output and format:
+        how = {"format": format, "stack": store, "bits": bits, "storage_options": storage_options}
+        written = atrxr.export(frames or results, output, variables, **how)
+        click.echo(f"Wrote {count(written, 'frame')} to {output}")
+    elif output:
         save_table(results, output, overwrite, storage_options, variables)
     else:
         _print(results, variables or (OF_CLIPS if clips else [*WHERE, "score"]))

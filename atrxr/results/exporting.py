@@ -1,4 +1,4 @@
-"""Results as CSV, Parquet or NetCDF files."""
+"""Results as CSV, Parquet or NetCDF files, or their frames as a data set."""
 
 import math
 import os
@@ -22,7 +22,7 @@ from ..io.files import redact
 from ..io.urls import file_name
 from ..scoring.forecast import DETECTIONS
 from .loading import as_results, frames_that_exist, number_runs
-from .saving import new_file
+from .saving import FORMULA, new_file
 
 MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
@@ -33,7 +33,6 @@ OF_FRAMES = (
 )  # fmt: skip
 """What a table shows of an evaluation, whose other variables have no dimensions in common."""
 ANCHORS = (*anchors.OPENED.values(), *anchors.GUARDS.values(), anchors.RECORD)
-FORMULA = re.compile(r"[=+\-@\t\r\n]|\s+[=+\-@]")
 QUOTED = re.compile(r'[,"\r\n]')
 
 
@@ -49,10 +48,13 @@ def export(
     path: PathLike,
     variables: Iterable[str] | None = None,
     *,
+    format: str | None = None,
+    stack: Results | None = None,
+    bits: int | None = None,
     overwrite: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> int:
-    """Save results in the format that the suffix names: .csv, .parquet or .nc.
+    """Save results as .csv, .parquet or .nc, or with `format` their frames and labels as a folder.
 
     A table has a row for each combination of the dimensions, less the frames that a sensor does not
     have and empty target slots.
@@ -63,19 +65,29 @@ def export(
     ----------
     scores
         A Dataset, a DataArray, the path of a finished store, or a table as from `video.clips`.
+        With `format`, also a stack, or a saved table of frames or stretches.
     path
         The file to write, as a path or an fsspec URL. It appears only once it is whole.
+        With `format`, a new or empty folder.
     variables
         Those to keep. By default all, but in a table of an evaluation those of each frame.
+    format : {"yolo", "coco", "cvat"}, optional
+        Write each frame as a picture, with its labels in this format and a `manifest.csv`.
+        Stretches become lossless clips too, and a column `split` makes a folder for each.
+    stack
+        Where to find the frames: a stack, or the store or scores that a table was made from.
+        By default they are read from the files that `scores` name.
+    bits
+        8 stretches each deeper frame to 8 bits. By default pixels are exact.
     overwrite
-        Replace a file at `path`.
+        Replace a file at `path`. A folder is never replaced.
     storage_options
         Passed to fsspec for the store and the file.
 
     Returns
     -------
     int
-        The number of rows; 0 for NetCDF.
+        The number of rows or pictures; 0 for NetCDF.
 
     Examples
     --------
@@ -88,6 +100,12 @@ def export(
     1,1.5
     4,3.0
     """
+    if format is not None:
+        from .datasets.writing import write_dataset
+
+        return write_dataset(scores, path, variables, format, stack, bits, storage_options)
+    if stack is not None or bits is not None:
+        raise ValueError("stack and bits are for frames; give format too, such as 'yolo'")
     suffix = format_of(path)
     scores = scores.to_xarray() if isinstance(scores, pd.DataFrame) else scores
     ds = as_results(scores, variables, storage_options)

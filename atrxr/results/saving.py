@@ -1,14 +1,20 @@
-"""Saving one file, at a path or a URL, so that it appears only when it is whole."""
+"""Saving a file or a folder so that it appears only when it is whole."""
 
 import os
+import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..core.types import PathLike, StorageOptions
 from ..io.files import redact
 from ..io.urls import file_name, file_system, is_url, own_path
+
+FORMULA = re.compile(r"[=+\-@\t\r\n]|\s+[=+\-@]")
+"""How text starts that a spreadsheet would compute."""
+PARTIAL = ".partial"
 
 
 @contextmanager
@@ -39,6 +45,39 @@ def new_file(
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def free_folder(path: PathLike) -> Path:
+    """Refuse a name that is anything but a new or an empty folder on this machine."""
+    name = os.fspath(path).removeprefix("file://")
+    if is_url(name):
+        raise ValueError(f"cannot write a folder to {redact(name)}; write it here, and upload it")
+    target = Path(name).expanduser().absolute()
+    if (target / PARTIAL).exists():
+        raise FileExistsError(
+            f"an export to {name} is running or was cut short; see {PARTIAL} in it"
+        )
+    if os.path.lexists(target) and (not target.is_dir() or any(target.iterdir())):
+        raise FileExistsError(f"{name} exists; name a new or empty folder")
+    return target
+
+
+@contextmanager
+def new_folder(target: Path, last: str) -> Iterator[Path]:
+    """Yield a hidden folder, whose contents move up into `target` once they are whole."""
+    is_new = not target.exists()
+    (partial := target / PARTIAL).mkdir(parents=True)  # only one writer can make it
+    try:
+        yield partial
+        if any(each != partial for each in target.iterdir()):
+            raise FileExistsError(f"{target} has been written to meanwhile; name another folder")
+        for each in sorted(partial.iterdir(), key=lambda each: each.name == last):
+            each.rename(target / each.name)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):  # it stays if it holds anything
+                target.rmdir()
 
 
 def _uploaded(url: str, overwrite: bool, options: StorageOptions, ours: bytes) -> Iterator[Path]:

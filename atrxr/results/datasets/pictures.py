@@ -1,0 +1,81 @@
+"""Pixels as files, without loss: a frame as PNG or TIFF, and a run of frames as FFV1 or TIFF."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import tifffile
+
+from ...io.model import Array, native_type
+
+VIDEO_LAYOUTS = {"uint8": "gray", "uint16": "gray16le"}
+"""The types that PNG and FFV1 hold."""
+PERCENTILES = 0.01, 99.99  # that become 0 and 255; a small hot target is not lost among the rest
+RATE = 25  # frames a second, where there are no times
+
+
+def save_picture(pixels: Array, stem: Path, bits: int | None) -> dict[str, object]:
+    """Save a frame, and return what the manifest says of it."""
+    pixels = pixels.astype(native_type(pixels.dtype), copy=False)
+    if np.ma.is_masked(pixels):
+        pixels = np.ma.filled(pixels.astype(np.result_type(pixels.dtype, "float32")), np.nan)
+    pixels, levels = np.ascontiguousarray(pixels), {}
+    if bits:
+        pixels, levels["black"], levels["white"] = _in_8_bits(pixels)
+    if pixels.dtype.name in VIDEO_LAYOUTS:
+        quickly = {"strategy": imagecodecs.PNG.STRATEGY.RLE, "filter": imagecodecs.PNG.FILTER.UP}
+        path = stem.with_suffix(".png")
+        path.write_bytes(imagecodecs.png_encode(pixels, level=1, **quickly))
+    else:
+        tifffile.imwrite(path := stem.with_suffix(".tif"), pixels, photometric="minisblack")
+    height, width = pixels.shape
+    return {
+        "name": path.name,
+        "height": height,
+        "width": width,
+        "dtype": pixels.dtype.name,
+    } | levels
+
+
+def _in_8_bits(pixels: Array) -> tuple[Array, float, float]:
+    """Return the stretched frame, and the levels that became 0 and 255. No data becomes 0."""
+    if pixels.dtype == np.uint8:
+        return pixels, 0, 255
+    if not (known := pixels[is_known := np.isfinite(pixels)]).size:
+        return np.zeros(pixels.shape, np.uint8), np.nan, np.nan
+    black, white = map(float, np.percentile(known, PERCENTILES, method="nearest"))
+    if black == white:
+        black, white = float(known.min()), float(known.max())
+    levels = (np.where(is_known, pixels, black) - np.float64(black)) * 255 / (white - black or 1)
+    return np.rint(levels.clip(0, 255)).astype(np.uint8), black, white
+
+
+def save_clip(pictures: Sequence[Path], times: Array, stem: Path, is_uniform: bool) -> Path:
+    """Join saved pictures into a video, or into a TIFF's pages if FFV1 cannot hold them."""
+    frames = (imagecodecs.imread(path, codec=path.suffix[1:]) for path in pictures)
+    if not is_uniform or pictures[0].suffix != ".png":
+        with tifffile.TiffWriter(path := stem.with_suffix(".tif"), bigtiff=True) as pages:
+            for pixels in frames:
+                pages.write(pixels, photometric="minisblack", metadata=None)
+        return path
+    import av
+
+    stamps = np.rint((times - times[0]) * 1000)
+    if not (times.size > 1 and (np.diff(stamps) > 0).all()):
+        stamps = np.arange(times.size) * 1000 / RATE
+    rate = 1000 * (stamps.size - 1) / stamps[-1] if stamps[-1] else RATE
+    with av.open(path := stem.with_suffix(".mkv"), "w") as container:
+        stream = container.add_stream("ffv1", Fraction(rate).limit_denominator(1001))
+        stream.codec_context.time_base = Fraction(1, 1000)
+        stream.codec_context.color_range = av.video.reformatter.ColorRange.JPEG
+        for stamp, pixels in zip(stamps, frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, VIDEO_LAYOUTS[pixels.dtype.name])
+            if not stamp:
+                stream.height, stream.width = pixels.shape
+                stream.pix_fmt = frame.format.name
+            frame.pts, frame.time_base = int(stamp), stream.codec_context.time_base
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
