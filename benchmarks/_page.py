@@ -26,6 +26,7 @@ AREAS = [
     "reading",
     "scale",
     "results",
+    "exporting",
     "reviewing",
 ]
 HEADING = """# Benchmarks

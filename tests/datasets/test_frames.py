@@ -26,7 +26,11 @@ def test_each_sensor_keeps_its_type_size_and_polarity(tmp_path):
     write_pngs(tmp_path / "a", deep), write_pngs(tmp_path / "b", [*small, *large])
     stack = atrxr.open_stack({"a": tmp_path / "a", "b": tmp_path / "b"}, black_hot=True, scales=3)
     arrays = atrxr.open_stack({"a": deep, "b": [small, large]})
-    for name, given in {"stack": stack, "scores": atrxr.score(stack, "m2"), "arrays": arrays}.items():
+    for name, given in {
+        "stack": stack,
+        "scores": atrxr.score(stack, "m2"),
+        "arrays": arrays,
+    }.items():
         atrxr.export(given, tmp_path / name, format="coco")
         assert_same(pictures(tmp_path / name), [*deep, *small, *large])
     with pytest.raises(ValueError, match="without black_hot"):
@@ -44,7 +48,7 @@ def test_channels_and_changed_stacks(tmp_path):
 
 
 def test_a_residual_gives_the_frames_themselves(tmp_path):
-    write_video(tmp_path / "clip.mp4", noise(8, shape=(48, 64)))
+    write_video(tmp_path / "clip.mp4", noise(10, shape=(48, 64)))
     residual = atrxr.video.residual(atrxr.open_stack(tmp_path / "clip.mp4", scales=3))
     for name, given in {"stack": residual, "scores": atrxr.score(residual, "m2")}.items():
         atrxr.export(given, tmp_path / name, format="coco")
@@ -160,7 +164,9 @@ def test_nothing_is_overwritten_and_nothing_is_left_half_done(tmp_path, monkeypa
 
 def test_the_command_with_each_way_of_choosing(run, tmp_path):
     path = write_video(tmp_path / "clip.mp4", noise(12), stamps=range(0, 24, 2))
-    (tmp_path / "boxes.csv").write_text("frame,x,y,w,h\n" + "".join(f"{i},{i},2,4,4\n" for i in range(12)))
+    (tmp_path / "boxes.csv").write_text(
+        "frame,x,y,w,h\n" + "".join(f"{i},{i},2,4,4\n" for i in range(12))
+    )
     run("score", "clip.mp4", "-o", "s.zarr", "--targets", "boxes.csv", "--metric", "m2")
     run("export", "s.zarr", "-o", "saved.csv", "--hardest", 3, "--at", "scale=5")
     ways = {"all": (12,), "saved": (3, "--frames", "saved.csv"), "hard": (2, "--hardest", 2)}

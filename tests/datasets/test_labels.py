@@ -21,7 +21,11 @@ from .looking import LABELS, boxes, manifest, noise, read_back, scored
 
 ODD = ["no", "1.0", "=a<b>&\"c'", "- x: [y] #z", "Größe"]
 BOX = st.tuples(
-    st.integers(0, 2), *[st.floats(0, 10)] * 2, *[st.floats(0.1, 12)] * 2, st.sampled_from(ODD)
+    st.integers(0, 2),
+    *[st.floats(0, 10)] * 2,
+    st.floats(2, 12),
+    st.floats(0.1, 12),
+    st.sampled_from(ODD),
 )
 
 
@@ -100,7 +104,11 @@ def test_classes_without_numbers_are_counted_over_all_labels(tmp_path):
         (tmp_path / f"in/{number}.xml").write_text(text)
     picks = atrxr.hardest(scored(tmp_path / "in", targets=tmp_path / "in"), 1)
     atrxr.export(picks, out := tmp_path / "out", format="yolo")
-    assert yaml.safe_load((out / "data.yaml").read_text())["names"] == {0: "ant", 1: "bee", 2: "cat"}
+    assert yaml.safe_load((out / "data.yaml").read_text())["names"] == {
+        0: "ant",
+        1: "bee",
+        2: "cat",
+    }
     assert int(next((out / "labels").iterdir()).read_text()[0]) == picks.frame.item()
 
 

@@ -186,7 +186,7 @@ def _save_xml(path: Path, meta: Element, elements: Iterable[Element]) -> None:
 
 
 def _numbers(classes: Table) -> dict[str, int]:
-    return {name: number for number, name in reversed([*classes.items()])}
+    return {name: number for number, name in classes.items()}
 
 
 def _with_classes(boxes: Iterable[Box], classes: Table) -> Iterator[Box]:

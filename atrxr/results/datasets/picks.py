@@ -58,7 +58,7 @@ def of_results(
         raise ValueError("the results have no sensor and frame, so there are no frames to export")
     dims = list(dict.fromkeys(dim for key in KEYS for dim in ds[key].dims))
     if is_stack(given):
-        ds = ds.drop_vars(["scale", "status"], errors="ignore")
+        ds = ds.drop_vars([*ds.data_vars, "scale", "status"], errors="ignore")
     wide = [name for name, v in ds.variables.items() if not {*v.dims} <= {*dims, "scale"}]
     ds = at_labels(ds.drop_vars(wide), {}) if ds.data_vars else ds.drop_vars(wide)
     exists = frames_that_exist(ds).variable.set_dims({dim: ds.sizes[dim] for dim in dims})
@@ -115,14 +115,13 @@ def chosen_from(given: Results | pd.DataFrame) -> Results:
 
 
 def scores_at(ds: xr.Dataset, rows: pd.DataFrame, variables: Iterable[str] | None) -> pd.DataFrame:
-    """The scores of the rows' frames, at the rows' own scale or else the smallest."""
-    ds = ds[
-        [n for n in as_results(ds, variables).data_vars if {*ds[n].dims} - {"scale"} == {*KEYS}]
-    ]
-    at = {key: xr.Variable("row", ds.get_index(key).get_indexer(rows[key])) for key in KEYS if ds}
-    if "scale" in ds.dims:
-        scales = rows.reindex(columns=["scale"]).fillna(ds["scale"].min().item())["scale"]
+    """The scores that the rows lack, at their own scale or else the smallest."""
+    lacking = {n: v.variable for n, v in as_results(ds, variables).items() if n not in rows}
+    lacking = {n: v for n, v in lacking.items() if {*v.dims} - {"scale"} == {*KEYS}}
+    at = {key: xr.Variable("row", ds.get_index(key).get_indexer(rows[key])) for key in KEYS}
+    if any("scale" in v.dims for v in lacking.values()):
+        scales = rows.get("scale", [ds["scale"].min().item()] * len(rows))
         at["scale"] = xr.Variable("row", ds.get_index("scale").get_indexer(scales, "nearest"))
-    names = [*ds.data_vars, *{"scale"} & {*ds.dims}]
-    found = {n: ds.variables[n].compute().isel(at, missing_dims="ignore").values for n in names}
-    return pd.DataFrame(found, rows.index)
+        lacking = {"scale": ds.variables["scale"].to_base_variable(), **lacking}
+    found = xr.Dataset(lacking).compute().isel(at, missing_dims="ignore").variables
+    return pd.DataFrame({n: found[n].values for n in lacking if n not in rows}, rows.index)

@@ -61,6 +61,7 @@ def save_clip(pictures: Sequence[Path], times: Array, stem: Path, is_uniform: bo
                 pages.write(pixels, photometric="minisblack", metadata=None)
         return path
     import av
+    from av.video.reformatter import ColorRange
 
     stamps = np.rint((times - times[0]) * 1000)
     if not (times.size > 1 and (np.diff(stamps) > 0).all()):
@@ -68,14 +69,14 @@ def save_clip(pictures: Sequence[Path], times: Array, stem: Path, is_uniform: bo
     rate = 1000 * (stamps.size - 1) / stamps[-1] if stamps[-1] else RATE
     with av.open(path := stem.with_suffix(".mkv"), "w") as container:
         stream = container.add_stream("ffv1", Fraction(rate).limit_denominator(1001))
-        stream.codec_context.time_base = Fraction(1, 1000)
-        stream.codec_context.color_range = av.video.reformatter.ColorRange.JPEG
+        coder = stream.codec_context
+        coder.time_base, coder.color_range = Fraction(1, 1000), ColorRange.JPEG
         for stamp, pixels in zip(stamps, frames, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, VIDEO_LAYOUTS[pixels.dtype.name])
             if not stamp:
-                stream.height, stream.width = pixels.shape
-                stream.pix_fmt = frame.format.name
-            frame.pts, frame.time_base = int(stamp), stream.codec_context.time_base
+                coder.height, coder.width = pixels.shape
+                coder.pix_fmt = frame.format.name
+            frame.pts, frame.time_base = int(stamp), coder.time_base
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

@@ -39,7 +39,7 @@ class Shelf:
         else:
             self.origins = Origins(given, storage_options)
             self.reading, self.ds = self.origins.reading, self.origins.results
-            for name in *ALTERATIONS, "ignore":  # the files are wanted as they are
+            for name in *ALTERATIONS, "lag", "clip", "ignore":  # the files are wanted as they are
                 self.reading.pop(name, None)
         self.sensors: list[str] = self.ds["sensor"].values.tolist()
 

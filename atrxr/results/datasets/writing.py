@@ -92,8 +92,7 @@ def _chosen(
         table = picks.of_stretches(table, shelf.ds.get_index("frame"))
     rows = shelf.located(picks.tidied(table, shelf.sensors))
     if shelf.origins:  # a table may have few scores or none
-        scores = picks.scores_at(shelf.ds, rows, variables)
-        rows = rows.join(scores.drop(columns=rows.columns, errors="ignore"))
+        rows = rows.join(picks.scores_at(shelf.ds, rows, variables))
     return shelf, rows
 
 
