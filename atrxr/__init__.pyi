@@ -28,5 +28,6 @@ from .scoring.scores import similarity_cdf as similarity_cdf
 from .splitting.checking import check_split as check_split
 from .splitting.making import split as split
 from .store import write as write
+from .viewer.viewing import view as view
 
 __version__: str

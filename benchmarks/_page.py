@@ -27,6 +27,7 @@ AREAS = [
     "scale",
     "results",
     "exporting",
+    "viewing",
     "reviewing",
 ]
 HEADING = """# Benchmarks

@@ -6,6 +6,7 @@ then its packet's number, timestamp, position and size, by which the landing of 
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from itertools import chain, islice
 from typing import Any
 
@@ -29,6 +30,8 @@ PACKET = np.dtype(
 START = (0, 0, NONE, NONE, NONE)  # the entry that means decoding from the top of the file
 NO_VIDEO = "tty", "bin", "fits", "tiff_pipe", "pgm_pipe"  # FFmpeg would draw, rescale or cut these
 REORDER_LIMIT = 32  # no frame is shown further than this from its packet
+THREADS = ContextVar("threads", default=1)
+"""Those of one decoder; 0 is one for each core. Several help only if one frame is awaited."""
 
 # Cameras write titles in any encoding, which PyAV refuses by default before version 19.
 ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
@@ -110,7 +113,9 @@ def _open(file: File, track: int) -> Iterator[VideoStream]:
             raise ValueError("it is no video, nor named as another kind of file with frames")
         if (context := tracks[track].codec_context) is None:
             raise ValueError("FFmpeg has no decoder for its video")
-        context.thread_count = 1
+        context.thread_count = THREADS.get()
+        if context.thread_count != 1:
+            context.thread_type = "AUTO"
         if container.format.name == "hevc":  # nothing else shows that a raw stream was cut short
             context.options = {"err_detect": "explode"}
         yield tracks[track]

@@ -76,7 +76,7 @@ def with_targets(
     checksum = {"long_name": "checksum of the frame's labels", "units": "1"}
     digest = (_digest(slots) - _digest(ignored)).view("i8")
     stack = stack.assign_coords(target_digest=(FRAMES, digest, checksum))
-    stack = _with_notes(stack, labels)
+    stack = with_notes(stack, labels)
     unmatched += sum(each.unmatched for each in labels)
     if sequences := {name for each in labels for name in each.sequences}:
         stack = stack.assign_attrs(sequences_labelled="/".join(sorted(sequences)))
@@ -191,7 +191,7 @@ def _exact(slots: Slots, prefix: str, whose: str) -> dict[str, xr.Variable]:
     }
 
 
-def _with_notes(stack: xr.Dataset, labels: list[Labels]) -> xr.Dataset:
+def with_notes(stack: xr.Dataset, labels: list[Labels]) -> xr.Dataset:
     """Keep the ids and numbers by which detections find their frames in any selection."""
     notes = {}
     for name, (column, fill, dtype, long_name) in NOTES.items():
