@@ -86,9 +86,7 @@ def summarize(
 
 
 def overall(result: xr.Dataset) -> xr.Dataset:
-    """A result's figures over all its frames, by its own draws."""
-    if not groups_in(result):
-        return result
+    """The figures over all the frames that a result has now, by its own draws."""
     whole = summarize(result, resamples=result.attrs["resamples"], seed=result.attrs["seed"])
     return whole.assign(result[result.keys() & OF_RUNS].data_vars)
 

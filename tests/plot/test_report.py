@@ -198,3 +198,12 @@ def test_scores_in_words():
     assert in_words("difficulty", 0.16) == "about 1 false alarm before the target"
     assert in_words("m1", 0.25) == "4 target-like regions"
     assert in_words("difficulty", np.nan) == in_words("clutter", 3) == ""
+
+
+def test_a_selection_of_an_evaluation_has_its_own_figures(tmp_path):
+    boxes = spot_clips(tmp_path, 1)
+    ds = atrxr.open_stack(tmp_path / "*.npy", targets=boxes)
+    result = atrxr.evaluate(ds, boxes[:3].assign(score=0.9), resamples=0)
+    assert "finds 50% of 2 targets" in page(
+        result.isel(sensor=0, frame=[2, 3]), tmp_path / "a.html"
+    )

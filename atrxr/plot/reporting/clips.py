@@ -157,7 +157,7 @@ def timeline(tracks: Sequence[Track]) -> Iterator[Markup]:
     if any(v.size > (DOTS if t.are_stills else POINTS) for t, v in zip(tracks, known, strict=True)):
         remarks.append("The line is the median of neighbouring frames, and the band their range.")
     if (most := max(len(track.clips) for track in tracks)) > NAMED:
-        remarks.append(f"Of {counted(most, 'clip')}, only the hardest are named.")
+        remarks.append(f"Of {counted(most, 'clip')}, only the hardest are named (red dots).")
     yield note(" ".join(remarks))
 
 

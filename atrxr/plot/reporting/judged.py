@@ -38,7 +38,13 @@ def sections(
     result = result.copy()
     for name in small:
         result.variables[name].load()
-    by, whole = by or "error", overall(result)
+    by, whole = by or "error", result
+    is_selection = "sensor" not in result["recall"].dims or (
+        result["hits"].count("frame").max() < result["frames"].max()
+    )
+    if is_selection or groups_in(result):  # a selection still has the figures of all frames
+        whole = overall(result)
+    grouped = [result] if groups_in(result) and not is_selection else []
     if by not in ("error", "misses", "false_alarms"):
         raise ValueError(f"by must be 'error', 'misses' or 'false_alarms' here; got {by!r}")
     if not clip and (named := settings(result)["clip"]) in result.coords and named != "frame":
@@ -55,14 +61,14 @@ def sections(
         message = f"Only the first {MAX_TRACKS} detectors and sensors have timelines and pictures."
         yield tag("p", message, class_="warning")
 
-    method, *blocks = blocks_of(whole, *[result] * bool(groups_in(result)))
+    method, *blocks = blocks_of(whole, *grouped)
     yield tag("h2", "Figures")
     yield note(*(f"{line} " for line in str(method).split("\n")))
     yield note(GLOSS + AP * bool("mean_ap" in whole and whole["mean_ap"].notnull().any()))
     yield tag("div", *_set(blocks[:MAX_BLOCKS]), class_="tables")
     if len(blocks) > MAX_BLOCKS:
         yield note("There are more; atrxr.evaluation.table has them all.")
-    yield from _curves(whole, result)
+    yield from _curves(whole, result, *grouped)
     yield from (tag("h2", "Where it fails"), *_worst(result))
     yield from (note(meaning(result[by])), *timeline([*tracks.values()]))
     crops, count = min(12, MAX_CROPS // (2 * len(tracks))), min(2, MAX_FRAMES // len(tracks))
@@ -90,10 +96,12 @@ def _set(blocks: Iterable[Block]) -> Iterator[Markup]:
             yield table(block[0], block[1:])
 
 
-def _curves(whole: xr.Dataset, result: xr.Dataset) -> Iterator[Markup]:
+def _curves(
+    whole: xr.Dataset, result: xr.Dataset, grouped: xr.Dataset | None = None
+) -> Iterator[Markup]:
     panels = [partial(precision_recall, whole), partial(roc_curves, whole)]
     with suppress(ValueError):  # there are no targets to group
-        grouped = result if groups_in(result) else summarize(result, "size", resamples=0)
+        grouped = grouped or summarize(result, "size", resamples=0)
         panels += [partial(recall_against, grouped)] * (grouped.sizes[groups_in(grouped)[0]] <= 40)
     drawing = Figure(figsize=(11, 3.7), layout="constrained")
     yield tag("h2", "Curves")

@@ -13,8 +13,8 @@ MEANINGS = {
     "wrong, weighed by their scores, from 0 (all surely found, no false alarm) to 1.",
     "m1": "m1 is 1 over the number of regions that look like a target: 1 is a lone candidate, and "
     "0.1 is ten of them, so lower is harder.",
-    "m2": "m2 says how far the most target-like region stands out from the next best ones: near 1 "
-    "it is alone, and at 0.2 they are 80% as target-like, so lower is harder.",
+    "m2": "m2 says how far the most target-like region stands out from the bulk of them: near 1 "
+    "it is far ahead, and at 0.2 they are up to 80% as target-like, so lower is harder.",
     "m3": "m3 says by how much the few most target-like regions top the others, in contrast and "
     "edge strength as parts of the gray range, so lower is harder.",
 }
@@ -44,7 +44,7 @@ def in_words(name: str, value: float) -> str:
     if name == "m1" and value > 0:
         return counted(round(1 / value), "target-like region")
     if name == "m2":
-        return f"the next regions are {1 - value:.0%} as target-like as the best"
+        return f"the bulk of the regions are up to {1 - value:.0%} as target-like as the best"
     return ""
 
 
