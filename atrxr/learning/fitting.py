@@ -159,9 +159,9 @@ def _fit_sensor(
 
     training = Training(made, outcomes, clips, folds, seed)
     scale, difficulty = training.difficulty()
-    outlooks = training.outlooks(difficulty)
-    risk = training.risk(outlooks)
-    errors, expected, lean = training.errors(training.reviews(outlooks))
+    reckoned = training.outlooks(difficulty)
+    risk = training.risk(reckoned)
+    errors, expected, lean = training.errors(training.reviews(reckoned))
 
     are_runs = bool(result.clips_are_runs.item())
     resampling = Resampling.of(clips, skill.RESAMPLES, seed, are_runs=are_runs)

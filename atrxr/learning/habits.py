@@ -34,6 +34,7 @@ MOST_MODELLED = 500  # detections in a frame; any further ones are as likely tru
 TALLY = 8
 DETECTION_FEATURES = 5 + RIVALRY + COMMONEST + TALLY + BOX_FEATURES
 SCORE_FEATURE = 0
+"""Among a detection's features: the log odds of its score, which the score itself follows."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from ..metrics import METRICS
 from ..results.saving import new_file
 from . import scene, serving, skill, supplying
 from .envelope import Envelope
-from .plain import Data, numbers
+from .plain import Data
 from .predictor import Predictor
 
 NAME, FORMAT = "atrxr model", 1
@@ -69,7 +69,7 @@ class Model:
         for sensor, own in self.predictors.items():
             fitted = f"{own.doubt.frames:,.0f} frames, threshold {own.habits.threshold:.3g}"
             lines.append(printable(f"{sensor} ({fitted}). Spearman's rho on clips left out (95%):"))
-            lines += skill.in_words(self.skill.xs(sensor))
+            lines += skill.in_words(self.skill.xs(sensor), own.doubt.clips)
         return "\n".join(lines + (["", repr(self.envelope)] if self.envelope else []))
 
     def predict(
@@ -142,8 +142,8 @@ class Model:
 
         `outputs` are those of `predict` with detections, or a store or a selection of them. Each
         figure has `_low` and `_high`, which hold the measured one 19 times in 20 if the frames are
-        like those of the fit. `clip` is as for `fit`; by default each video is a clip, and stills
-        are taken to come in clips as long as those of the fit.
+        like those of the fit. `clip` is as for `fit`, and by default the coordinate that was named
+        there. Without one each video is a clip, and stills come in clips as long as the fit's.
         """
         if not (isinstance(outputs, xr.Dataset) and {*serving.FROM_DETECTIONS} <= {*outputs}):
             raise ValueError("estimate takes what predict(stack, detections) gives")
@@ -151,6 +151,8 @@ class Model:
         outputs = outputs.expand_dims([dim for dim in FRAME_DIMS if dim not in outputs.dims])
         if swept := {*outputs.unfamiliar.dims} - {*FRAME_DIMS}:
             raise ValueError(f"the outputs sweep {swept.pop()}; select one value of it")
+        if clip is None and self.about["clip"] in outputs.coords:
+            clip = self.about["clip"]
         if clip is not None:
             given = look_up(outputs, clip, FRAME_DIMS, "clip").variable
             outputs = outputs.assign_coords(clip=given.set_dims(outputs.unfamiliar.sizes))
@@ -198,7 +200,7 @@ class Model:
         return {
             "revisions": _revisions(),
             "about": self.about,
-            "skill": self.skill.reset_index().to_dict("list"),
+            "skill": self.skill.reset_index().replace({np.nan: None}).to_dict("list"),
             "sensors": {name: each.to_data() for name, each in self.predictors.items()},
             "envelope": self.envelope and self.envelope.to_dict(),
         }
@@ -250,9 +252,8 @@ def as_loaded(model: Model) -> Model:
 
 def _from_data(data: Data) -> Model:
     predictors = {name: Predictor.from_data(each) for name, each in data["sensors"].items()}
-    for figure in skill.FIGURES:
-        numbers(data["skill"], figure, 6 * len(predictors))
     table = pd.DataFrame(data["skill"]).set_index(skill.INDEX)[[*skill.FIGURES, "verdict"]]
+    table = table.astype(dict.fromkeys(skill.FIGURES, float))
     envelope = data["envelope"] and Envelope.from_dict(data["envelope"])
     about = {key: str(data["about"][key]) for key in ("detector", "clip", "rule")}
     return Model(predictors, table, envelope or None, about)

@@ -22,7 +22,9 @@ Stages: TypeAlias = Mapping[str, Callable[[NDArray[np.floating]], Floats]]
 TARGETS, FOUND, FALSE, STRAY, SHARE, DIFFICULTY = range(6)
 """In a frame's outlook: the sums of its spots' outputs and of its tiles', and two more."""
 OUTLOOK = 7 + WHOLE_FEATURES + SPOT_FEATURES + 3
-HITS, ALARMS, LOW, UNCERTAINTY = 0, 1, 2, 4
+OF_DETECTOR = [FOUND, FALSE, STRAY, SHARE, OUTLOOK - 2, OUTLOOK - 1, OUTLOOK]
+"""In an outlook `with_reckoning`: what was learnt from the detector, and not from the labels."""
+ALARMS, LOW, UNCERTAINTY = 1, 2, 4
 """In a frame's review: what its detections' chances add up to, and the detector's own doubt."""
 REVIEW = 4 + TALLY + 2 + CHANGE + DETECTION_FEATURES + OUTLOOK
 TRUST = 0.8  # in a plain reckoning; a further model learns what that leaves

@@ -16,6 +16,8 @@ from .predictor import Doubt
 RESAMPLES = 400
 INDEX = ["sensor", "outcome", "predictor"]
 FIGURES = ["rho", "low", "high"]
+CONSTANT = "undefined, since it is the same in all frames"
+FEW_CLIPS = 8
 OUTCOMES = {"error": "A frame's error, by risk", "count": "Its count of errors, by those expected"}
 
 
@@ -38,6 +40,9 @@ def compared(
     rhos = {name: np.nan_to_num(rho) for name, rho in rhos.items()}  # a constant foretells nothing
     rows = []
     for name, rho in rhos.items():
+        if not (np.ptp(predictors[name]) and np.ptp(values)):
+            rows.append(Row(outcome, name, np.nan, np.nan, np.nan, CONSTANT))
+            continue
         low, high = np.tanh(resampling.estimate(np.arctanh(rho * (1 - 1e-9)), sizes).interval())
         if name == "model":
             verdict = "" if low > 0 else "no better than chance"
@@ -49,14 +54,18 @@ def compared(
     return rows
 
 
-def in_words(skill: pd.DataFrame) -> list[str]:
+def in_words(skill: pd.DataFrame, clips: float) -> list[str]:
     """One sensor's rows."""
     lines = []
     for outcome, title in OUTCOMES.items():
         lines.append(f"  {title}:")
         for name, (rho, low, high, verdict) in skill.xs(outcome).iterrows():
-            line = f"    {name:<12}{rho:5.2f} ({low:5.2f} to {high:5.2f})  {verdict}"
-            lines.append(printable(line.rstrip()))
+            figures = "" if np.isnan(rho) else f"{rho:5.2f} ({low:5.2f} to {high:5.2f}) "
+            lines.append(printable(f"    {name:<12}{figures} {verdict}".rstrip()))
+    if clips < FEW_CLIPS:
+        lines.append(
+            "  So few clips can prove little. More clips would help more than more frames."
+        )
     return lines
 
 

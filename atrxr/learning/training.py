@@ -29,6 +29,8 @@ from .plain import Bounded, Floats, Linear
 from .predictor import (
     ALARMS,
     LOW,
+    OF_DETECTOR,
+    OUTLOOK,
     TARGETS,
     TRUST,
     Stage,
@@ -44,6 +46,7 @@ from .predictor import (
 )
 
 SITE_ROWS, TRUTH_ROWS = {"spots": 20_000, "tiles": 50_000}, 20_000
+LEAST_GAIN = 0.05  # so that a model without skill still ranks the frames
 FEWEST_SUPPORTED = 100  # detections with neighbouring frames
 RISK_MIXES = np.array([[0.75, 0.25, 0], [0.25, 0.75, 0], [0, 0, 1]])
 ERRORS_MIXES = np.array([[0.2, 0.8, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
@@ -91,27 +94,37 @@ class Training:
         return DEFAULT_SCALES[best], values[:, best]
 
     def outlooks(self, difficulty: Floats) -> Floats:
-        """Fit the models of spots and tiles."""
+        """Fit the models of spots and tiles. Returns each frame's outlook, `with_reckoning`."""
         for name, rows_wanted in SITE_ROWS.items():
             features = [getattr(each.seen.scene, name) for each in self.examples]
             outputs = [getattr(each, name) for each in self.examples]
             if not any(map(len, features)):  # blank frames have no spots
-                features[0], outputs[0] = (
-                    np.zeros((1, *x[0].shape[1:])) for x in (features, outputs)
-                )
+                features[0] = np.zeros((1, *features[0].shape[1:]))
+                outputs[0] = np.zeros((1, *outputs[0].shape[1:]))
             interest = np.concatenate(outputs).reshape(sum(map(len, outputs)), -1).sum(axis=1)
             rows = sampled(features, outputs, self.folds, interest, rows_wanted, self.seed)
             self._add(name, forest(rows, self.count, self.seed))
         frames = zip(self.folds, self.examples, difficulty, strict=True)
-        return np.array([outlook(self.without[k], each.seen.scene, d) for k, each, d in frames])
-
-    def risk(self, outlooks: Floats) -> Floats:
-        """Fit the models of a frame's error. Returns their blend on clips left out."""
-        error, targets = self.outcomes.error, self.outcomes.hits + self.outcomes.misses
+        outlooks = np.array([outlook(self.without[k], one.seen.scene, d) for k, one, d in frames])
+        targets = self.outcomes.hits + self.outcomes.misses
         others = (self.folds != fold for fold in range(self.count))
         lines = [slope(outlooks[kept, TARGETS], targets[kept]) for kept in others]
         self._add("targets", Fitted(lines, slope(outlooks[:, TARGETS], targets)))
-        reckoned = self._held_out(with_reckoning, outlooks)
+        return self._without_echo(self._held_out(with_reckoning, outlooks))
+
+    def _without_echo(self, reckoned: Floats) -> Floats:
+        """Blank what spots and tiles say of the detector, if it runs against its errors.
+
+        Then they know only the other folds' mean, which is low just where a fold's own is high.
+        Later stages would turn that round, and seem skilful on the very clips that were left out.
+        """
+        if not slope(reckoned[:, -1], rankdata(self.outcomes.error)).weights.any():
+            reckoned[:, OF_DETECTOR] = reckoned[:, OF_DETECTOR].mean(axis=0)
+        return reckoned
+
+    def risk(self, reckoned: Floats) -> Floats:
+        """Fit the models of a frame's error. Returns their blend on clips left out."""
+        error = self.outcomes.error
         ranks = rankdata(error) / error.size
         self._add("rank", ridge(Rows.of(reckoned[:, -1:], ranks, self.folds), self.count, 0))
         plain = self.final["rank"](reckoned[:, -1:])
@@ -121,28 +134,22 @@ class Training:
         self._add("risk_smooth", kernel_ridge(rows, self.seed, trees.importances))
         opinions = self._levelled(self._held_out(risk_opinions, reckoned), ranks)
         weights, held_out = self._blend(opinions, error, RISK_MIXES)
-        line = slope(opinions @ weights, error)
-        self.final["risk"] = Linear(weights * line.weights, line.intercept)
-        if line.weights[0] < (least := 0.05 * error.std()):  # it still ranks the frames
-            intercept = error.mean() - least * (opinions @ weights).mean()
-            self.final["risk"] = Linear(weights * least, float(intercept))
+        blended = opinions @ weights
+        gain = max(slope(blended, error).weights[0], LEAST_GAIN * error.std())
+        self.final["risk"] = Linear(weights * gain, float(error.mean() - gain * blended.mean()))
         return held_out
 
-    def reviews(self, outlooks: Floats) -> Floats:
+    def reviews(self, reckoned: Floats) -> Floats:
         """Fit the models of a detection's being true."""
         features, outputs = map(list, zip(*map(truth, self.examples), strict=True))
-        scores = np.concatenate([each[:, SCORE_FEATURE + 1] for each in features])
-        rows = sampled(
-            features, outputs, self.folds, 4 * scores.astype(float) ** 2, TRUTH_ROWS, self.seed
-        )
-        rows, support = (
-            rows._replace(features=rows.features[:, :-SUPPORT]),
-            rows.features[:, -SUPPORT:],
-        )
+        scores = np.concatenate([each[:, SCORE_FEATURE + 1] for each in features], dtype=float)
+        rows = sampled(features, outputs, self.folds, 4 * scores**2, TRUTH_ROWS, self.seed)
+        alone, support = np.hsplit(rows.features, [-SUPPORT])
+        rows = rows._replace(features=alone)
         self._add("truth_trees", forest(rows, self.count, self.seed))
         self._add("truth_line", logistic(rows, self.count, SCORE_FEATURE))
         self._add("truth_near", self._revision(rows, support.astype(float)))
-        frames = zip(self.folds, self.examples, outlooks, strict=True)
+        frames = zip(self.folds, self.examples, reckoned[:, :OUTLOOK], strict=True)
         return np.array([review(self.without[k], each.seen.found, own) for k, each, own in frames])
 
     def _revision(self, rows: Rows, support: Floats) -> Fitted[Bounded]:

@@ -1,6 +1,7 @@
 """Fitting, predicting and saving, on frames that are the harder the noisier they are."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from distributed import Client
 from scipy.stats import spearmanr
 
 import atrxr
+from atrxr.learning.training import Training
 
 SHAPE, SIDE = (48, 64), 6
 
@@ -96,6 +98,31 @@ def test_skill_says_when_the_pixels_tell_nothing(model):
     assert blind.skill.verdict["sensor0", "error", "model"] == "no better than chance"
     assert "model is no better" in str(blind)
     assert model.skill.low["sensor0", "error", "model"] > 0.6
+
+
+def test_clips_that_differ_unseen_give_no_skill():
+    """The pixels tell nothing, and each clip is harder than the last."""
+    images, labels, _ = footage(60, 3, is_random=True)
+    scores = 0.75 - labels.frame // 20 * 0.15 + np.random.default_rng(0).normal(0, 0.05, 120)
+    ds = atrxr.open_stack(images, targets=labels)
+    model = atrxr.fit(ds, labels.assign(score=scores), threshold=0.5, clip=ds.frame // 20)
+    assert model.skill.rho["sensor0", "error", "model"] < 0.2
+    assert "So few clips" in str(model)
+
+
+def test_folds_that_know_only_the_others_mean_are_level():
+    folds, outcome = np.array([0, 0, 0, 1, 2, 2]), np.array([1.0, 2, 3, 9, 4, 6])
+    opinions = np.array([[outcome[folds != fold].mean()] * 3 for fold in folds])
+    levelled = Training([], None, folds, folds, 0)._levelled(opinions, outcome)
+    np.testing.assert_allclose(levelled[:, :2], outcome.mean())
+    np.testing.assert_array_equal(levelled[:, 2], opinions[:, 2])  # a baseline
+
+
+def test_the_clips_of_the_fit_are_those_of_an_estimate(model, out):
+    named = replace(model, about={**model.about, "clip": "shot"})
+    out = out.assign_coords(shot=out.frame // 4)
+    xr.testing.assert_equal(named.estimate(out), model.estimate(out, clip="shot"))
+    assert named.estimate(out).recall_low > model.estimate(out).recall_low
 
 
 def test_neither_labels_nor_chunks_nor_order_matter(model, out):
@@ -199,6 +226,8 @@ def test_masks_on_two_sensors_and_some_frames(tmp_path):
     np.testing.assert_allclose(
         out.expected_hits + out.expected_false_alarms, truth.hits + truth.false_alarms
     )
+    assert np.isnan(model.skill.rho["a", "count", "uncertainty"])  # masks have no scores
+    assert "uncertainty  undefined" in str(model)
     assert spearmanr(out.expected_misses[1, 1::2], truth.misses[1, 1::2]).statistic > 0.6
     np.testing.assert_allclose(model.predict(ds.sel(sensor=["b"])).risk[0], out.risk[1])
     with pytest.raises(ValueError, match="graded"):
