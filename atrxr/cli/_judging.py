@@ -105,7 +105,6 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
     from ..io.labels import detections
     from ..io.labels.settings import FixedOrigin, Reading
     from ..video.deriving import Derivation
-    from ..video.footage import FOLDER
 
     derivation, stack = Derivation.split(stack)
     if derivation != Derivation():
@@ -123,8 +122,6 @@ def open_labelled(stack: dict[str, Any], options: dict[str, Any]) -> "xr.Dataset
             raise
         del stack["box_origin"]
         ds, is_used = io.open_stack(**stack), False
-    if options.get("clip") == FOLDER and FOLDER not in ds.variables:
-        del options["clip"]  # stills are resampled by folder in any case
     ds = derivation.of(ds)
     for i in tables:
         own = ds.sel(sensor=[i]) if set(places) == set(ds.sensor.values) else ds

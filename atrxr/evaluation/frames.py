@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..io.labels import names
-from .sampling import cut_if_few, default_clips
+from .sampling import cut_if_few, default_clips, given_clips
 
 Frames: TypeAlias = int | slice | xr.DataArray | ArrayLike | Sequence[str | os.PathLike[str]] | None
 BY_CHANCE = 1e-6  # below which detections on every Nth frame alone are no accident
@@ -119,10 +119,10 @@ def clip_coords(
     ds: xr.Dataset, was_run: NDArray[np.bool_], clip: str | xr.DataArray | None
 ) -> dict[str, xr.Variable]:
     """Number the clips of each sensor, with −1 where the detector was not run."""
-    if clip is None:
+    if (clip := given_clips(ds, clip)) is None:
         given = default_clips(ds).reshape(was_run.shape)
     else:
-        given = look_up(ds, clip, FRAME_DIMS, "clip").variable.set_dims(ds.height.sizes).values
+        given = clip.variable.set_dims(ds.height.sizes).values
     numbers, are_runs = np.full(was_run.shape, -1), np.zeros(len(was_run), bool)
     for sensor, frames in enumerate(was_run):
         own = pd.factorize(given[sensor, frames], use_na_sentinel=False)[0]

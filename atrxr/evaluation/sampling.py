@@ -8,6 +8,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..core.dims import FRAME_DIMS
+from ..core.parameters import look_up
+from ..video.footage import FOLDER
+
 FEWEST_CLIPS, RUNS = 10, 20
 Item = TypeVar("Item", bound=np.generic)
 
@@ -17,6 +21,13 @@ def spread(values: NDArray[Item], count: int | None) -> NDArray[Item]:
     if count is None or count >= len(values):
         return values
     return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+
+
+def given_clips(ds: xr.Dataset, clip: str | xr.DataArray | None) -> xr.DataArray | None:
+    """What the user tells clips apart by, or None for the default, which "folder" names too."""
+    if clip is None or (isinstance(clip, str) and clip == FOLDER and FOLDER not in ds.variables):
+        return None
+    return look_up(ds, clip, FRAME_DIMS, "clip")
 
 
 def clips_of(

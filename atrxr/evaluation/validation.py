@@ -9,8 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.dims import FRAME_DIMS
-from ..core.parameters import as_json, look_up
+from ..core.parameters import as_json
 from ..core.types import Source, Swept
 from ..detect.detectors import DEFAULT_K, Detectors, as_detectors, labelled
 from ..detect.model import Detector
@@ -23,7 +22,7 @@ from .cells import in_each_cell
 from .disturbing import noisy, shifted
 from .measured import NAME, PANEL, measured_difficulty
 from .resampling import MAX_RESAMPLES, draw_clips
-from .sampling import clips_of, spread
+from .sampling import clips_of, given_clips, spread
 
 
 @in_each_cell
@@ -93,8 +92,8 @@ def validate(
         raise ValueError(
             f"validation needs {FEWEST_FRAMES} frames with targets or more; got {most}"
         )
-    if clip is not None:
-        clip = look_up(ds, clip, FRAME_DIMS, "clip").broadcast_like(ds.height)
+    if (clip := given_clips(ds, clip)) is not None:
+        clip = clip.broadcast_like(ds.height)
 
     tables = []
     for sensor in np.flatnonzero(has_target.any("frame")):
