@@ -57,11 +57,9 @@ def stretches(
     >>> from atrxr import video
     >>> values = [[0, 9, 0, 0, 6, 8, 1]]
     >>> scores = xr.DataArray(values, dims=["sensor", "frame"], attrs={"higher_is": "harder"})
-    >>> video.stretches(scores, 2, frames=2)[["first_frame", "last_frame", "score"]]
-          first_frame  last_frame  score
-    rank
-    1               4           5    7.0
-    2               0           1    4.5
+    >>> table = video.stretches(scores, 2, frames=2)
+    >>> table[["first_frame", "last_frame", "score"]].to_dict("list")
+    {'first_frame': [4, 0], 'last_frame': [5, 1], 'score': [7.0, 4.5]}
     """
     check_count("k", k)
     _check_length(seconds, frames)
