@@ -1,6 +1,7 @@
 """The errors of `video.motion` on clips filmed from HIT-UAV: python -m benchmarks._motion"""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -32,10 +33,18 @@ def with_text(frames, rng):
     return frames
 
 
-def compressed(frames, rng):
+def compressed(frames, rng, preset="medium", crf=23):
     with tempfile.TemporaryDirectory() as folder:
         noisy = (frames + rng.normal(0, 2, frames.shape)).round().clip(0, 255).astype("u1")
-        return atrxr.open_stack(encode(noisy, Path(folder, "clip.mp4"))).image[0].values
+        return (
+            atrxr.open_stack(encode(noisy, Path(folder, "clip.mp4"), preset, crf)).image[0].values
+        )
+
+
+def displacement(frame, source):
+    """How far a frame's picture lies from that which was compressed into it, by OpenCV's ECC."""
+    pair, start = (source.astype("f4"), frame.astype("f4")), np.eye(2, 3, dtype="f4")
+    return cv2.findTransformECC(*pair, start, cv2.MOTION_TRANSLATION, (3, 6, 0), None, 3)[1][:, 2]
 
 
 FLAWS = {
@@ -47,7 +56,9 @@ FLAWS = {
     "16 bits": lambda frames, rng: (7000 + frames / 4 + rng.normal(0, 1.5, frames.shape)).astype(
         "u2"
     ),
-    "H.264": compressed,
+    "H.264 at CRF 18": partial(compressed, crf=18),
+    "H.264 at CRF 23": compressed,
+    "H.264 at CRF 23, veryfast": partial(compressed, preset="veryfast"),
     "text": with_text,
     "text in H.264": lambda frames, rng: compressed(with_text(frames, rng), rng),
     "fixed pattern of 8": lambda frames, rng: frames + rng.normal(0, 8, SHAPE),
@@ -68,7 +79,8 @@ def main() -> None:
         transforms = camera(path, FRAMES, pictures[0], SHAPE)
         clips = [film(picture, transforms, SHAPE) for picture in pictures]
         for flaw, spoil in FLAWS.items():
-            found = video.motion([spoil(clip.copy(), rng) for clip in clips]).to_dataarray().values
+            spoilt = [spoil(clip.copy(), rng) for clip in clips]
+            found = video.motion(spoilt).to_dataarray().values
             errors = found.reshape(4, -1, FRAMES)[..., 1:] - true_motion(transforms, SHAPE)[:, None]
             shift, turn, zoom = np.hypot(*errors[:2]), *np.abs(errors[2:])
             print(
@@ -76,6 +88,10 @@ def main() -> None:
                 f"{np.nanpercentile(shift, 95):.3f} {np.nanmax(shift):.3f}; "
                 f"{np.nanmax(turn):.3f}; {np.nanmax(zoom):.4f}"
             )
+            if flaw.startswith("H.264"):
+                off = [list(map(displacement, *pair)) for pair in zip(spoilt, clips, strict=True)]
+                steps = np.linalg.norm(np.diff(off, axis=1), axis=2)
+                print(f"    the codec's own: {np.percentile(steps, 95):.3f}")
     stills = video.motion(aerial_frames()[np.arange(100) * 37 % len(aerial_files())]).shift_x.values
     print("unrelated frames that are given a motion:", np.flatnonzero(np.isfinite(stills)))
 

@@ -17,39 +17,57 @@ MOST = 1.0  # pixels, beyond which a gradient tells nothing
 
 
 def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -> Transform:
-    """Gauss-Newton steps. A cell counts by how well it fits, so text and targets hardly do."""
+    """Gauss-Newton steps towards the best similarity, or homography if it `bends`."""
     count = 8 if bends else 4
     centres, terms = _cells(*a.band.shape)
     along_x, along_y = terms[:, :count]
-    first, second = _inner(a.band), _inner(b.band)
-    slopes = _slopes(a.band)
+    prior = np.diag([1 / MOST**2] * 4 + [1 / USUAL_BEND**2] * (count - 4))
+    first, second, slopes = _inner(a.band), _inner(b.band), _slopes(a.band)
     for _ in range(rounds):
         back = warped(second, transform, first.shape)
         known = np.isfinite(first + back)
         own, other = np.where(known, first, 0), np.where(known, back, 0)
-        energies = _means(own * own), _means(other * other)
-        used = (energies[0] > 0) & (energies[1] > 0)
+        energy, other_energy = _means(own * own), _means(other * other)
+        used = (energy > 0) & (other_energy > 0)
         if used.sum() < count:
             break
-        gain = np.sqrt(middle(energies[0][used] / energies[1][used]))
+        gain = np.sqrt(middle(energy[used] / other_energy[used]))
         miss, gx, gy = own - gain * other, slopes[0] * known, slopes[1] * known
         pairs = (gx, gx), (gx, gy), (gy, gy), (gx, miss), (gy, miss), (miss, miss)
-        xx, xy, yy, ex, ey, ee = (_means(p * q).astype(float) for p, q in pairs)
-        fixed = deviation(a.grain + gain * b.grain) ** 2 - deviation(a.grain - gain * b.grain) ** 2
-        held = _hold_of_pattern(a.shrink, moved(transform, centres) - centres)
-        ex, ey = (ex, ey) + held * _means(known.astype("f4")) * max(fixed / 4, 0)
-        usual = middle(ee[used]) + 1e-12
-        signal = np.maximum(1 - (ee + usual) / 4 / (energies[0] + 1e-12), 0)
+        xx, xy, yy, ex, ey, misfit = (_means(p * q).astype(float) for p, q in pairs)
+
+        pattern = _fixed_variance(a.grain, gain * b.grain) * _means(known.astype("f4"))
+        ex, ey = (ex, ey) + pattern * _hold_of_pattern(
+            a.shrink, moved(transform, centres) - centres
+        )
         at_rest = _means(np.square(a.band - gain * b.band) * known)
-        weights = SAMPLES * signal**2 / (ee + usual) * (ee < 2 * at_rest + usual)
-        weights /= 1 + (ee / (4 * usual + energies[0] / 20)) ** 2
+        weights = _weights(misfit, float(middle(misfit[used])) + 1e-12, energy, at_rest)
+
         mixed = (along_x * (weights * xy)) @ along_y.T
         normal = (along_x * (weights * xx)) @ along_x.T + (along_y * (weights * yy)) @ along_y.T
-        prior = np.diag([1 / MOST**2] * 4 + [1 / USUAL_BEND**2] * (count - 4))
         pull = along_x @ (weights * ex) + along_y @ (weights * ey)
         solved = np.linalg.solve(normal + mixed + mixed.T + prior, pull)
         transform = transform @ change_of(solved, first.shape)
     return transform / transform[2, 2]
+
+
+def _weights(
+    misfit: NDArray[np.float64], usual: float, energy: Picture, at_rest: Picture
+) -> NDArray[np.float64]:
+    """Cells count for nothing if they hold noise, stay put like text, or misfit like a target.
+
+    One that fits better than usual counts no more. A codec has probably copied it from the frame
+    before, by a motion of its own.
+    """
+    signal = np.maximum(1 - (misfit + usual) / 4 / (energy + 1e-12), 0)
+    moves = misfit < 2 * at_rest + usual
+    fits = 1 / (1 + (misfit / (6 * usual + energy / 60)) ** 4)
+    return SAMPLES / (2 * usual) * signal**2 * moves * fits
+
+
+def _fixed_variance(grain: Picture, other: Picture) -> float:
+    """Of the part that two frames' grains have in common."""
+    return max(deviation(grain + other) ** 2 - deviation(grain - other) ** 2, 0) / 4
 
 
 def _slopes(band: Picture) -> list[Picture]:

@@ -60,7 +60,7 @@ def refine(first: Frame, second: Frame, guess: Transform) -> Transform:
 
 def polish(first: Frame, second: Frame, similarity: Transform) -> Transform:
     """What `register` found, as exactly as the frames tell it."""
-    finer = -int(view(first, 0).shrink > 2)
+    finer = -int(view(first, 0).shrink > 1)
     a, b = view(first, finer), view(second, finer)
     return rescaled(polished(a, b, rescaled(similarity, 1 / a.shrink), False, rounds=3), a.shrink)
 

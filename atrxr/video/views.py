@@ -1,6 +1,7 @@
 """A frame as registration sees it: small, band-passed, without stripes, and of even contrast."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import cache
 
 import cv2
@@ -33,14 +34,46 @@ class View:
     """Their detail, in units of its noise, and 0 where there is no data."""
     grain: Picture
     """A sample of what differs from pixel to pixel, likewise."""
-    texture: NDArray[np.uint8]
-    """What is tracked. It depends on neither gain nor offset."""
-    corners: NDArray[np.float32]
-    """Their x and y, spread over the view."""
-    contrast: NDArray[np.float32]
-    """The texture's mean deviation around each corner."""
-    strength: NDArray[np.float32]
-    """Each corner's weaker gradient over that of noise, which includes a fixed pattern."""
+    is_known: NDArray[np.bool_] | None
+    """Where there is data, unless that is everywhere."""
+    features: dict[Hashable, object] = field(default_factory=dict, repr=False)
+
+    @property
+    @feature
+    def texture(self) -> NDArray[np.uint8]:
+        """What is tracked. It depends on neither gain nor offset."""
+        even = self.band / (cv2.blur(np.abs(self.band), (WINDOW, WINDOW)) + 1)
+        return cv2.addWeighted(even, LEVELS, even, 0, 128, dtype=cv2.CV_8U)
+
+    @property
+    @feature
+    def corners(self) -> NDArray[np.float32]:
+        """Their x and y, spread over the view."""
+        usable = np.zeros(self.band.shape, "u1")
+        usable[WINDOW // 2 + 1 : -WINDOW // 2, WINDOW // 2 + 1 : -WINDOW // 2] = 1
+        if self.is_known is not None:
+            usable &= cv2.erode(self.is_known.view("u1"), np.ones((WINDOW, WINDOW), "u1"))
+        gap = max(3.0, 0.65 * (self.band.size / CORNERS) ** 0.5)
+        found = cv2.goodFeaturesToTrack(self.texture, CORNERS, 0.01, gap, mask=usable, blockSize=7)
+        return np.empty((0, 2), "f4") if found is None else found.reshape(-1, 2)
+
+    @property
+    @feature
+    def contrast(self) -> NDArray[np.float32]:
+        """The texture's mean deviation around each corner."""
+        deviations = cv2.absdiff(self.texture, np.full_like(self.texture, 128))
+        return self._at_corners(cv2.blur(deviations, (WINDOW, WINDOW)))
+
+    @property
+    @feature
+    def strength(self) -> NDArray[np.float32]:
+        """Each corner's weaker gradient over that of noise, which includes a fixed pattern."""
+        in_band, in_gradient = _noise_gains(self.shrink)
+        return self._at_corners(_weaker_gradient(self.band)) * np.float32(in_band / in_gradient)
+
+    def _at_corners(self, image: NDArray[np.number]) -> NDArray[np.float32]:
+        x, y = self.corners.astype(int).T
+        return image[y, x].astype("f4")
 
 
 @feature
@@ -75,28 +108,15 @@ def view(frame: Frame, coarser: int = 0) -> View:
         halvings += 1
     halvings += coarser
     smooth = _smoothed(_without_ink(counts(frame)), halvings)
-    in_band, in_gradient = _noise_gains(halvings)
+    in_band, _ = _noise_gains(2**halvings)
     band = _band(smooth) / np.float32(noise(frame) * in_band)
     band -= _stripes(band.T)
     band -= _stripes(band)[:, None]
-    usable = np.zeros(band.shape, "u1")
-    usable[WINDOW // 2 + 1 : -WINDOW // 2, WINDOW // 2 + 1 : -WINDOW // 2] = 1
+    is_known = None
     if frame.mask is not None:
         is_known = _smoothed(frame.mask.astype("f4"), halvings) > 0.7
         band *= is_known
-        usable &= cv2.erode(is_known.view("u1"), np.ones((WINDOW, WINDOW), "u1"))
-
-    level = cv2.blur(np.abs(band), (WINDOW, WINDOW))
-    even = band / (level + 1)
-    texture = cv2.addWeighted(even, LEVELS, even, 0, 128, dtype=cv2.CV_8U)
-    apart = max(3.0, 0.65 * (band.size / CORNERS) ** 0.5)
-    found = cv2.goodFeaturesToTrack(texture, CORNERS, 0.01, apart, mask=usable, blockSize=7)
-    corners = np.empty((0, 2), "f4") if found is None else found.reshape(-1, 2)
-    x, y = corners.astype(int).T
-    contrast = cv2.blur(cv2.absdiff(texture, np.full_like(texture, 128)), (WINDOW, WINDOW))[y, x]
-    strength = _weaker_gradient(band)[y, x] * np.float32(in_band / in_gradient)
-    grain = _grain(frame) / np.float32(noise(frame))
-    return View(2**halvings, smooth, band, grain, texture, corners, contrast.astype("f4"), strength)
+    return View(2**halvings, smooth, band, _grain(frame) / np.float32(noise(frame)), is_known)
 
 
 def middle(values: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -151,7 +171,7 @@ def _weaker_gradient(band: Picture) -> Picture:
 
 
 @cache
-def _noise_gains(halvings: int) -> tuple[float, float]:
+def _noise_gains(shrink: int) -> tuple[float, float]:
     """What white noise of deviation 1 gives in the band, and as the weaker gradient."""
-    band = white_band(2**halvings)
+    band = white_band(shrink)
     return float(band.std()), float(_weaker_gradient(band).mean())

@@ -50,6 +50,11 @@ def test_known_motion_is_found_whatever_the_flaw(path):
         assert (errors < [0.1, 0.1, 0.15, 0.003]).all(), (flaw, errors)
 
 
+def test_fine_detail_is_used():
+    found = video.motion(whole(pan(6, 0.37, -2.71))).isel(sensor=0, frame=slice(1, None))
+    assert np.hypot(found.shift_y - 0.37, found.shift_x + 2.71).max() < 0.025
+
+
 def test_signs():
     first = ground()
     second = np.roll(rotate(first, 2, reshape=False), (3, 5), (0, 1))  # anticlockwise
