@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from ..core.defects import without_defects
 from ..core.frame import Frame, feature
 from .grain import grain
-from .steps import in_clip, is_cut
-from .views import counts, middle
+from .steps import in_clip, is_cut, step
+from .timeline import STEP
+from .transforms import overlap
+from .views import Picture, counts, middle
 
 MEASURES = ("blank", "cut", "change", "levels", "cells")
 CELLS = 16
@@ -62,9 +64,8 @@ def is_blank(frame: Frame) -> bool:
 
 def _is_cut(before: Frame, frame: Frame) -> bool:
     a, b = _thumbnail(before), _thumbnail(frame)
-    return float(a.centred @ b.centred) < SAME_VIEW * CELLS**2 * a.spread * b.spread and is_cut(
-        before, frame
-    )
+    is_same_view = float(a.centred @ b.centred) >= SAME_VIEW * CELLS**2 * a.spread * b.spread
+    return not is_same_view and is_cut(before, frame)
 
 
 def _differences(before: Frame, frame: Frame) -> tuple[float, float, float]:
@@ -72,15 +73,13 @@ def _differences(before: Frame, frame: Frame) -> tuple[float, float, float]:
     valid = None if frame.mask is None and before.mask is None else frame.valid & before.valid
     mask, size = (None, frame.valid.size) if valid is None else (valid.view("u1"), valid.sum())
     change = cv2.norm(counts(before), counts(frame), cv2.NORM_L2, mask) / max(size, 1) ** 0.5
-    a, b = _thumbnail(before), _thumbnail(frame)
-    contrast = max(min(a.spread, b.spread), 10 * _level(noise, least), 1e-30)
-    levels, cells = middle(np.abs([b.ordered - a.ordered, b.cells - a.cells])) / contrast
-    return change / max(_level(noise, least), 1e-30), levels, cells
-
-
-def _level(noise: float, least: float) -> float:
-    """One gray level, or its like in frames whose levels are far finer than their noise."""
-    return max(least, noise / 8)
+    level = max(least, noise / 8, 1e-30)  # or its like, where levels are far finer than the noise
+    levels, cells = _thumbnail(before).changes_to(_thumbnail(frame), level)
+    if levels > STEP and (transform := step(before, frame).transform) is not None:
+        # What has come into view may be brighter than what has left it.
+        a, b = map(Thumbnail.of, overlap(counts(before), counts(frame), transform))
+        levels, cells = a.changes_to(b, level)
+    return change / level, levels, cells
 
 
 class Thumbnail(NamedTuple):
@@ -89,10 +88,19 @@ class Thumbnail(NamedTuple):
     centred: NDArray[np.float64]
     spread: float
 
+    @classmethod
+    def of(cls, image: Picture) -> "Thumbnail":
+        small = cv2.resize(image, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+        cells = small.astype(float).ravel()
+        centred = cells - cells.sum() / cells.size
+        return cls(cells, np.sort(cells), centred, float(centred @ centred) ** 0.5 / CELLS)
+
+    def changes_to(self, other: "Thumbnail", level: float) -> NDArray[np.floating]:
+        """The measures `levels` and `cells`, given the size of a gray level."""
+        contrast = max(min(self.spread, other.spread), 10 * level)
+        return middle(np.abs([other.ordered - self.ordered, other.cells - self.cells])) / contrast
+
 
 @feature
 def _thumbnail(frame: Frame) -> Thumbnail:
-    small = cv2.resize(counts(frame), (CELLS, CELLS), interpolation=cv2.INTER_AREA)
-    cells = small.astype(float).ravel()
-    centred = cells - cells.sum() / cells.size
-    return Thumbnail(cells, np.sort(cells), centred, float(centred @ centred) ** 0.5 / CELLS)
+    return Thumbnail.of(counts(frame))

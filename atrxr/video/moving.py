@@ -11,7 +11,7 @@ from ..io.swept import as_swept
 from .footage import Clip, long_clips
 from .registering import polish
 from .steps import CLIP, in_clip, step
-from .transforms import moved
+from .transforms import travel
 
 ABOUT = {
     "shift_y": ("how far the scene's centre has moved down", "pixel"),
@@ -60,8 +60,7 @@ def _motion(frame: Frame) -> dict[str, float]:
     if previous is None or transform is None:
         return {}
     transform = polish(previous, frame, transform)
-    centre = (np.array([frame.image.shape[::-1]]) - 1) / 2
-    ((right, down),) = moved(transform, centre) - centre
+    down, right = travel(transform, frame.image.shape)
     cosine, sine = transform[0, :2]
     rotation, zoom = np.degrees(np.arctan2(sine, cosine)), np.hypot(sine, cosine)
     return {"shift_y": down, "shift_x": right, "rotation": rotation, "zoom": zoom}

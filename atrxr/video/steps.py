@@ -70,16 +70,21 @@ def walk(frame: Frame, direction: int) -> Iterator[tuple[int, Step]]:
 
 
 def _look_alike(a: Frame, b: Frame) -> bool:
-    """Whether two frames, or most of them, are the same but for gain, offset and noise."""
+    """Whether two frames are the same but for gain, offset and noise.
+
+    Without scenery, most of them will do, as a target may fill the rest. With it, that would take
+    any two views under one sky for the same.
+    """
     first, second = _thumbnail(a), _thumbnail(b)
     if first @ second > CORRELATED * np.linalg.norm(first) * np.linalg.norm(second):
         return True
+    if has_scenery(a) and has_scenery(b):
+        return False
     spreads = [max(float(middle(np.abs(p))), noise(f)) for p, f in ((first, a), (second, b))]
     gain = min(max(spreads[1] / spreads[0], 1 / 3), 3)
     difference = min(_spread(second - first * factor) for factor in (1, gain))
-    return difference < max(
-        ALIKE * min(spreads[0] * gain, spreads[1]), min(noise(a) * gain, noise(b))
-    )
+    contrast, least = min(spreads[0] * gain, spreads[1]), min(noise(a) * gain, noise(b))
+    return difference < max(ALIKE * contrast, least)
 
 
 @feature

@@ -38,6 +38,20 @@ def farthest(transform: Transform, shape: Shape) -> float:
     return float(np.abs(moved(transform, corners) - corners).max())
 
 
+def travel(transform: Transform, shape: Shape) -> NDArray[np.float64]:
+    """How far the frame's centre moves down and right."""
+    centre = (np.array([shape[::-1]]) - 1) / 2
+    return (moved(transform, centre) - centre)[0, ::-1]
+
+
+def overlap(first: Picture, second: Picture, transform: Transform) -> tuple[Picture, Picture]:
+    """The parts of two pictures that show the same, as far as a shift by whole pixels tells."""
+    size = np.array(first.shape)
+    steps = travel(transform, first.shape).round().astype(int).clip(1 - size, size - 1)
+    left, come = np.maximum(-steps, 0), np.maximum(steps, 0)
+    return first[*map(slice, left, size - come)], second[*map(slice, come, size - left)]
+
+
 def warped(image: Picture, transform: Transform, shape: Shape) -> Picture:
     """For each pixel of a shape, the image where the transform takes it, or NaN if outside."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -99,3 +99,11 @@ def test_detectors_are_judged_on_the_residual(run, clips):
     run("evaluate", *rest, "--every", 4, "--detector", "found.csv", "-o", "e.zarr")
     assert xr.open_zarr("e.zarr").frame.values.tolist() == [0, 4, 8]
     assert "clutter" in run("validate", *rest, "--metric", "clutter", "--detector", "log")
+
+
+def test_folders_are_clips_to_every_call(clips):
+    boxes = pd.DataFrame({"frame": range(24), "x": 50, "y": 40, "w": 5, "h": 5})
+    ds = atrxr.open_stack("stills", targets=boxes)
+    assert atrxr.evaluate(ds, "log", clip="folder").coords["clip"].values.max() == 1
+    named, default = (atrxr.detect.validate(ds, "clutter", clip=clip) for clip in ("folder", None))
+    xr.testing.assert_equal(named, default)

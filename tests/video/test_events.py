@@ -52,6 +52,20 @@ def found(source, **options):
     return {event: np.flatnonzero(events[event]).tolist() for event in EVENTS}
 
 
+def test_two_views_under_one_sky_are_cut_apart():
+    frames = np.concatenate([pan(4, 0), pan(4, 0, seed=1)])
+    frames[:, :56] = np.random.default_rng(0).normal(60, 1.5, frames[:, :56].shape)
+    assert found(frames) == NONE | {"cut": [4]}
+
+
+def test_a_jump_to_brighter_ground_is_no_gain_step():
+    ground = pan(2, 40)[0] + np.arange(128)
+    frames = np.random.default_rng(0).normal([ground[:, :104]] * 5 + [ground[:, 24:]] * 5, 1.5)
+    assert found(frames) == NONE
+    frames[5:] *= 1.2
+    assert found(frames) == NONE | {"gain_step": [5]}
+
+
 @each_form
 def test_each_event_is_found_at_its_frames(form):
     frames, truth = eventful()

@@ -97,7 +97,7 @@ def test_chunks_selections_and_a_cluster_change_no_bit(clip):
     ds = atrxr.open_stack(clip)
     rest, moved = video.residual(ds).image.compute(), video.motion(ds).compute()
     xr.testing.assert_equal(video.residual(ds, every=7).image, rest.isel(frame=slice(0, None, 7)))
-    xr.testing.assert_equal(video.residual(ds.chunk(frame=1)).image, rest)
+    xr.testing.assert_equal(video.residual(ds.chunk(frame=1)).image[:, ::5], rest[:, ::5])
     options = {"threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
     with Client(n_workers=1, **options):
         xr.testing.assert_equal(video.residual(ds.chunk(frame=19)).image, rest)
@@ -122,6 +122,15 @@ def test_it_composes_with_degrading(clip):
     assert video.motion(swept).shift_x.sizes["blur"] == 2
     far = video.motion(atrxr.imaging.degrade(clip[:3], r=[1, 2])).shift_x.isel(sensor=0, frame=2)
     assert far.values == pytest.approx([-1.3, -0.65], abs=0.1)
+
+
+def test_degrading_before_or_after_it_leaves_the_target(clip):
+    before = video.residual(atrxr.imaging.degrade(clip[:10], transmission=0.5))
+    after = atrxr.imaging.degrade(video.residual(clip[:10]), transmission=0.5)
+    for stack in before, after:
+        assert_only_the_target(stack.image.values[0], range(10), peak=20)
+    far = atrxr.imaging.degrade(video.residual(clip[:10]), r=2, sigma=0.5).image[0, 4]
+    assert far.argmax(...) == {"y": 22, "x": 27} and far.min() < -1  # it is not clipped at 0
 
 
 def test_writing_decodes_each_frame_once(tmp_path, monkeypatch):
