@@ -10,7 +10,7 @@ import click
 from . import _page
 from .harness import TRIAL, MissingDataError, measure
 
-AREAS = [*_page.AREAS, "faults", "shapes"]
+AREAS = [*_page.AREAS, "faults", "shapes", "splitting"]
 
 
 @click.command(help=__doc__)

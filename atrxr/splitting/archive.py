@@ -1,5 +1,6 @@
 """What a split must know of each frame: where it is from, its score, classes and signature."""
 
+import json
 import logging
 import os
 from contextlib import suppress
@@ -49,11 +50,16 @@ class Archive:
             if pattern := opening.get("pattern"):
                 fields = parse_names(pattern, ds.source.values.astype(object), WHERE)
                 ds = ds.assign_coords({name: (ds.source.dims, v) for name, v in fields.items()})
-        self.recorded_clip = self.origins.reading.get("clip") if self.origins else None
+        evaluated = json.loads(ds.attrs.get("parameters", "{}")).get("clip")
+        self.recorded_clip = evaluated if evaluated in [*ds.coords] else None
+        if self.origins:
+            self.recorded_clip = self.origins.reading.get("clip", self.recorded_clip)
         self.reel = Reel(ds, None)
         self.ds, places = self.reel.ds, np.arange(self.reel.clips.size)
+        if not self.ds.get_index("frame").is_unique:
+            raise ValueError("some frames are there twice; drop them with drop_duplicates('frame')")
         frames = pd.DataFrame({name: self.reel.at(name, places) for name in WHERE})
-        is_read = self.reel.along(self.ds["height"]) > 0
+        is_read = self.reel.along(self.ds["height"]).astype(bool)
         if "status" in ds and set(ds["status"].dims) == set(FRAME_DIMS):
             is_read &= self.reel.along(ds["status"]) == 0
         if not is_read.all():

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import yaml
@@ -14,11 +15,10 @@ from ..io.formats.readers import READERS
 from ..io.urls import is_url
 from ..results.exporting import FORMULA
 
-Sets = PathLike | Mapping[str, PathLike | Sequence[PathLike]] | pd.DataFrame
+Sets: TypeAlias = PathLike | Mapping[str, PathLike | Sequence[PathLike]] | pd.DataFrame
 SET = re.compile(r"(train(ing)?|val(id(ation)?)?|test(ing)?)([-_]?(\d+|dev))?", re.IGNORECASE)
 OF_SETS = "split", "set", "subset"
 OF_FILES = "source", "path", "file", "filename", "file_name", "image", "video"
-ESCAPED = f"^'(?={FORMULA.pattern})"
 
 
 def read_sets(sets: Sets) -> pd.DataFrame:
@@ -42,7 +42,8 @@ def read_sets(sets: Sets) -> pd.DataFrame:
         table = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True)
     except ValueError as error:
         raise ValueError(f"{path} cannot be read as CSV in UTF-8: {error}") from None
-    return _of_table(table.replace(ESCAPED, "", regex=True), path.parent, str(path))
+    as_given = table.replace(f"^'(?={FORMULA.pattern})", "", regex=True)  # before `export`
+    return _of_table(as_given, path.parent, str(path))
 
 
 def is_yaml(sets: object) -> bool:

@@ -50,7 +50,8 @@ def split(
     at : mapping, optional
         A label for each further dimension of the metric, such as ``{"scale": 5}``.
     clip : str or DataArray, optional
-        The coordinate whose value a clip's frames share, or "folder". By default a clip is a file.
+        The coordinate whose value a clip's frames share, or "folder". By default a clip is a file,
+        or as the results were told.
     similarity : float
         As for `video.duplicates`.
     paired : bool

@@ -75,7 +75,7 @@ def summarized(
         if lacking := classes.index[classes[name] == 0].tolist():
             notes.append(f"{name} has no {listed(lacking)}.")
     if sets["clips"].sum() == sets["frames"].sum():
-        notes.append("Each frame is taken for a clip. If stills are from videos, say so by clip.")
+        notes.append("Each frame is taken for a clip. If stills are from videos, give --clip.")
     if left := (table["split"] == "").sum():
         notes.append(f"{left:,} of the frames are in no set.")
     return Split(table.reset_index(drop=True).rename_axis("row"), sets, classes, by, unlike, notes)

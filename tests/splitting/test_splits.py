@@ -195,3 +195,13 @@ def test_balanced_tells_of_levels_that_it_cannot_fill(caplog, values, counts):
     scores = xr.DataArray([[*values]], coords, attrs={"higher_is": "harder"})
     atrxr.balanced(scores, 6, levels=2)
     assert f"have {counts} of the 6" in caplog.text if counts else not caplog.text
+
+
+def test_an_evaluation_is_split_by_the_clips_that_it_was_given(tmp_path):
+    for n in range(8):
+        save(tmp_path / f"f{n // 2}_{n}.png", view(n))
+    boxes = pd.DataFrame({"frame": range(8), "top": 5, "left": 5, "bottom": 20, "right": 20})
+    stack = atrxr.open_stack(tmp_path, pattern="{flight}_{id}", targets=boxes)
+    judged = atrxr.evaluate(stack, boxes.assign(score=1.0), clip="flight", resamples=10)
+    made = atrxr.split(judged, (1, 1))
+    assert made.sets["clips"].tolist() == [2, 2] and made.classes.to_numpy().tolist() == [[4, 4]]
