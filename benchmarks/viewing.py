@@ -95,6 +95,7 @@ def opened(browser: object, *arguments: object) -> Iterator[tuple[Tab, float]]:
             yield tab, time.perf_counter() - start
         finally:
             server.send_signal(signal.SIGINT)
+            server.communicate()
 
 
 def plainly(clip: Path, frame: int) -> float:

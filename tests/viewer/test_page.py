@@ -83,6 +83,7 @@ def test_the_selection_is_the_csv_of_hardest_and_replaces_nothing(archive, tmp_p
         page.dims["scale"].value = page.dims["p"].value = 1
         for action in "hardest", "select", "save":
             page.actions[action]()
+            assert page.listing.is_unsaved == (action == "select")
     assert output.read_text() == "mine"
     assert (tmp_path / "picks-2.csv").read_bytes() == (tmp_path / "hardest.csv").read_bytes()
 
