@@ -40,10 +40,11 @@ def balance() -> Iterator[Row]:
     folder = data_folder() / "drone-ir"
     files = sorted((folder / "videos").iterdir())[:: sized(1, 8)]
     stack = atrxr.open_stack(files, targets=folder / "boxes.csv", box_origin=1, scales=3)
-    scores = atrxr.score(atrxr.video.every(stack, sized(30, 100)), "difficulty").compute()
+    stack = atrxr.video.every(stack, sized(30, 100)).compute()
+    scores = atrxr.score(stack, "difficulty").compute()
     rows = []
     for seed in range(sized(5, 1)):
-        frames = atrxr.split(scores, seed=seed, tolerance=0.05 * sized(1, 20)).frames
+        frames = atrxr.split(scores, seed=seed, tolerance=0.05 * sized(1, 20), stack=stack).frames
         kinds = frames["clip"].str.split("_").str[1].rename("class")
         for who, own in ("ours", frames), ("peer", by_folds(frames, kinds, seed)):
             found = summarized(own, NAMES, frames["difficulty"], kinds.to_frame())

@@ -39,7 +39,7 @@ def check_split(
     similarity: float = 0.8,
     paired: bool = True,
     stack: Source | None = None,
-    **opening: Any,
+    **opening: object,
 ) -> Split:
     """Find the clips and near-duplicates that cross a split's sets, and how unlike these are.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +33,7 @@ def split(
     gap: int | None = None,
     tolerance: float = 0.05,
     stack: Source | None = None,
-    **opening: Any,
+    **opening: object,
 ) -> Split:
     """Make sets that share no clip or near-duplicate, and are alike in difficulty and classes.
 

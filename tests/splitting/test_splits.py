@@ -205,3 +205,15 @@ def test_an_evaluation_is_split_by_the_clips_that_it_was_given(tmp_path):
     judged = atrxr.evaluate(stack, boxes.assign(score=1.0), clip="flight", resamples=10)
     made = atrxr.split(judged, (1, 1))
     assert made.sets["clips"].tolist() == [2, 2] and made.classes.to_numpy().tolist() == [[4, 4]]
+
+
+def test_the_table_feeds_an_export_whose_folders_pass_the_check(yolo, tmp_path_factory):
+    out = tmp_path_factory.mktemp("out")
+    stack = atrxr.open_stack(yolo / "images", targets=yolo / "labels")
+    made = atrxr.split(stack, by=False)
+    atrxr.export(made.frames, out / "sets.csv")
+    atrxr.export(out / "sets.csv", out / "set", format="yolo", stack=stack)
+    found = atrxr.check_split(out / "set/data.yaml", by=False)
+    assert found.leaks.empty
+    assert found.sets.frames.to_dict() == made.sets.frames.to_dict()
+    assert found.classes.sum().to_dict() == made.classes.sum().to_dict()
