@@ -52,7 +52,7 @@ def _of_method(job: Job, record: Record) -> Iterator[str]:
                 f"{method['revision']}, and its old values cannot be mixed with new ones"
             )
     if job.recipe and not record.recipe and (job.append or job.graphs.keys() - record.graphs):
-        yield "it cannot grow, as it was made by atrxr.write or from inputs such as labels"
+        yield "it cannot grow, as it was made by atrxr.write, --every or inputs such as labels"
     if job.recipe and record.recipe:
         if record.recipe.get("keep_defects") and not job.recipe.get("keep_defects"):
             yield "it scores defective pixels as they are; add --keep-defects (keep_defects=True)"

@@ -63,7 +63,7 @@ def long_clips(ds: xr.Dataset, clip: Clip, frames: int) -> xr.DataArray:
         places_in_clips(clips).max(where=_per_frame(ds.height > 0).astype(bool), initial=0) + 1
     )
     if longest < frames:
-        advice = STILLS if longest == 1 else "give a smaller lag, or longer clips"
+        advice = STILLS if longest == 1 else "give longer clips, or a smaller lag (--lag)"
         raise ValueError(
             f"this needs a clip of {frames} frames, but the longest has {longest}; {advice}"
         )

@@ -80,7 +80,10 @@ def score_archive(
     if not (supplied := supplied + ["every"] * (derivation.every is not None)):
         return _follow(request, location, overwrite)
     if append:
-        raise ValueError(f"a store that is scored with {supplied[0]} cannot be appended to")
+        raise ValueError(
+            f"a store that is scored with `{supplied[0]}` cannot be appended to; "
+            "score the new files into a store of their own"
+        )
     stack = derivation.of(open_stack(source, **opening))  # only the whole graph can vouch for it
     scores = score(stack, **with_forecast(request, stack).given)
     scores.attrs["reading"] = json.dumps(shown(request.reading), sort_keys=True)
