@@ -1,5 +1,6 @@
 """Scores as people review footage: by the stretch, and by the clip."""
 
+import json
 from collections.abc import Iterator
 from itertools import islice
 
@@ -9,7 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.types import Results
-from ..video.footage import STILLS, Clip
+from ..io.notes import NOTE
+from ..video.footage import FOLDER, STILLS, Clip
 from ..video.reel import Columns, Reel, Whole, time_codes
 from ..video.timeline import EVENTS
 from .loading import as_results
@@ -41,7 +43,7 @@ def stretches(
         The length of a stretch, as either; frames that were not scored count. By default it is 2
         seconds, or 50 frames in a clip without times. A shorter clip is one stretch.
     clip : str or DataArray, optional
-        As for `motion`.
+        As for `motion`. By default it is that with which the residual was made, if any.
 
     Returns
     -------
@@ -64,7 +66,7 @@ def stretches(
     check_count("k", k)
     _check_length(seconds, frames)
     ds = _in_order(scores, labels)
-    name, reel = by or main_metric(ds), Reel(ds, clip)
+    name, reel = by or main_metric(ds), _reel(ds, clip)
     hardness, sign = _hardness(reel, name)
     if reel.firsts.size == hardness.size > 1:
         raise ValueError(f"no clip has more than one frame; {STILLS}")
@@ -88,7 +90,7 @@ def clips(
     scores, by, **labels
         As for `hardest`. The result of `events` will do too, alone or merged with scores.
     clip : str or DataArray, optional
-        As for `motion`.
+        As for `motion`. By default it is that with which the residual was made, if any.
 
     Returns
     -------
@@ -107,7 +109,7 @@ def clips(
     [[0, 4], [4, 2]]
     """
     ds = _in_order(scores, labels)
-    name, reel = by or main_metric(ds), Reel(ds, clip)
+    name, reel = by or main_metric(ds), _reel(ds, clip)
     pace, events = reel.pace(), [event for event in EVENTS if event in ds]
     table = reel.spans(reel.firsts, reel.lasts) | {
         "frames": np.add.reduceat(pace.frames, reel.firsts).astype(int) + 1,
@@ -133,6 +135,13 @@ def _in_order(scores: Results, labels: dict[str, Label]) -> xr.Dataset:
     ds = at_labels(as_results(scores), labels)
     is_shuffled = "frame" in ds.indexes and not ds.indexes["frame"].is_monotonic_increasing
     return ds.sortby("frame") if is_shuffled else ds
+
+
+def _reel(ds: xr.Dataset, clip: Clip) -> Reel:
+    reading, note = (json.loads(ds.attrs.get(name, "{}")) for name in ("reading", NOTE))
+    recorded = (reading | note).get("clip")
+    is_usable = recorded == FOLDER or recorded in ds.variables
+    return Reel(ds, recorded if clip is None and is_usable else clip)
 
 
 def _hardness(reel: Reel, name: str | None) -> tuple[Floats, int]:

@@ -65,6 +65,9 @@ def test_every_nth_still_has_its_true_neighbours(run, clips):
     assert scores.frame.values.tolist() == [0, 5, 10, 12, 17, 22]
     np.testing.assert_array_equal(scores.v_max, expected(clips)[:, scores.frame])
     assert_found_again("s.zarr", 17)
+    assert video.clips("s.zarr").last_frame.tolist() == [10, 22]  # it remembers the clips
+    assert "of their own" in run(*command, "--append", fails=True)
+    assert "--every" in run("score", "a.npy", "--append", "-o", "s.zarr", fails=True)
     assert "--residual" in run("score", "stills", "--lag", 3, "-o", "t.zarr", fails=True)
 
 
