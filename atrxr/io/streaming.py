@@ -29,7 +29,9 @@ def runs_from_files(stack: xr.Dataset) -> Iterator[Run] | None:
     if not all(sources):
         return None
     found, name = {}, f"_{stack['sensor'].item()}"
-    for sensor, options in ((each, plan.options) for plan in plans for each in plan.sensors):
+    sensors = [(sensor, plan.options) for plan in plans for sensor in plan.sensors]
+    sensors.sort(key=lambda pair: max(len(h.channel) for h in pair[0].headers))
+    for sensor, options in sensors:  # of the channels that end the name, the longest comes last
         if all(not h.channel or name.endswith(f"_{h.channel}") for h in sensor.headers):
             for clip in np.flatnonzero(pd.Index(sensor.files["name"].tolist()).isin(sources)):
                 found[sensor.files["name"][clip]] = sensor, clip, options

@@ -122,7 +122,8 @@ def format_of(path: PathLike) -> str:
     name = redact(os.fspath(path))
     suffix = Path(name).suffix.lower()
     if suffix not in FORMATS:
-        raise ValueError(f"{name}: the name must end in {', '.join(FORMATS)}, to say which format")
+        fault = f"{name}: the name must end in {', '.join(FORMATS)}, to say which format"
+        raise ValueError(fault + "; a folder of frames needs format= (--format)" * (not suffix))
     _, library, extra = FORMATS[suffix]
     if not find_spec(library):
         raise ImportError(f"{suffix} files need {library}; install atrxr[{extra}]")

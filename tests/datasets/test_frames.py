@@ -39,7 +39,8 @@ def test_each_sensor_keeps_its_type_size_and_polarity(tmp_path):
 
 def test_channels_and_changed_stacks(tmp_path):
     images = noise(6, "u2").reshape(3, 2, 24, 32)
-    tifffile.imwrite(tmp_path / "two.tif", images, imagej=True, metadata={"axes": "TCYX"})
+    about = {"axes": "TCYX", "Channel": {"Name": ["ir", "long_ir"]}}
+    tifffile.imwrite(tmp_path / "two.tif", images, ome=True, metadata=about)
     stack = atrxr.open_stack(tmp_path / "two.tif").isel(sensor=[1], frame=[2, 0])
     atrxr.export(stack, tmp_path / "plain", format="coco")
     assert_same(pictures(tmp_path / "plain"), images[[2, 0], 1])
@@ -107,9 +108,11 @@ def test_video_is_decoded_once_from_the_needed_keyframes(
     assert_same(pictures(tmp_path / "out"), np.asarray(decode(path))[[*frames]])
 
 
-@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
-def test_stretches_become_clips_with_their_tracks(tmp_path, dtype):
-    table = pd.DataFrame({"frame": [2, 3, 5], "x": [1.5, 2, 3], "y": 2, "w": 4, "h": 4, "track": 9})
+@pytest.mark.parametrize(("dtype", "track"), [("u1", 9), ("u2", -1), ("f4", 9)])
+def test_stretches_become_clips_with_their_tracks(tmp_path, dtype, track):
+    table = pd.DataFrame(
+        {"frame": [2, 3, 5], "x": [1.5, 2, 3], "y": 2, "w": 4, "h": 4, "track": track}
+    )
     stack = atrxr.open_stack(images := noise(8, dtype), targets=table)
     stretches = pd.DataFrame({"first_frame": [2, 4], "last_frame": [6, 4]})
     assert atrxr.export(stretches, tmp_path, format="yolo", stack=stack) == 5
@@ -117,7 +120,7 @@ def test_stretches_become_clips_with_their_tracks(tmp_path, dtype):
     back = atrxr.open_stack(clip, targets=clip.with_suffix(".xml"))
     assert clip.suffix == (".tif" if dtype == "f4" else ".mkv")
     assert_same(back.image[0].values, images[2:7])
-    assert back.target_track.values.ravel().tolist() == [9, 9, -1, 9, -1]
+    assert back.target_track.values.ravel().tolist() == [track, track, -1, track, -1]
     assert boxes(back, 0)[0].tolist() == [[2, 1.5, 4, 4]]
     assert manifest(tmp_path)["clip_frame"].tolist() == [0, 1, 2, 3, 4, 0]
 
@@ -184,7 +187,7 @@ def test_the_command_with_each_way_of_choosing(run, tmp_path):
     np.testing.assert_allclose(atrxr.open_stack("runs/clips").time[0], [0, 0.08, 0.16])
 
     (tmp_path / "other.csv").write_text("frame,source\n1,/data/other.mp4\n")
-    (tmp_path / "beyond.csv").write_text("frame\n99\n")
+    (tmp_path / "beyond.csv").write_text("frame;note\n99;a,b\n;\n")
     for table, message in ("other.csv", "other.mp4"), ("beyond.csv", "no frame 99"):
         options = "-o", "x", "--format", "coco", "--frames", table
         assert message in run("export", "s.zarr", *options, fails=True)

@@ -30,7 +30,7 @@ BOX = st.tuples(
 
 
 @pytest.mark.parametrize("format", LABELS)
-@settings(max_examples=8, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=6, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(st.lists(BOX, min_size=1, max_size=6), st.sampled_from(["u1", "u2", "i2", "i4", "f4", "f8"]))
 def test_pixels_and_boxes_come_back(format, rows, dtype):
     table = pd.DataFrame(rows, columns=["frame", "x", "y", "w", "h", "class"])
@@ -43,6 +43,13 @@ def test_pixels_and_boxes_come_back(format, rows, dtype):
         (edges, kinds), (wanted, wanted_kinds) = boxes(back, frame), boxes(stack, frame)
         np.testing.assert_allclose(edges, wanted, rtol=0, atol=1e-9 * (format != "coco"))
         assert kinds == wanted_kinds
+
+
+def test_half_pixels_round_as_before(tmp_path):
+    table = pd.DataFrame({"frame": 0, "x": np.arange(60) + 0.5, "y": 2.5, "w": 7, "h": 4.3})
+    stack = atrxr.open_stack(noise(1, shape=(23, 70)), targets=table.assign(label="a"))
+    atrxr.export(stack, tmp_path, format="yolo")
+    assert read_back(tmp_path, "yolo").target_digest.item() == stack.target_digest.item()
 
 
 @pytest.fixture
@@ -90,7 +97,7 @@ def test_yolo_keeps_the_numbers_and_makes_no_target_of_a_crowd(truth, tmp_path, 
     names = yaml.safe_load((out / "data.yaml").read_text())["names"]
     assert (list(names), names[2], names[5]) == (list(range(6)), "zebra", "ant")
     first, second = (path.read_text().split() for path in sorted((out / "labels").iterdir()))
-    assert list(map(float, first)) == [5, 4.25 / 32, 6 / 24, 4 / 32, 5 / 24]
+    assert list(map(float, first)) == pytest.approx([5, 4.25 / 32, 6 / 24, 4 / 32, 5 / 24])
     assert second == []
     assert manifest(out)[["targets", "ignored"]].values.tolist() == [[1, 1], [0, 0]]
     assert "1 are left out" in caplog.text

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
@@ -62,7 +63,8 @@ def _yolo_lines(picture: Labelled, numbers: Mapping[str, int]) -> Iterator[str]:
 
 def _share(start: float, length: float, whole: int) -> tuple[float, float]:
     start, end = max(start, 0), min(start + length, whole)
-    return (start + end) / 2 / whole, (end - start) / whole
+    nudge = 1e-10 * (0.5 in (start % 1, end % 1))  # so that a half still rounds up when it is read
+    return ((start + end) / 2 + nudge) / whole, (end - start) / whole
 
 
 def coco(folder: Path, splits: Splits, classes: Table) -> None:
@@ -112,19 +114,22 @@ def cvat(folder: Path, splits: Splits, classes: Table) -> None:
 
 
 def cvat_video(clip: Path, pictures: Sequence[Labelled], classes: Table) -> None:
-    """Save a clip's labels beside it. A box without a track is a track of one frame."""
-    tracks: dict[tuple[int, str], dict[int, Box]] = {}
-    spare = count(max((b.track for each in pictures for b in each.boxes), default=-1) + 1)
+    """Save a clip's labels beside it: as tracks if each box has one, or else frame by frame."""
+    tracks: dict[tuple[int, str], dict[int, Box]] = defaultdict(dict)
     for frame, picture in enumerate(pictures):
-        for box in _with_classes(picture.boxes, classes):
-            is_tracked = box.track >= 0 and frame not in tracks.get((box.track, box.kind), ())
-            tracks.setdefault((box.track if is_tracked else next(spare), box.kind), {})[frame] = box
+        for box in (box for box in picture.boxes if box.track >= 0 and box.kind):
+            tracks[box.track, box.kind][frame] = box
+    is_tracked = 0 < sum(map(len, tracks.values())) == sum(len(each.boxes) for each in pictures)
     meta = _meta(clip.stem, "interpolation", len(pictures), classes)
     _texts(meta[0], source=clip.name)
     if len(sizes := {(each.height, each.width) for each in pictures}) == 1:
         height, width = sizes.pop()
         _texts(SubElement(meta[0], "original_size"), width=width, height=height)
-    elements = (_track(*key, boxes, len(pictures)) for key, boxes in tracks.items())
+    if is_tracked:
+        elements = (_track(*key, boxes, len(pictures)) for key, boxes in tracks.items())
+    else:
+        frames = (each._replace(name=f"frame_{n:06}") for n, each in enumerate(pictures))
+        elements = (_image(number, each, classes) for number, each in enumerate(frames))
     _save_xml(clip.with_suffix(".xml"), meta, elements)
 
 

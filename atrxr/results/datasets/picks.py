@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from io import StringIO
 
 import fsspec
 import numpy as np
@@ -35,18 +36,17 @@ def read_table(
         try:
             if suffix == ".parquet":
                 return pd.read_parquet(file)
+            text = file.read().decode("utf-8-sig")
             table = pd.read_csv(
-                file,
-                sep=None,
-                engine="python",
-                encoding="utf-8-sig",
+                StringIO(text),
+                sep=max(",;\t", key=text.partition("\n")[0].count),
                 dtype=dict.fromkeys(TEXT, str),
                 keep_default_na=False,
                 na_values=[""],
             )
-        except Exception as error:  # pandas, csv and pyarrow each have their own
+        except Exception as error:  # pandas and pyarrow each have their own
             raise ValueError(f"cannot read {redact(str(given))}: {error}") from None
-    return table.replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
+    return table.dropna(how="all").replace(f"^'({FORMULA.pattern})", r"\1", regex=True)
 
 
 def of_results(
