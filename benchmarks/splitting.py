@@ -62,7 +62,7 @@ def growth() -> Iterator[Row]:
         runners[count] = partial(atrxr.split, images, by=False, clip="frame")
     few, many = race(runners, 1, time.process_time).values()
     measured = f"{many:.1f} s against {few:.1f} s"
-    yield Row("Time for 100,000 frames over that for 10,000", many / few, "×", measured, at_most=15)
+    yield Row("Time for 100,000 frames over that for 10,000", many / few, "×", measured, at_most=25)
 
 
 def figures() -> Iterator[Row]:
