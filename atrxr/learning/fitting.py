@@ -31,6 +31,7 @@ from .learners import folds_of
 from .model import Model, as_loaded
 from .neighbours import usual_step
 from .predictor import Predictor
+from .serving import alterations
 from .training import Outcomes, Training
 
 FEWEST_FRAMES, FEWEST_CLIPS, FEWEST_EVENTS = 20, 3, 5
@@ -171,6 +172,7 @@ def _fit_sensor(
     rows += skill.compared("count", outcomes.count, {"model": errors, **baselines}, resampling)
     predictor = Predictor(
         str(ds.native_dtype.item()),
+        alterations(ds, 0),
         float(ds.gray_range.item()),
         scale,
         habits,

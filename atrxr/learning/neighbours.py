@@ -24,7 +24,7 @@ FILE = 2**32  # more frames than any file has
 def usual_step(ds: xr.Dataset, was_run: NDArray[np.bool_]) -> int:
     """For one sensor's stack. It is 0 where no file has two frames that the detector was run on."""
     gaps = np.diff(np.unique(_positions(ds)[was_run & _is_from_file(ds)]))
-    gaps = gaps[gaps < FILE / 2]
+    gaps = gaps[gaps < FILE // 2]
     return int(pd.Series(gaps).mode()[0]) if gaps.size else 0
 
 
@@ -33,7 +33,7 @@ def around(
 ) -> xr.DataArray:
     """For each frame the `rows` of those at `LAGS`, or `ABSENT`. `steps` are by sensor."""
     near = np.full((*rows.shape, len(LAGS)), ABSENT, object)
-    for sensor in np.flatnonzero(steps):
+    for sensor in np.flatnonzero(steps).tolist():
         own = ds.isel(sensor=sensor)
         positions, known = _positions(own), np.flatnonzero(was_run[sensor] & _is_from_file(own))
         distinct, first = np.unique(positions[known], return_index=True)
@@ -64,8 +64,8 @@ def support(boxes: Floats, others: Sequence[Floats]) -> Floats:
 def change(scores: Floats, others: Sequence[Floats], threshold: float) -> Floats:
     """By how much the neighbours' confidence, and their count of detections, exceed the frame's."""
     theirs = np.concatenate([rows[:, 0] for rows in others])
-    now, then = ([each @ each, np.count_nonzero(each > threshold)] for each in (scores, theirs))
-    return np.divide(then, len(others)) - now
+    now, then = (np.array([own @ own, np.sum(own > threshold)]) for own in (scores, theirs))
+    return then / len(others) - now
 
 
 def _positions(ds: xr.Dataset) -> NDArray[np.int64]:

@@ -132,6 +132,8 @@ class Doubt(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Predictor:
     dtype: str
+    alterations: str
+    """Such as "residual", or "" for the files' own pixels."""
     gray_range: float
     scale: int
     """That of `difficulty`."""
@@ -152,8 +154,8 @@ class Predictor:
         return parted(self.stages["errors"](opinions), share, counted, self.lean)[0]
 
     def to_data(self) -> Data:
-        plain = {name: getattr(self, name) for name in ("dtype", "gray_range", "scale", "lean")}
-        return plain | {
+        names = "dtype", "alterations", "gray_range", "scale", "lean"
+        return {name: getattr(self, name) for name in names} | {
             "doubt": list(self.doubt),
             "detector": self.habits.to_data(),
             "familiar": self.familiar.to_data(),
@@ -171,6 +173,5 @@ class Predictor:
             for name, (kind, sizes) in STAGES.items()
         }
         habits, familiar = Habits.from_data(data["detector"]), Familiar.from_data(data["familiar"])
-        return cls(
-            str(data["dtype"]), gray_range, int(scale), habits, stages, lean, familiar, doubt
-        )
+        pixels = str(data["dtype"]), str(data["alterations"]), gray_range
+        return cls(*pixels, int(scale), habits, stages, lean, familiar, doubt)

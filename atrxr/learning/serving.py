@@ -1,5 +1,6 @@
 """A model's predictions as calls for the engine, for stacks that it can serve."""
 
+import json
 from collections.abc import Mapping
 from functools import partial
 
@@ -12,6 +13,7 @@ from ..core.engine import Call
 from ..core.frame import Frame, feature
 from ..core.unpacking import Output
 from ..detect.model import Run
+from ..io.notes import NOTE
 from .examples import difficulty
 from .habits import found_in
 from .plain import Floats
@@ -27,6 +29,7 @@ FROM_DETECTIONS = {
     "expected_misses": ("expected number of targets missed", "harder"),
     "expected_false_alarms": ("expected number of false alarms", "harder"),
 }
+ALTERATIONS = "temperature", "black_hot", "residual"
 RANGE_FACTOR = 2  # by which a gray range may differ, as one that is measured does
 
 
@@ -43,7 +46,25 @@ def sensors_for(predictors: Mapping[str, Predictor], sensors: ArrayLike) -> list
     return names
 
 
+def alterations(ds: xr.Dataset, sensor: int) -> str:
+    """In words, the settings that make a sensor's pixels other than its files' own."""
+    note, name = json.loads(ds.attrs.get(NOTE, "{}")), str(ds.sensor.values[sensor])
+
+    def holds(setting: bool | str | list[str] | dict[str, bool]) -> bool:
+        if isinstance(setting, dict):
+            return setting.get(name, False)
+        return name in np.atleast_1d(setting) if isinstance(setting, str | list) else setting
+
+    return " and ".join(key for key in ALTERATIONS if holds(note.get(key, False)))
+
+
 def check_pixels(predictor: Predictor, ds: xr.Dataset, sensor: int) -> None:
+    if (own := alterations(ds, sensor)) != predictor.alterations:
+        then, now = (f"with {x}" if x else "as they are" for x in (predictor.alterations, own))
+        raise ValueError(
+            f"the model was fitted on frames taken {then}, and these are taken {now}. "
+            "Take them in the same way, or fit a model on these"
+        )
     dtype = str(ds.native_dtype.values[sensor] if "native_dtype" in ds.coords else ds.image.dtype)
     gray_range = float(ds.gray_range.broadcast_like(ds.sensor)[sensor].max())
     is_alike = dtype == predictor.dtype or dtype[:5] == predictor.dtype[:5] == "float"

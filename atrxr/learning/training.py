@@ -160,8 +160,9 @@ class Training:
             same = Bounded(Linear(first, 0), np.outer([-10, 10], first))
             return Fitted([same] * self.count, same)
         alone = self._held_out(chances, rows.features, rows.folds)
-        rows = rows._replace(features=evidence(alone, rows.features, support))
-        return logistic(Rows(*(each[has] for each in rows)), self.count, free=0)
+        features = evidence(alone, rows.features, support)
+        rows = Rows(features[has], rows.outputs[has], rows.folds[has], rows.weights[has])
+        return logistic(rows, self.count, free=0)
 
     def errors(self, reviews: Floats) -> tuple[Floats, Floats, float]:
         """Fit the models of a frame's count of errors.

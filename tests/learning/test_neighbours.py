@@ -105,3 +105,18 @@ def test_support_is_the_best_likeness_in_each_neighbour():
     ]
     np.testing.assert_allclose(neighbours.support(boxes, others), expected, rtol=1e-4)
     assert neighbours.support(boxes[:0], others).shape == (0, neighbours.SUPPORT)
+
+
+def test_a_model_knows_how_its_frames_were_taken(model, tmp_path):
+    ds, found = videos(tmp_path, 3, 2)
+    for other in atrxr.video.residual(ds), atrxr.open_stack(tmp_path, black_hot=["sensor0"]):
+        with pytest.raises(ValueError, match="taken as they are, and these are taken with"):
+            model.predict(other)
+    rest = atrxr.video.residual(ds).isel(frame=slice(0, None, 3)).compute()
+    atrxr.fit(rest, found, threshold=0.4, frames=1).save(path := tmp_path / "model.json")
+    fitted = atrxr.load_model(path)
+    assert fitted.predict(rest).risk.chunks
+    with pytest.raises(ValueError, match="taken with residual, and these are taken as they are"):
+        fitted.predict(ds)
+    options = {"model": fitted, "reading": {"residual": True, "every": LENGTH}}
+    assert score_archive(tmp_path / "0.npy", tmp_path / "rest.zarr", **options) == 1
