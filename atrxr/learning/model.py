@@ -16,11 +16,12 @@ import xarray as xr
 from .. import __version__
 from ..core.dims import FRAME_DIMS
 from ..core.engine import Call, sweep
-from ..core.parameters import as_json, look_up
+from ..core.parameters import as_json
 from ..core.terminal import printable
 from ..core.types import PathLike, Source, StorageOptions
 from ..detect.detectors import DetectorLike
 from ..evaluation.frames import Frames, frames_run
+from ..evaluation.sampling import given_clips
 from ..io.files import redact
 from ..io.labels.settings import Reading
 from ..io.stack import as_stack
@@ -153,9 +154,8 @@ class Model:
             raise ValueError(f"the outputs sweep {swept.pop()}; select one value of it")
         if clip is None and self.about["clip"] in outputs.coords:
             clip = self.about["clip"]
-        if clip is not None:
-            given = look_up(outputs, clip, FRAME_DIMS, "clip").variable
-            outputs = outputs.assign_coords(clip=given.set_dims(outputs.unfamiliar.sizes))
+        if (clip := given_clips(outputs, clip)) is not None:
+            outputs = outputs.assign_coords(clip=clip.variable.set_dims(outputs.unfamiliar.sizes))
         names, rows = serving.sensors_for(self.predictors, outputs.sensor.values), []
         outputs = outputs.compute()
         for sensor, name in enumerate(names):

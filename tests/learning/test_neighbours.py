@@ -54,6 +54,11 @@ def test_a_flicker_is_told_from_a_track_however_densely_the_detector_runs(model,
     np.testing.assert_allclose(sparse[:, ::2], out[:, ::2])
 
 
+def test_an_estimate_takes_folders_as_clips(model, archive):
+    out = model.predict(*archive).compute()
+    xr.testing.assert_equal(model.estimate(out, clip="folder"), model.estimate(out))  # all videos
+
+
 def test_neither_chunks_nor_other_videos_matter(model, archive, out):
     ds, found = archive
     chunked = model.predict(ds.chunk(frame=5), found).expected_false_alarms
