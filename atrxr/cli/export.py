@@ -106,8 +106,8 @@ def command(
         choose = getattr(atrxr.video if is_table else atrxr, name)
         results = choose(results, **{k: v for k, v in given.items() if v is not None}, **at or {})
     if output and format:
-        how = {"format": format, "stack": store, "bits": bits, "storage_options": storage_options}
-        written = atrxr.export(frames or results, output, variables, **how)
+        how: dict[str, Any] = {"stack": store, "bits": bits, "storage_options": storage_options}
+        written = atrxr.export(frames or results, output, variables, format=format, **how)
         click.echo(f"Wrote {count(written, 'frame')} to {output}")
     elif output:
         save_table(results, output, overwrite, storage_options, variables)

@@ -34,7 +34,7 @@ def runs_from_files(stack: xr.Dataset) -> Iterator[Run] | None:
     for sensor, options in sensors:  # of the channels that end the name, the longest comes last
         if all(not h.channel or name.endswith(f"_{h.channel}") for h in sensor.headers):
             for clip in np.flatnonzero(pd.Index(sensor.files["name"].tolist()).isin(sources)):
-                found[sensor.files["name"][clip]] = sensor, clip, options
+                found[sensor.files["name"][clip]] = sensor, int(clip), options
     members = pd.Series(places).groupby(sources.astype(object), sort=False).indices
     if members.keys() - found.keys():
         return None
