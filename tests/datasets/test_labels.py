@@ -174,3 +174,16 @@ def test_splits_get_folders(tmp_path, format):
     for wrong, message in (["../up"] * 4, "cannot name"), (["a", "b", "a", "b"], "two splits"):
         with pytest.raises(ValueError, match=message):
             atrxr.export(splits.assign(frame=0, split=wrong), "x", format=format, stack=stack)
+
+
+def test_one_frame_of_scores_and_an_evaluation(tmp_path):
+    write_pngs(tmp_path / "in", noise(3), "{}.png")
+    (labels := tmp_path / "boxes.csv").write_text("file,x,y,w,h\n0.png,1,2,4,4\n2.png,5.25,2,4,4\n")
+    stack = atrxr.open_stack(tmp_path / "in", targets=labels, scales=3)
+    judged = atrxr.evaluate(stack, atrxr.io.read_boxes(labels, stack)[:1].assign(score=1))
+    one = atrxr.score(stack, "m2").isel(sensor=0, frame=2)
+    for name, given in {"one": one, "missed": atrxr.hardest(judged, 1)}.items():
+        atrxr.export(given, tmp_path / name, format="coco")
+        assert boxes(read_back(tmp_path / name, "coco"), 0)[0].tolist() == [[2, 5.25, 4, 4]]
+    assert manifest(tmp_path / "missed")["misses"].tolist() == [1]
+    assert "mean_ap" not in manifest(tmp_path / "missed")

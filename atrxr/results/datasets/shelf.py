@@ -19,7 +19,7 @@ from ...io.notes import EDITED, NOTE, for_results
 from ...io.stack import as_stack
 from ...io.streaming import Run, runs_from_files
 from ...io.urls import file_name, is_url
-from ..loading import frames_that_exist
+from ..loading import as_dataset, frames_that_exist, with_frames
 from ..origins import SECOND, Origins
 from ..relabelling import MISSING
 
@@ -37,7 +37,7 @@ class Shelf:
             self.reading = json.loads(for_results(stack).get(NOTE, "{}"))
             self.ds = as_stack(given)
         else:
-            self.origins = Origins(given, storage_options)
+            self.origins = Origins(_over_frames(given), storage_options)
             self.reading, self.ds = self.origins.reading, self.origins.results
             for name in *ALTERATIONS, "lag", "clip", "ignore":  # the files are wanted as they are
                 self.reading.pop(name, None)
@@ -92,6 +92,15 @@ class Shelf:
             for name in filter(self.reading.get, ALTERATIONS):
                 raise ValueError(f"these pixels are not the source's own; pass them without {name}")
         return _computed(stack)
+
+
+def _over_frames(given: Results) -> Results:
+    """Undo the selection of one sensor or frame for the sources too, which labels are joined to."""
+    if not isinstance(given, xr.Dataset | xr.DataArray) or "source" not in given.coords:
+        return given
+    ds = with_frames(as_dataset(given))
+    sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
+    return ds.assign_coords(source=ds.variables["source"].set_dims(sizes))
 
 
 def _check_same(table: pd.DataFrame, located: pd.DataFrame) -> None:
