@@ -76,8 +76,8 @@ def command(
 
     given = {name: value for name, value in options.items() if value is not None}
     given |= {"paired": not unpaired} | ({"by": False} if given.get("by") == "none" else {})
-    data, storage_options = stack.pop("source", None), stack.get("storage_options")
-    data = data[0] if isinstance(data, list) and len(data) == 1 else data or None
+    source, storage_options = stack.pop("source", None), stack.get("storage_options")
+    data: Any = source[0] if isinstance(source, list) and len(source) == 1 else source or None
     if check and (unused := given.keys() & {"shares", "seed", "stretch", "gap", "tolerance"}):
         raise ValueError(f"--{min(unused)} is for making a split, not for --check")
     if not check and data is None:
