@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce, wraps
+from functools import partial, reduce, wraps
 from inspect import signature
 from typing import Any, TypeVar, cast
 
@@ -14,7 +14,10 @@ import xarray as xr
 from ..core.dims import SWEPT
 from ..detect.reference import DETECTORS
 from ..io.swept import cells, check_tells_cells, labels_of_cell, rows_of_cell
+from .abreast import abreast
+from .crests import most_searches
 
+MOST_ABREAST = 32  # cells that share the decoding of a frame
 Function = TypeVar("Function", bound=Callable[..., xr.Dataset])
 Dims = Sequence[Hashable]
 
@@ -29,7 +32,8 @@ def swept_in(given: object) -> Dims:
 
 def in_each_cell(function: Function) -> Function:
     """Let a function's first argument be swept. Its other arguments are selected alike."""
-    first = next(iter(signature(function).parameters))
+    parameters = signature(function).parameters
+    first = next(iter(parameters))
 
     @wraps(function)
     def joined(*args: Any, **kwargs: Any) -> xr.Dataset:
@@ -37,12 +41,17 @@ def in_each_cell(function: Function) -> Function:
         source = given.pop(first)
         if not isinstance(source, xr.Dataset) or not (swept_in(source) or labels_of_cell(source)):
             return function(*args, **kwargs)
-        dims, results = swept_in(source), []
+        dims, jobs, results = swept_in(source), [], []
         given |= given.pop("parameters", {})
+        for cell in cells(source, dims):
+            own = {n: _of_cell(v, cell, dims, n == "detector") for n, v in given.items()}
+            jobs.append(partial(function, cell, **own))
+        width = MOST_ABREAST
+        if "threshold" in parameters and given.get("threshold") is None:
+            width = min(width, most_searches(source.sizes.get("frame", 1)))
         with _logging_once():
-            for cell in cells(source, dims):
-                own = {n: _of_cell(v, cell, dims, n == "detector") for n, v in given.items()}
-                results.append(function(cell, **own))
+            for start in range(0, len(jobs), width):
+                results += abreast(jobs[start : start + width])
         return _joined(results, source, dims) if dims else results[0]
 
     return cast(Function, joined)

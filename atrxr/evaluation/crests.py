@@ -10,16 +10,23 @@ from numpy.typing import NDArray
 
 from ..core.frame import Frame
 from ..detect.model import Detector, Run
+from .abreast import LANE
 
 Crests = NDArray[np.object_]
 """For each frame its pixels as bytes, or None. The last is a floor, which no other is above."""
 PIXEL = np.dtype([("at", "i4"), ("value", "f8")])
 MOST_PIXELS, MOST_IN_A_FRAME = 2**23, 2**13
+ENOUGH = 256  # pixels, which mostly hold all of a frame that passes the best threshold
+
+
+def most_searches(frames: int) -> int:
+    """How many searches for a threshold can run abreast, and still remember enough."""
+    return max(MOST_PIXELS // (ENOUGH * max(frames, 1)), 1)
 
 
 def allowance(frames: int) -> int:
     """How many pixels each frame may keep."""
-    return min(MOST_PIXELS // frames, MOST_IN_A_FRAME)
+    return min(MOST_PIXELS // (frames * LANE.get().width), MOST_IN_A_FRAME)
 
 
 def crest(response: NDArray[Any], floor: float, most: int) -> bytes:

@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+import threading
 from collections import Counter
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -155,6 +157,42 @@ def test_decoding_and_shrinking_are_shared_and_other_cells_are_not_computed(monk
     calls.clear()
     scores.compute()
     assert Counter(calls) == {"decoded": 8, 2: 8, 3: 8, 1: 48}
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        lambda ds: atrxr.evaluate(ds, lambda frame: frame - frame.mean(), resamples=0),
+        lambda ds: detect.validate(ds, "gray_std", "top_hat", resamples=1),
+    ],
+    ids=["evaluate", "validate"],
+)
+def test_judging_all_cells_decodes_no_more_than_judging_one(judge):
+    calls = []
+
+    def decoded(block):
+        calls.append(len(block))
+        return block
+
+    frames = da.from_array(SCENE.images["mwir"], -1)
+    ds = atrxr.open_stack(frames.map_blocks(decoded, meta=frames._meta), targets=SCENE.boxes)
+    swept = degrade(ds, r=[1, 2], sigma=1)
+    judge(swept.sel(r=2))
+    alone = sum(calls)
+    judge(swept)
+    assert sum(calls) == 2 * alone > 0
+
+
+def test_an_error_in_one_cell_ends_all():
+    def fragile(frame):
+        if frame.shape != SCENE.images["mwir"].shape[1:]:
+            raise ZeroDivisionError("too small")
+        return frame
+
+    ds, threads = atrxr.open_stack(SCENE.images["mwir"], targets=SCENE.boxes), threading.enumerate()
+    with pytest.raises(Exception, match="too small"), dask.config.set(scheduler="sync"):
+        atrxr.evaluate(degrade(ds, r=[1, 2]), fragile)
+    assert {*threading.enumerate()} <= {*threads}
 
 
 def test_a_cluster_gives_the_same_store(tmp_path):
