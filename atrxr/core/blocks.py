@@ -83,7 +83,10 @@ def map_places(
     for name, variable in arguments.items():
         own = {dim: variable.sizes[dim] for dim in places if dim in variable.dims}
         axes = (*own, *(f"{name}.{dim}" for dim in variable.dims if dim not in own))
-        listed += [_in_blocks(variable.transpose(*own, ...), chunks, 0), axes]
+        if axes or variable.chunks is not None or variable.dtype == object:
+            listed += [_in_blocks(variable.transpose(*own, ...), chunks, 0), axes]
+        else:  # a plain number needs no layer in the graph
+            listed += [variable.values[()], None]
     dims, has = (*places, *output.sizes), {name: each.dims for name, each in arguments.items()}
     data = da.blockwise(
         partial(_fill_block, function, places, has, output),

@@ -4,17 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import xarray as xr
 
 from ..core.types import Quantity
+from ..roc.optics import Term
 from .quantities import physical, with_units
 from .sheets import naming, read_sheet
 from .transfer import Optics
-
-Term = TypeVar("Term", float, xr.DataArray)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +121,14 @@ class Camera:
         return ds.assign({name: (f.dims, abs(part), about[name]) for name, part in parts.items()})
 
 
+def check_camera(camera: object) -> None:
+    if not isinstance(camera, Camera):
+        raise ValueError(
+            "camera must be an imaging.Camera, as from Camera(**arguments) or "
+            f"Camera.from_toml(path); got {camera!r:.60}"
+        )
+
+
 def optical_terms(given: Mapping[str, Term]) -> tuple[Term, Term, Term, Term]:
     """The fields of `Optics`, from a camera's parameters."""
     q = given["wavelength"] * given["f_number"] / given["pitch"]
@@ -131,7 +138,7 @@ def optical_terms(given: Mapping[str, Term]) -> tuple[Term, Term, Term, Term]:
 def _check_aperture(focal_length: xr.DataArray, f_number: xr.DataArray) -> None:
     """Tell millimetres from a telescope's metres: apertures of metres come with slow optics."""
     aperture = focal_length / f_number
-    if (too_wide := aperture > 1.5 + 0.6 * f_number).any():
+    if (too_wide := aperture > 1 + 0.045 * f_number**2).any():
         raise ValueError(
             "focal_length must be in metres (25 mm is 0.025); with this f_number, the lens would "
             f"be {float(aperture.where(too_wide).min()):.3g} m wide"

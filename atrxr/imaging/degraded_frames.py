@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..core.frame import Frame
+from ..io.identities import identity
 from ..kernels.sensing import add_noise
 from .shrinking import Array, shrink
 
@@ -35,8 +36,7 @@ def scene_of(frame: Frame) -> dict[str, Scene]:
         has_data = has_data.copy()
         has_data.flat[frame.defects] = True
         has_data = None if has_data.all() else has_data
-    file = inputs.get("source")
-    name = f"{file} {inputs.get('source_frame')}" if file else str(inputs["frame"])
+    name = identity(inputs)
     corner, sensor = (int(frame.y[0]), int(frame.x[0])), str(inputs["sensor"])
     dtype = np.dtype(inputs.get("stored", frame.image.dtype))
     return {"scene": Scene(frame.filled, has_data, corner, frame.gray_range, dtype, sensor, name)}
@@ -71,7 +71,9 @@ def sensed(
     """`generation` counts the times that the frame was degraded before, with noise of their own."""
     if (scene := farther(scene, r, blur)) is None:
         return None
-    image, has_data, top = shrink(scene.image, 1), scene.has_data, scene.gray_range
+    is_shared = r == 1 and not blur
+    image = shrink(scene.image, 1) if is_shared else scene.image
+    has_data, top = scene.has_data, scene.gray_range
 
     def with_noise(plane: Array, deviation: float, what: str, corner: tuple[int, int]) -> Array:
         text = ascii((int(seed), generation, scene.sensor, what)).encode()
@@ -91,11 +93,8 @@ def sensed(
         image += with_noise(np.zeros_like(image[:1]), column_noise, "columns", (0, scene.corner[1]))
     if bad_pixels:
         lots = with_noise(np.zeros_like(image), 1, "bad pixels", scene.corner)
-        limit, dead, hot = (
-            -special.ndtri(bad_pixels / 2),
-            min(image.min(), 0),
-            max(image.max(), top),
-        )
+        limit = -special.ndtri(bad_pixels / 2)
+        dead, hot = min(image.min(), 0), max(image.max(), top)
         image[lots < -limit], image[lots >= limit] = dead, hot
     if gamma != 1:
         image = np.copysign(top * np.abs(image / top) ** float(gamma), image)

@@ -16,14 +16,15 @@ from ..core.targets import target_inputs
 from ..core.types import Quantity, Source
 from ..core.unpacking import Output
 from ..io.anchors import anchored
+from ..io.identities import identity_inputs
 from ..io.swept import as_swept
 from ..roc.arguments import aligned, swept
-from ..roc.quantities import POSITIVE, Domain, Meaning
+from ..roc.quantities import Domain, Meaning
 from .camera import Camera
 from .degraded_frames import farther, scene_of, sensed
 from .degraded_labels import shrunk_labels
 from .imitating import Settings, imitation
-from .quantities import PHYSICAL
+from .quantities import GAIN, PHYSICAL, gain_of
 
 _COUNTS = Domain("a standard deviation in counts, finite and from 0", 0)
 _FACTOR = Domain("a factor on the range, from 1 to 256, and no distance in metres", 1, 256)
@@ -37,7 +38,7 @@ MEANINGS = PHYSICAL | {
     ),
     "gamma": Meaning("exponent of the response", Domain("an exponent from 0.1 to 10", 0.1, 10)),
     "seed": Meaning("seed of the noise", Domain("a whole number from 0 to 2**53", 0, 2**53)),
-    "counts_per_kelvin": Meaning("gain", Domain("in counts per kelvin, above 0", POSITIVE.low)),
+    "counts_per_kelvin": Meaning("gain", GAIN),
 }
 HISTORY = "degraded"
 OBJECTS = Output(dtype="object")
@@ -90,7 +91,7 @@ def degrade(
         The `Camera` that made the footage, and one to imitate at `r` times the range. They decide
         the shrinking, blur and noise; any `blur` and `sigma` come on top.
     counts_per_kelvin
-        The footage's gain, which turns the cameras' NETD into counts; 1 for temperatures.
+        The footage's gain, which turns the cameras' NETD into counts, unless it is in kelvin.
 
     Returns
     -------
@@ -115,13 +116,12 @@ def degrade(
     given |= {"bad_pixels": bad_pixels, "gamma": gamma}
     settings = _checked(given, ds)
     if any(each is not None for each in (camera, to, counts_per_kelvin)):
-        if not (
-            isinstance(camera, Camera) and isinstance(to, Camera) and counts_per_kelvin is not None
-        ):
+        if not (isinstance(camera, Camera) and isinstance(to, Camera)):
             raise ValueError(
-                "to imitate a camera, give camera, the Camera that made the footage; to, the one "
-                "to imitate; and counts_per_kelvin, the footage's gain, which is 1 for temperatures"
+                "to imitate a camera, give camera, the Camera that made the footage; and to, the "
+                "one to imitate"
             )
+        counts_per_kelvin = gain_of(ds, counts_per_kelvin, "netd")
         gain = _checked({"counts_per_kelvin": counts_per_kelvin}, ds)["counts_per_kelvin"]
         settings |= imitation(camera, to, settings, gain)
     settings = {name: lined_up(name, values, ds) for name, values in settings.items()}
@@ -149,7 +149,7 @@ def _checked(given: Mapping[str, Quantity], ds: xr.Dataset) -> Settings:
         if isinstance(value, Camera):
             raise ValueError("give cameras by name, as in degrade(ds, camera=own, to=other, ...)")
         values = swept(name, value, MEANINGS[name].domain).compute()
-        if values.isnull().any() or (name == "seed" and (values % 1).any()):
+        if np.isnan(values.values).any() or (name == "seed" and (values.values % 1).any()):
             raise ValueError(f"{name} must be {MEANINGS[name].domain.text}; got {values.values}")
         if name in values.dims and name in ds.dims and not isinstance(value, xr.DataArray):
             raise ValueError(
@@ -193,12 +193,8 @@ def _image(
     ds: xr.Dataset, settings: Settings, chunks: Chunks, plane: Output, quantize: bool, before: int
 ) -> xr.Variable:
     """Three steps, so that all cells share a frame's decoding, and all noises its shrinking."""
-    names = [name for name in ("sensor", "frame", "source", "source_frame") if name in ds.variables]
-    inputs = {
-        name: xr.DataArray(ds[name].variable.to_base_variable()) for name in {*names, "frame"}
-    }
+    inputs = identity_inputs(ds) | target_inputs(ds)
     inputs |= {"stored": ds.native_dtype} if "native_dtype" in ds.variables else {}
-    inputs = dict(sorted(inputs.items())) | target_inputs(ds)
     scenes = map_frames(ds, scene_of, {"scene": OBJECTS}, inputs)["scene"].variable
     given = {"scene": scenes} | {name: values.variable for name, values in settings.items()}
     geometry = {name: given[name] for name in ("scene", "r", "blur")}

@@ -1,7 +1,8 @@
 """A described target: from either of its descriptions to pixels and counts, and to its image."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,17 +11,16 @@ import xarray as xr
 from ..core.parameters import lined_up
 from ..core.types import Quantity
 from ..roc.arguments import aligned, labelled, swept
-from ..roc.optics import bar_profile
-from ..roc.quantities import POSITIVE, Domain, Floats
+from ..roc.optics import bar_profile, faded, side_at
+from ..roc.quantities import Floats
 from ..roc.quantities import described as with_meanings
 from .atmosphere import Transmission, as_table
-from .camera import Camera, optical_terms
-from .quantities import physical, with_units
+from .camera import Camera, check_camera, optical_terms
+from .quantities import GAIN, gain_of, physical, with_units
 from .ranges import Size, sides_of
 from .transfer import Optics
 
 Arrays: TypeAlias = dict[str, xr.DataArray]
-GAIN = Domain("in counts per kelvin, above 0", POSITIVE.low)
 HALO = 40  # times q, the pixels within which diffraction leaves 99.5% of the light
 
 
@@ -44,13 +44,19 @@ class Rectangle(NamedTuple):
         beyond = 5 * self.softness + HALO * self.q if halo else 3 * self.softness
         return math.ceil(self.height / 2 + beyond), math.ceil(self.width / 2 + beyond)
 
-    def image(self, centre: tuple[float, float], reach: tuple[int, int]) -> Floats:
-        """Pixels −reach to reach. A Gaussian blur alone has a closed form."""
-        size = self.height, self.width
+    def images(self, centres: Floats, reach: tuple[int, int]) -> Iterator[Floats]:
+        """Pixels −reach to reach, for each (y, x). A Gaussian blur alone has a closed form."""
         if self.q or self.defocus or self.smear:
-            return Optics(*self[2:]).image(size, centre, reach)
-        axes = zip(size, centre, reach, strict=True)
-        return np.outer(*(bar_profile(side, self.blur, at, far) for side, at, far in axes))
+            return (_through_optics(self, (y, x), reach) for y, x in centres.tolist())
+        axes = zip((self.height, self.width), centres.T, reach, strict=True)
+        return map(np.outer, *(bar_profile(side, self.blur, at, far) for side, at, far in axes))
+
+
+@lru_cache(1)  # for a target that stays where it is
+def _through_optics(
+    target: Rectangle, centre: tuple[float, float], reach: tuple[int, int]
+) -> Floats:
+    return Optics(*target[2:]).image((target.height, target.width), centre, reach)
 
 
 class Target(NamedTuple):
@@ -73,8 +79,8 @@ def target_of(
     in_metres: Mapping[str, Size | Transmission | None],
 ) -> Target:
     """From `k`, `contrast` and `blur`; or from `size`, `delta_t`, `transmission` and the gain."""
-    if not isinstance(camera, Camera | None):
-        raise ValueError(f"camera must be an imaging.Camera; got {camera!r:.60}")
+    if camera is not None:
+        check_camera(camera)
     own, other = (in_pixels, in_metres) if camera is None else (in_metres, in_pixels)
     given = {name: value for name, value in own.items() if value is not None}
     faults = [f"{name} is missing" for name in [*own][:2] if name not in given]
@@ -96,9 +102,9 @@ def target_of(
 
 def _in_pixels(ds: xr.Dataset, blur: Quantity = 0, **others: Quantity) -> Target:
     given = _for_stack(labelled(**others, blur=blur), ds)
-    side, none = given["k"] ** 0.5 / given["r"], xr.DataArray(0.0)
+    side, none = side_at(given["k"], given["r"]), xr.DataArray(0.0)
     shape = dict(zip(Rectangle._fields, (side, side, none, given["blur"], none, none), strict=True))
-    contrast = given["contrast"] * np.exp(-given["extinction"] * given["r"])
+    contrast = faded(given["contrast"], given["extinction"], given["r"])
     return Target(shape, contrast, with_meanings({}, _as_coords(given)))
 
 
@@ -110,15 +116,10 @@ def _in_metres(
     counts_per_kelvin: Quantity | None = None,
     **others: Quantity,
 ) -> Target:
-    if counts_per_kelvin is None and ds.image.attrs.get("units") != "K":
-        raise ValueError(
-            "delta_t is in kelvin, and the frames are in counts; give counts_per_kelvin, which is "
-            "1 if they hold temperatures, or open radiometric files with temperature=True"
-        )
+    gain = swept("counts_per_kelvin", gain_of(ds, counts_per_kelvin, "delta_t"), GAIN)
     others |= sides_of(size)
     if (table := as_table(transmission)) is None and transmission is not None:
         others["transmission"] = transmission  # type: ignore[assignment]
-    gain = swept("counts_per_kelvin", 1 if counts_per_kelvin is None else counts_per_kelvin, GAIN)
     optics = {n: v for n, v in camera.parameters().items() if n not in ("netd", "frame_rate")}
     given = _for_stack(aligned(physical(**optics, **others) | {"counts_per_kelvin": gain}), ds)
     r = given["r"]
@@ -134,7 +135,7 @@ def _in_metres(
 
 def _for_stack(given: Arrays, ds: xr.Dataset) -> Arrays:
     for name, values in given.items():
-        if values.isnull().any():
+        if np.isnan(values.values).any():
             raise ValueError(f"{name} must be free of NaN")
     return {n: lined_up(n, v.compute(), ds).reset_coords(drop=True) for n, v in given.items()}
 

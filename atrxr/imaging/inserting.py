@@ -1,7 +1,6 @@
 """`insert`: described targets in a stack's frames, with their labels."""
 
 from collections.abc import Hashable
-from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..core.types import Quantity, Source
 from ..core.unpacking import Output
 from ..io.anchors import anchored
 from ..io.swept import as_swept
+from ..kernels.forms import Indices
 from ..roc.quantities import Floats
 from .atmosphere import Transmission
 from .camera import Camera
@@ -168,15 +168,16 @@ def _with_targets(
     """`y` and `x` are the pixels' positions, and from `rows` and `columns` on they are padding."""
     image, target = image.astype(np.result_type(image.dtype, np.float32)), Rectangle(**shape)
     down, across = target.reach(halo=True)
-    for row, column in centres[~np.isnan(centres).any(axis=1)].tolist():
-        i, j = y - np.rint(row), x - np.rint(column)
-        lit = (abs(i) <= down) & (y < rows), (abs(j) <= across) & (x < columns)
-        patch = _patch(target, round(row - round(row), 9), round(column - round(column), 9))
-        part = np.ix_(i[lit[0]].astype(int) + down, j[lit[1]].astype(int) + across)
-        image[np.ix_(*lit)] += contrast * patch[part]
+    centres = centres[~np.isnan(centres).any(axis=1)]
+    pixels = np.rint(centres)
+    patches = target.images((centres - pixels).round(9), (down, across))
+    for (row, column), patch in zip(pixels.tolist(), patches, strict=True):
+        (i, from_i), (j, from_j) = _lit(y, rows, row, down), _lit(x, columns, column, across)
+        image[i[:, None], j] += contrast * patch[from_i[:, None], from_j]
     return image
 
 
-@lru_cache(1)
-def _patch(target: Rectangle, row: float, column: float) -> Floats:
-    return target.image((row, column), target.reach(halo=True))
+def _lit(positions: Floats, end: int, middle: float, reach: int) -> tuple[Indices, Indices]:
+    """Along one axis, the frame's pixels that a patch covers, and which of its own they are."""
+    (lit,) = ((abs(positions - middle) <= reach) & (positions < end)).nonzero()
+    return lit, (positions[lit] - (middle - reach)).astype(np.intp)

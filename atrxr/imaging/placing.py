@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Hashable
 from functools import cache, partial
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,10 @@ from ..core.dims import FRAME_DIMS, PIXEL_DIMS, frame_sizes, place_dims
 from ..core.engine import Call, sweep
 from ..core.frame import Frame, feature
 from ..core.parameters import lined_up
-from ..core.targets import BOUNDS, on_ignored, outlines, target_inputs
+from ..core.targets import BOUNDS, EXACT, on_ignored, outlines, target_inputs
 from ..core.types import Quantity
 from ..core.unpacking import Output
+from ..io.identities import identity, identity_inputs
 from ..io.labels.classes import Classes
 from ..io.stack import open_stack
 from ..roc.arguments import checked
@@ -39,11 +39,9 @@ def random_places(ds: xr.Dataset, shape: Arrays, count: int, seed: int) -> xr.Va
             f"the target takes {needed[1]}×{needed[0]} pixels with the room around it, which no "
             "frame has; give a longer r, or place it yourself with at"
         )
-    names = [name for name in (*FRAME_DIMS, "source", "source_frame") if name in ds.variables]
-    inputs = {name: xr.DataArray(ds.variables[name].to_base_variable()) for name in names}
     outputs = {"centres": Output({"inserted": count, "axis": 2})}
     call = Call(partial(_draw, count, seed), outputs, shape)
-    return sweep(ds, [call], inputs | target_inputs(ds))["centres"].variable
+    return sweep(ds, [call], identity_inputs(ds) | target_inputs(ds))["centres"].variable
 
 
 def _draw(count: int, seed: int, frame: Frame, **shape: float) -> dict[str, Floats]:
@@ -64,9 +62,7 @@ def _draw(count: int, seed: int, frame: Frame, **shape: float) -> dict[str, Floa
 
 @feature
 def _tries(frame: Frame, count: int, seed: int) -> Floats:
-    known = frame.inputs
-    file = PurePath(str(known.get("source", ""))).name
-    name = f"{seed} {known['sensor']} {file} {known.get('source_frame' if file else 'frame')}"
+    name = f"{seed} {frame.inputs['sensor']} {identity(frame.inputs)}"
     key = int.from_bytes(hashlib.sha256(ascii(name).encode()).digest())
     return np.random.default_rng(key).random((count, 2)) * frame.valid.shape
 
@@ -122,8 +118,8 @@ def with_boxes(
         taken = int(ds.target_track.max()) if "target_track" in ds.variables else -1
         new["target_track"] = xr.Variable(("inserted",), slots - first + taken + 1)
     labels: Variables = {}
+    frames = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
     for name, model in blank.variables.items():
-        frames = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
         empty = model.isel(dict.fromkeys({*FRAME_DIMS, "target"}, 0), missing_dims="ignore")
         if "target" in model.dims and name != "target" and (name in ds.variables or not had_labels):
             part = new.get(name, empty).astype(model.dtype)
@@ -154,23 +150,37 @@ def _blank_labels() -> xr.Dataset:
 
 
 def _boxes(ds: xr.Dataset, centres: xr.Variable, shape: Arrays) -> Variables:
-    """The rectangles before any blur. Whole boxes are rounded as those of label files are."""
-    exact: Variables = {}
-    whole: Variables = {}
-    for axis, side in enumerate(("height", "width")):
-        low, high = BOUNDS[axis::2]
-        middle, length = centres.isel(axis=axis) + 0.5, shape[side].variable
-        first, last = ((middle + half * length + 0.5) // 1 for half in (-0.5, 0.5))
-        first = first.where(last > first, middle // 1)
-        whole[low] = first.clip(0)
-        whole[high] = last.clip(first + 1).clip(None, ds.variables[side])
-        exact[low.replace("_", "_exact_")] = middle - length / 2
-        exact[f"target_exact_{side}"] = length + 0 * middle
-    top, left, bottom, right = (whole[name] for name in BOUNDS)
-    inside = (top < bottom) & (left < right)
-    return {name: each.where(inside) for name, each in exact.items()} | {
-        name: each.where(inside, 0) for name, each in whole.items()
-    }
+    """The rectangles before any blur, by the names of their labels."""
+    sides = [shape[side].variable for side in ("height", "width")]
+    limits = [ds.variables[side] for side in ("height", "width")]
+    names = *EXACT, *BOUNDS
+    edges = xr.apply_ufunc(
+        _edges,
+        centres,
+        *sides,
+        *limits,
+        input_core_dims=[["axis"], [], [], [], []],
+        output_core_dims=[["edge"]],
+        dask="parallelized",
+        output_dtypes=[float],
+        dask_gufunc_kwargs={"output_sizes": {"edge": len(names)}},
+    )
+    return {name: edges.isel(edge=number) for number, name in enumerate(names)}
+
+
+def _edges(centres: Floats, height: Floats, width: Floats, rows: Floats, columns: Floats) -> Floats:
+    """Exact boxes, then whole ones, which are rounded as those of label files are."""
+    middle, sides, limits = np.broadcast_arrays(
+        centres + 0.5,
+        np.stack(np.broadcast_arrays(height, width), -1),
+        np.stack(np.broadcast_arrays(rows, columns), -1),
+    )
+    first, last = (np.floor(middle + half * sides + 0.5) for half in (-0.5, 0.5))
+    first = np.where(last > first, first, np.floor(middle))
+    low, high = np.maximum(first, 0), np.minimum(np.maximum(last, first + 1), limits)
+    inside = (low < high).all(axis=-1, keepdims=True)
+    exact = np.where(inside, np.concatenate([middle - sides / 2, sides], -1), np.nan)
+    return np.concatenate([exact, np.where(inside, np.concatenate([low, high], -1), 0)], -1)
 
 
 def _joined(
@@ -181,6 +191,8 @@ def _joined(
     parts = [new] if old is None else [old, new]
     sizes = {dim: sum(chunks[dim]) for dim in chunks if any(dim in part.dims for part in parts)}
     parts = [part.set_dims(sizes | {"target": part.sizes["target"]}) for part in parts]
+    if len(parts) == 1 and new.chunks:
+        return parts[0]
     if not any(part.chunks for part in parts):
         return xr.Variable.concat(parts, "target")
     blocks = {dim: chunks[dim] for dim in sizes} | {"target": -1}

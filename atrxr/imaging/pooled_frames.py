@@ -41,7 +41,7 @@ def _looks(target: Rectangle) -> Looks:
     square = square_of(target)
     rows, columns = (square._replace(side=side).centres(evenly(PHASES)) for side in target[:2])
     reach = square.window // 2, square.window // 2
-    images = [target.image((y, x), reach) for y in rows for x in columns]
+    images = list(target.images(np.array([(y, x) for y in rows for x in columns]), reach))
     return Looks(square, np.array(images, np.float32))
 
 

@@ -13,6 +13,7 @@ _PIXELS = Domain("in pixels, from 0 to 64", 0, 64)
 _LENGTH = Domain("in metres, positive and finite", POSITIVE.low)
 _SIDE = Domain("in metres, from 1e-6 to 1e5", 1e-6, 1e5)
 _FRAMES = Domain("a whole number of frames, from 1 to 1000", 1, 1000)
+GAIN = Domain("in counts per kelvin, above 0", POSITIVE.low)
 
 PHYSICAL = {
     "pitch": Meaning(
@@ -63,6 +64,16 @@ PHYSICAL = {
 def physical(**values: Quantity) -> dict[str, xr.DataArray]:
     """Check, label and line up quantities that may be swept."""
     return aligned({k: swept(k, v, PHYSICAL[k].domain).compute() for k, v in values.items()})
+
+
+def gain_of(ds: xr.Dataset, counts_per_kelvin: Quantity | None, needed_by: str) -> Quantity:
+    """The gain that was given, which frames in kelvin do without."""
+    if counts_per_kelvin is None and ds.image.attrs.get("units") != "K":
+        raise ValueError(
+            f"{needed_by} is in kelvin, and the frames are in counts; give counts_per_kelvin, "
+            "which is 1 if they hold temperatures, or open radiometric files with temperature=True"
+        )
+    return 1 if counts_per_kelvin is None else counts_per_kelvin
 
 
 def with_units(ds: xr.Dataset) -> xr.Dataset:

@@ -13,7 +13,7 @@ from ..roc import normal
 from ..roc.arguments import checked, either
 from ..roc.quantities import POSITIVE, Floats
 from .atmosphere import Table, Transmission, as_table
-from .camera import Camera, optical_terms
+from .camera import Camera, check_camera, optical_terms
 from .designs import Designs, per_frame
 from .quantities import physical, with_units
 from .transfer import Optics
@@ -78,6 +78,7 @@ def performance(
     >>> grid.p_d.sel(r=1600).values.round(2), grid.max_range.values.round(-2)
     (array([0.71, 1.  ]), array([1500., 2700.]))
     """
+    check_camera(camera)
     if extinction is not None and transmission is not None:
         raise ValueError("give either extinction or transmission; got both")
     table = as_table(transmission)
@@ -110,6 +111,8 @@ def performance(
     (results["max_range"],) = over("goal", lambda each: [each.max_range()])
     if table:
         results["max_range"] = _within(table, results["max_range"], given)
+    if r is not None:
+        _warn_of_kilometres(given["r"], results["max_range"])
     coords = {k: v for array in given.values() for k, v in array.coords.items() if k in dims}
     ds = xr.Dataset(results, coords).assign(_johnson(given, JOHNSON))
     ds["field_of_view"] = camera.field_of_view
@@ -131,6 +134,7 @@ def johnson(camera: Camera, size: Size, cycles: Sequence[float] = (0.75, 3, 6)) 
     >>> imaging.johnson(camera, size=(1.8, 0.45)).to_dataarray().values.round()
     array([1200.,  300.,  150.])
     """
+    check_camera(camera)
     counts = checked("cycles", cycles, POSITIVE)
     if counts.shape != (3,):
         raise ValueError("cycles must be three numbers: to detect, to recognise and to identify")
@@ -235,6 +239,17 @@ def _within(table: Table, r: xr.Variable, given: Mapping[str, xr.DataArray]) -> 
             stacklevel=3,
         )
     return r.where(~beyond)
+
+
+def _warn_of_kilometres(r: xr.DataArray, max_range: xr.Variable) -> None:
+    """A few metres are possible, but say nothing of cameras that all see much farther."""
+    farthest, reached = r.values.max(initial=0), max_range.values[np.isfinite(max_range.values)]
+    if 0 < farthest <= 50 and reached.size and reached.min() > 50 * farthest:
+        warnings.warn(
+            f"r is in metres, and ends at {farthest:g} m where max_range is {reached.min():.0f} m "
+            f"or more; {farthest:g} km is {1000 * farthest:g}",
+            stacklevel=3,
+        )
 
 
 def _as_coordinates(given: Mapping[str, xr.DataArray], ds: xr.Dataset) -> dict[str, xr.Variable]:

@@ -12,7 +12,7 @@ from ..core.blocks import CHUNK_PIXELS
 from ..io.stack import open_stack
 from ..roc.arguments import checked
 from ..roc.quantities import Domain
-from .camera import Camera
+from .camera import Camera, check_camera
 from .degrading import degrade
 
 KELVIN = Domain("in kelvin, from 0 to 5000", 0, 5000)
@@ -49,6 +49,7 @@ def render(
     >>> ds.target_exact_width.isel(sensor=0, frame=0, target=0).values.round(3)
     array([1.25 , 0.625])
     """
+    check_camera(camera)
     if not (isinstance(frames, Integral) and frames > 0):
         raise ValueError(f"frames must be a whole number from 1; got {frames!r}")
     scene = checked("background", np.asarray(background), KELVIN).astype(np.float32)

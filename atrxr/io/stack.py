@@ -18,6 +18,7 @@ from ..core.scales import DEFAULT_SCALES, check_scales
 from ..core.types import Frames, Source, StorageOptions
 from .anchors import anchored
 from .edited import bare_image, is_stack, restored
+from .identities import ROOTS, root_of
 from .ignore import ignore_mask
 from .index import Index
 from .lazy import lazy_frames
@@ -206,6 +207,9 @@ def open_stack(
         stack.image.attrs.update(long_name="temperature", units="K")
         stack.gray_range.attrs.update(units="K")
     stack = noted(stack, sensors)
+    roots = {name: root_of(sensor.files["name"]) for name, sensor in sensors.items()}
+    if any(roots.values()):
+        stack.variables["source"].encoding[ROOTS] = roots
 
     if keep_defects:
         about = {"long_name": "defective pixels are scored as they are", "units": "1"}

@@ -5,16 +5,29 @@ profiles. Positions are in pixels, and a pixel reaches half a pixel to each side
 """
 
 import math
+from typing import TypeVar, cast
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from scipy.special import ndtr
 
 from .quantities import Floats
 
+Term = TypeVar("Term", float, xr.DataArray)
 BLUR_REACH = 8  # standard deviations
 NARROWEST = 1e-4  # pixels; a narrower bar is a fainter one of this width, which spares precision
+
+
+def side_at(k: Term, r: Term) -> Term:
+    """The side of a square target that has `k` pixels at range 1."""
+    return cast(Term, np.sqrt(k) / r)
+
+
+def faded(contrast: Term, extinction: Term, r: Term) -> Term:
+    """What Beer's law leaves of a contrast."""
+    return cast(Term, contrast * np.exp(-extinction * r))
 
 
 def bar_profile(width: float, blur: float, centres: ArrayLike, reach: int) -> NDArray[np.float64]:

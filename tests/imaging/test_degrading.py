@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import imagecodecs
 import numpy as np
@@ -120,14 +121,33 @@ def test_noise_depends_only_on_the_seed_and_the_frame():
     np.testing.assert_array_equal(crop.image.values[0], whole[:, 4:, 2:10])
 
 
-def test_a_file_has_its_noise_in_any_archive(tmp_path):
-    files = [tmp_path / folder / "1.png" for folder in "ab"]
-    for file in files:
-        file.parent.mkdir()
-        file.write_bytes(imagecodecs.png_encode(flat()[0]))
-    first, second = degrade(files, sigma=2).image.values[0]
+@pytest.mark.parametrize(
+    "names", [("1.png", "2.png"), ("1.png", "b/1.png"), ("a/1.png", "b/1.png")]
+)
+def test_a_file_has_its_noise_and_places_wherever_its_archive_lies(tmp_path, names):
+    def opened(root):
+        for name in names:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(imagecodecs.png_encode(flat()[0]))
+        return atrxr.open_stack([root / name for name in names])
+
+    here, there = opened(tmp_path / "here"), opened(tmp_path / "far" / "away")
+    for derive in partial(degrade, sigma=2), partial(atrxr.imaging.insert, r=1, k=4, contrast=9):
+        first, second = whole = derive(here).image.values[0]
+        assert (first != second).any()
+        np.testing.assert_array_equal(derive(there).image.values[0], whole)
+        np.testing.assert_array_equal(pixels(derive(there.isel(frame=1).compute())), second)
+        if names[1] == "2.png":
+            np.testing.assert_array_equal(pixels(derive(tmp_path / "here/2.png")), second)
+
+
+def test_namesakes_that_were_opened_apart_and_joined_differ_in_noise(tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "1.png").write_bytes(imagecodecs.png_encode(flat()[0]))
+    joined = xr.concat([atrxr.open_stack(tmp_path / folder) for folder in "ab"], "frame", "minimal")
+    first, second = degrade(joined, sigma=2).image.values[0]
     assert (first != second).mean() > 0.99
-    np.testing.assert_array_equal(pixels(degrade(files[1], sigma=2)), second)
 
 
 def test_degrading_twice_adds_independent_noise_and_dimensions():

@@ -169,6 +169,8 @@ def test_johnson_counts_pixels_across_the_critical_dimension():
         ({"pitch": 12}, "pitch must be in metres"),
         ({"pitch": 0.012}, "pitch must be in metres"),
         ({"focal_length": 25}, "focal_length must be in metres"),
+        ({"focal_length": 9, "f_number": 4}, "focal_length must be in metres"),
+        ({"focal_length": 1.4, "f_number": 1.1}, "focal_length must be in metres"),
         ({"focal_length": [0.025, 100], "f_number": 4}, "focal_length must be in metres"),
         ({"wavelength": 10}, "wavelength must be in metres"),
         ({"wavelength": 1e-3, "pitch": 1e-6}, "wavelength and pitch must be in metres"),
@@ -187,6 +189,7 @@ def test_impossible_cameras(wrong, message):
 @pytest.mark.parametrize(
     "real",
     [
+        {"focal_length": 131.4, "f_number": 20.2, "wavelength": 4e-6, "pitch": 18e-6},
         {"focal_length": 57.6, "f_number": 24, "wavelength": 5e-7, "pitch": 15e-6},
         {"focal_length": 0.002, "f_number": 1.8, "wavelength": 5e-7, "pitch": 0.6e-6},
         {"focal_length": 0.05, "f_number": 1.4, "wavelength": 1.55e-6, "pitch": 30e-6},
@@ -217,3 +220,17 @@ def test_real_extremes(real):
 def test_impossible_scenarios(wrong, message):
     with pytest.raises(ValueError, match=message):
         imaging.performance(CAMERA, **DRONE | wrong)
+
+
+def test_ranges_in_kilometres_are_pointed_out(recwarn):
+    scenario = {"size": 0.3, "p_f": 1e-9}
+    imaging.performance(CAMERA, r=[1, 2, 500], delta_t=5, **scenario)
+    imaging.performance(CAMERA, r=[1, 2, 5], delta_t=0.002, **scenario)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="r is in metres.* 5 km is 5000"):
+        imaging.performance(CAMERA, r=[1, 2, 5], delta_t=5, **scenario)
+
+
+def test_a_file_is_no_camera():
+    with pytest.raises(ValueError, match="from_toml"):
+        imaging.performance("camera.toml", size=1, delta_t=1, p_f=1e-6)

@@ -12,6 +12,7 @@ from ...core.types import Quantity, Source
 from ...io.stack import as_stack
 from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
+from ...roc.optics import faded, side_at
 from ..swept import arguments
 from .clutter import Array, counts, whitener
 from .filters import (
@@ -96,7 +97,7 @@ def _p_d(
     blur: float,
     extinction: float,
 ) -> float | None:
-    target = Square(math.sqrt(k) / r, blur, jitter)
+    target = Square(side_at(k, r), blur, jitter)
     if not measures(frame, target, p_f):
         return None
     if (found := _trials(frame, target, sigma, trials, seed)) is None:
@@ -104,8 +105,8 @@ def _p_d(
     background, gains = found
     threshold = _threshold(frame, target, sigma, contrast < 0, p_f, seed)
     signed = -background if contrast < 0 else background
-    faded = abs(contrast) * math.exp(-extinction * r)
-    return float(np.mean(signed + faded * gains > threshold))
+    left = faded(abs(contrast), extinction, r)
+    return float(np.mean(signed + left * gains > threshold))
 
 
 @feature

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ...core.dims import frame_sizes
+from ...roc.optics import side_at
 from ..swept import known
 from .filters import FEWEST_ALARMS, Square
 
@@ -14,7 +15,7 @@ def check_target(ds: xr.Dataset, given: dict[str, xr.DataArray], jitter: bool) -
     """Refuse the smallest target and the highest `p_f` of a call, if no frame is large enough."""
     if not isinstance(jitter, bool | np.bool_):
         raise ValueError(f"jitter must be True or False; got {jitter!r}")
-    side = known((given["k"] ** 0.5 / given["r"]).rename("r")).min() if "r" in given else 1
+    side = known(side_at(given["k"], given["r"]).rename("r")).min() if "r" in given else 1
     target = Square(float(side), float(known(given["blur"]).min()), jitter)
     _check_room(ds, target, float(known(given["p_f"]).max()))
 

@@ -10,6 +10,7 @@ import xarray as xr
 from ...core.frame import Frame
 from ...core.types import Quantity, Source
 from ...io.swept import as_swept
+from ...roc.optics import faded, side_at
 from ..swept import arguments
 from .filters import Square
 from .formulas import Formula, over_grid
@@ -139,14 +140,14 @@ def _at_zero_range(given: dict[str, xr.DataArray]) -> dict[str, xr.DataArray]:
 
     The longest range lies between or beyond those, so it takes the law by which they fade.
     """
-    faded = given["contrast"]
-    faded, r = xr.broadcast(faded, given["r"] if "r" in given else faded["r"])
-    near, far = (faded.where(r == end).mean("r") for end in (r.min("r"), r.max("r")))
+    left = given["contrast"]
+    left, r = xr.broadcast(left, given["r"] if "r" in given else left["r"])
+    near, far = (left.where(r == end).mean("r") for end in (r.min("r"), r.max("r")))
     with np.errstate(all="ignore"):
         rate = np.log(near / far) / (r.max("r") - r.min("r"))
         contrast = near * np.exp(rate * r.min("r"))
-        error = abs(contrast * np.exp(-rate * r) / faded - 1)
-    if not ((error < 1e-6) | faded.isnull()).all() or (rate < 0).any():
+        error = abs(contrast * np.exp(-rate * r) / left - 1)
+    if not ((error < 1e-6) | left.isnull()).all() or (rate < 0).any():
         raise ValueError(
             "contrast differs along r, but not by one extinction, so max_range cannot follow it; "
             "give the contrast at zero range and extinction, or goal=None"
@@ -174,9 +175,9 @@ def _p_d(
     blur: float,
     extinction: float,
 ) -> float | None:
-    target = Square(math.sqrt(k) / r, blur, jitter)
+    target = Square(side_at(k, r), blur, jitter)
     found = design(frame, target, sigma, contrast < 0, p_f)
-    return found.p_d(abs(contrast) * math.exp(-extinction * r)) if found else None
+    return found.p_d(faded(abs(contrast), extinction, r)) if found else None
 
 
 def _l(
@@ -189,9 +190,9 @@ def _l(
     blur: float,
     extinction: float,
 ) -> float | None:
-    found = response(frame, Square(math.sqrt(k) / r, blur, jitter), sigma, True)
-    faded = abs(contrast) * math.exp(-extinction * r)
-    return faded * found.gains.mean() / found.spread if found else None
+    found = response(frame, Square(side_at(k, r), blur, jitter), sigma, True)
+    left = faded(abs(contrast), extinction, r)
+    return left * found.gains.mean() / found.spread if found else None
 
 
 def _max_range(
@@ -207,7 +208,7 @@ def _max_range(
     goal: float,
 ) -> float | None:
     def needed(r: float) -> float:
-        target = Square(math.sqrt(k) / r, blur, jitter)
+        target = Square(side_at(k, r), blur, jitter)
         if (found := design(frame, target, sigma, contrast < 0, p_f)) is None:
             return math.nan
         return found.least_contrast(goal) / abs(contrast)
