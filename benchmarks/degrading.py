@@ -75,7 +75,7 @@ def figures() -> Iterator[Row]:
     measured = f"{own:.2f} against {hand:.2f} ms a frame"
     yield Row("`degrade`, against OpenCV and NumPy by hand", hand / own, "×", measured, at_least=1)
     measured = f"{own:.2f} against {randn:.2f} ms a frame"
-    yield Row("The same, with noise from OpenCV's `randn`", randn / own, "×", measured)
+    yield Row("The same, with noise from OpenCV's `randn`", randn / own, "×", measured, at_least=1)
     if python := os.environ.get(PYBSM):
         alone = os.environ | {"PYTHONPATH": "", "OMP_NUM_THREADS": "1"}
         alone = {name: value for name, value in alone.items() if not name.startswith("NUMBA")}

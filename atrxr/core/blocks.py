@@ -112,9 +112,11 @@ def _fill_block(
     axes = {name: [i for i, dim in enumerate(places) if dim in dims[name]] for name in dims}
     sizes = {i: n for name in dims for i, n in zip(axes[name], arrays[name].shape, strict=False)}
     shape = tuple(sizes[i] for i in range(len(places)))
-    block = np.zeros((*shape, *output.sizes.values()), output.dtype)
+    block = np.empty((*shape, *output.sizes.values()), output.dtype)
     for at in np.ndindex(shape):
         value = function(**{name: a[*(at[i] for i in axes[name])] for name, a in arrays.items()})
+        if value is None or (output.sizes and value.shape != block.shape[len(shape) :]):
+            block[at] = 0
         if value is not None:
             block[*at, *map(slice, value.shape if output.sizes else ())] = value
     return block

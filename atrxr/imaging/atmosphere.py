@@ -21,6 +21,7 @@ Transmission: TypeAlias = (
     Quantity | Mapping[float, float] | pd.Series | ArrayLike | str | os.PathLike[str]
 )
 RANGES = Domain("in metres, finite and not negative", 0)
+REMARKS = re.compile("(remark|note|comment)s?", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 UNITS = {
     r"km|kilomet(re|er)s?": 1000,
@@ -100,7 +101,7 @@ def _table(ranges: ArrayLike, values: ArrayLike, heading: str = "") -> Table:
 def _unit(heading: str) -> float | None:
     """The metres in the unit that a heading such as "Range (km)" states."""
     rest = re.sub(r"^\W*r(?![a-z])|.*(range|dist(ance)?|path.?length)|[\W_]", " ", heading.lower())
-    words = " ".join(rest.split()).removeprefix("in ")
+    words = " ".join(dict.fromkeys(rest.split())).removeprefix("in ")
     return next((size for unit, size in UNITS.items() if re.fullmatch(unit, words)), None)
 
 
@@ -108,6 +109,9 @@ def _read(path: Path) -> Table:
     """Rows of numbers under any lines of text, of which the last may head the columns."""
     lines = path.read_text("utf-8-sig", errors="replace").splitlines()
     rows = [(n, cells) for n, line in enumerate(lines, 1) if (cells := _cells(line))]
+    remarks = (i for _, cells in rows for i, cell in enumerate(cells) if REMARKS.fullmatch(cell))
+    end = next((column for column in remarks if column > 1), None)
+    rows = [(n, cells[:end]) for n, cells in rows]
     first = next((i for i, (_, cells) in enumerate(rows) if _are_numbers(cells)), None)
     if first is None:
         raise ValueError("found no rows of range and transmission; save them as CSV in UTF-8")

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from ..core.frame import Frame
-from ..io.identities import identity
 from ..kernels.sensing import add_noise
 from .shrinking import Array, shrink
 
@@ -26,7 +25,7 @@ class Scene:
     """The type that its sensor stores."""
     sensor: str
     name: str
-    """Which of the sensor's frames it is."""
+    """Which frame it is."""
 
 
 def scene_of(frame: Frame) -> dict[str, Scene]:
@@ -36,7 +35,7 @@ def scene_of(frame: Frame) -> dict[str, Scene]:
         has_data = has_data.copy()
         has_data.flat[frame.defects] = True
         has_data = None if has_data.all() else has_data
-    name = identity(inputs)
+    name = str(inputs["identity"])
     corner, sensor = (int(frame.y[0]), int(frame.x[0])), str(inputs["sensor"])
     dtype = np.dtype(inputs.get("stored", frame.image.dtype))
     return {"scene": Scene(frame.filled, has_data, corner, frame.gray_range, dtype, sensor, name)}

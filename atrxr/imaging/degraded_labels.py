@@ -31,7 +31,7 @@ def shrunk_labels(ds: xr.Dataset, r: xr.Variable, chunks: Chunks) -> tuple[Varia
     """All that is tied to the pixels, and the size of the new planes. A crop becomes the frame."""
     axes = _axes(ds)
     new: Variables = {SIDES[dim][2]: shrunk_size(axes[dim].size, r) for dim in PIXEL_DIMS}
-    plane = Output({dim: max(int(new[SIDES[dim][2]].max()), 1) for dim in PIXEL_DIMS})
+    plane = Output({dim: int(new[SIDES[dim][2]].values.max(initial=1)) for dim in PIXEL_DIMS})
     real = {"r": r, "height": axes["y"].size, "width": axes["x"].size}
     if (ignore := ds.variables.get("ignore")) is not None:
         ignore = ignore.set_dims({**ignore.sizes, **{dim: ds.sizes[dim] for dim in PIXEL_DIMS}})
@@ -48,9 +48,8 @@ def shrunk_labels(ds: xr.Dataset, r: xr.Variable, chunks: Chunks) -> tuple[Varia
         new |= {n: v.where(stays) for n, v in new.items() if str(n).startswith("target_exact_")}
     for name, variable in new.items():
         variable.attrs = ds.variables[name].attrs
-    return {
-        name: each.transpose(*chunks, ..., missing_dims="ignore") for name, each in new.items()
-    }, plane
+    new = {name: each.transpose(*chunks, ..., missing_dims="ignore") for name, each in new.items()}
+    return new, plane
 
 
 def _axes(ds: xr.Dataset) -> dict[str, Axis]:

@@ -16,7 +16,7 @@ from ..core.targets import target_inputs
 from ..core.types import Quantity, Source
 from ..core.unpacking import Output
 from ..io.anchors import anchored
-from ..io.identities import identity_inputs
+from ..io.identities import identities
 from ..io.swept import as_swept
 from ..roc.arguments import aligned, swept
 from ..roc.quantities import Domain, Meaning
@@ -193,7 +193,8 @@ def _image(
     ds: xr.Dataset, settings: Settings, chunks: Chunks, plane: Output, quantize: bool, before: int
 ) -> xr.Variable:
     """Three steps, so that all cells share a frame's decoding, and all noises its shrinking."""
-    inputs = identity_inputs(ds) | target_inputs(ds)
+    sensors = xr.DataArray(ds.sensor.values, dims="sensor")
+    inputs = {"identity": identities(ds), "sensor": sensors, **target_inputs(ds)}
     inputs |= {"stored": ds.native_dtype} if "native_dtype" in ds.variables else {}
     scenes = map_frames(ds, scene_of, {"scene": OBJECTS}, inputs)["scene"].variable
     given = {"scene": scenes} | {name: values.variable for name, values in settings.items()}

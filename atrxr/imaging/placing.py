@@ -1,6 +1,5 @@
 """Where inserted targets go, and the labels that say so."""
 
-import hashlib
 from collections.abc import Hashable
 from functools import cache, partial
 
@@ -17,7 +16,7 @@ from ..core.parameters import lined_up
 from ..core.targets import BOUNDS, EXACT, on_ignored, outlines, target_inputs
 from ..core.types import Quantity
 from ..core.unpacking import Output
-from ..io.identities import identity, identity_inputs
+from ..io.identities import identities
 from ..io.labels.classes import Classes
 from ..io.stack import open_stack
 from ..roc.arguments import checked
@@ -41,7 +40,7 @@ def random_places(ds: xr.Dataset, shape: Arrays, count: int, seed: int) -> xr.Va
         )
     outputs = {"centres": Output({"inserted": count, "axis": 2})}
     call = Call(partial(_draw, count, seed), outputs, shape)
-    return sweep(ds, [call], identity_inputs(ds) | target_inputs(ds))["centres"].variable
+    return sweep(ds, [call], {"identity": identities(ds), **target_inputs(ds)})["centres"].variable
 
 
 def _draw(count: int, seed: int, frame: Frame, **shape: float) -> dict[str, Floats]:
@@ -62,8 +61,7 @@ def _draw(count: int, seed: int, frame: Frame, **shape: float) -> dict[str, Floa
 
 @feature
 def _tries(frame: Frame, count: int, seed: int) -> Floats:
-    name = f"{seed} {frame.inputs['sensor']} {identity(frame.inputs)}"
-    key = int.from_bytes(hashlib.sha256(ascii(name).encode()).digest())
+    key = int(frame.inputs["identity"]), int(seed) % 2**64
     return np.random.default_rng(key).random((count, 2)) * frame.valid.shape
 
 

@@ -15,7 +15,12 @@ SCENARIO = (
     *("size", "delta_t", "r", "extinction", "transmission"),
     *("p_f", "alarms_per_hour", "goal", "confirm"),
 )
-SECTIONS = ("camera", "scenario")
+SECTIONS = ("camera", "scenario", "target")
+PAIRS = {
+    "shape": "[rows, columns]",
+    "size": "[height, width] in metres",
+    "confirm": "[M, N]",
+}
 
 
 @contextmanager
@@ -33,6 +38,8 @@ def read_sheet(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
     with naming(path):
         given: dict[str, Any] = {}
         for key, value in _entries(_parsed(file.read_text("utf-8-sig", errors="replace"))):
+            if key == "name":  # for the reader alone
+                continue
             _check(key, value)
             if key in given:
                 raise ValueError(f"{key} is given twice")
@@ -57,7 +64,9 @@ def _parsed(text: str) -> dict[str, Any]:
 
 def _entries(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
     for key, value in document.items():
-        yield from value.items() if key in SECTIONS and isinstance(value, dict) else [(key, value)]
+        yield from (
+            value.items() if key.lower() in SECTIONS and isinstance(value, dict) else [(key, value)]
+        )
 
 
 def _check(key: str, value: object) -> None:
@@ -66,4 +75,5 @@ def _check(key: str, value: object) -> None:
         hint = f"did you mean {near[0]}?" if near else f"the keys are {', '.join(known)}"
         raise ValueError(f"unknown key {key!r}; {hint}")
     if isinstance(value, bool | str) and not (key == "transmission" and isinstance(value, str)):
-        raise ValueError(f"{key} must be numbers in SI units, without quotes; got {value!r:.60}")
+        form = PAIRS.get(key, "numbers in SI units")
+        raise ValueError(f"{key} must be {form}, without quotes; got {value!r:.60}")

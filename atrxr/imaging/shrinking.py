@@ -16,7 +16,8 @@ Array = NDArray[Any]
 Sizes = TypeVar("Sizes", int, xr.Variable)
 SLIVER = 1e-9  # of a pixel; less is an error of rounding
 REACH = 4  # standard deviations
-READ_AS_THEY_ARE = "uint8", "uint16", "float32", "float64"
+STRIP = 128  # new rows at a time, so that what lies between the two passes stays in the cache
+READ_AS_THEY_ARE = np.uint8, np.uint16, np.float32, np.float64
 
 
 def shrunk_size(size: Sizes, r: float | xr.Variable) -> Any:
@@ -30,12 +31,19 @@ def shrink(image: Array, r: float, blur: float = 0) -> Array:
     if r == 1 and not blur:
         return image.astype(dtype, order="C")
     image = np.ascontiguousarray(image, None if image.dtype in READ_AS_THEY_ARE else dtype)
-    for _ in range(2):
-        rows, weights = _taps(len(image), r, blur, dtype)
-        mixed = np.empty((len(rows), image.shape[1]), dtype)
-        mix_rows(image, rows, weights, mixed)
-        image = cv2.transpose(mixed)
-    return image
+    (rows, down), across = (_taps(size, r, blur, dtype) for size in image.shape)
+    result = np.empty((len(rows), len(across[0])), dtype)
+    for top in range(0, len(rows), STRIP):
+        strip = slice(top, top + STRIP)
+        turned = cv2.transpose(_mixed(image, rows[strip], down[strip]))
+        cv2.transpose(_mixed(turned, *across), result[strip])
+    return result
+
+
+def _mixed(image: Array, rows: Array, weights: Array) -> Array:
+    mixed = np.empty((len(rows), image.shape[1]), weights.dtype)
+    mix_rows(image, rows, weights, mixed)
+    return mixed
 
 
 @lru_cache(256)
@@ -88,6 +96,6 @@ def _taps(size: int, r: float, blur: float, dtype: np.dtype) -> tuple[Array, Arr
     """`matrix` as the kernel takes it: the old pixels of each new one, and their weights."""
     weights = matrix(size, r, blur)
     counts = np.diff(weights.indptr)[:, None]
-    steps = np.arange(4 * math.ceil(counts.max() / 4))
+    steps = np.arange(counts.max())
     at = weights.indptr[:-1, None] + np.minimum(steps, counts - 1)
     return weights.indices[at].astype(np.int64), (weights.data[at] * (steps < counts)).astype(dtype)

@@ -4,15 +4,17 @@ A file goes by its name and size. Where a sensor has namesakes, the name starts 
 that holds all its files. That is noted on opening, since a selection no longer shows it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from pandas.util import hash_array
+
+from ..core.dims import FRAME_DIMS
 
 ROOTS = "roots"  # in the encoding of `source`, which selections keep and no file records
-PARTS = "sensor", "frame", "source", "source_frame", "source_size"
 
 
 def root_of(sources: Iterable[str]) -> str:
@@ -25,27 +27,28 @@ def root_of(sources: Iterable[str]) -> str:
     return "/".join(folder for folder, _ in shared) + "/"
 
 
-def identity_inputs(ds: xr.Dataset) -> dict[str, xr.DataArray]:
-    """What `identity` needs among a frame's inputs."""
-    parts = {name: ds[name].variable.to_base_variable() for name in PARTS if name in ds.variables}
-    if "source" in parts:
-        noted = ds.variables["source"].encoding.get(ROOTS, {})
-        sources = parts["source"].set_dims({dim: ds.sizes[dim] for dim in PARTS[:2]}).values
-        roots = [
-            _root(set(row) - {""}, noted.get(sensor, ""))
-            for sensor, row in zip(ds.sensor.values, sources, strict=True)
-        ]
-        parts["source_root"] = xr.Variable(("sensor",), np.array(roots, object))
-    return {name: xr.DataArray(part) for name, part in parts.items()}
+def identities(ds: xr.Dataset) -> xr.DataArray:
+    """A number of 64 bits for each frame of each sensor. Frames of arrays go by their labels."""
+    sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
+    labels, sources, sizes_of_files, places = (
+        ds.variables.get(name, xr.Variable((), lacking)).set_dims(sizes).values
+        for name, lacking in {"frame": 0, "source": "", "source_size": 0, "source_frame": 0}.items()
+    )
+    noted = ds.variables["source"].encoding.get(ROOTS, {}) if "source" in ds.variables else {}
+    numbers = np.empty(labels.shape, np.uint64)
+    for row, sensor in enumerate(ds.sensor.values):
+        which, files = pd.factorize(sources[row])
+        root = _root({*files} - {""}, noted.get(sensor, ""))
+        names = np.array([ascii((str(sensor), _name(file, root))) for file in files], object)
+        within = hash_array(hash_array(sizes_of_files[row].astype("i8")) + places[row].astype("u8"))
+        within = np.where(sources[row] == "", hash_array(labels[row]), within)
+        numbers[row] = hash_array(names)[which] ^ within
+    return xr.DataArray(numbers, dims=FRAME_DIMS)
 
 
-def identity(inputs: Mapping[str, Any]) -> str:
-    """A text that tells a frame from its sensor's others. Those of arrays go by their labels."""
-    if not inputs.get("source"):
-        return str(inputs["frame"])
-    path, root = _as_path(inputs["source"]), inputs["source_root"]
-    name = path.removeprefix(root) if root else path.rpartition("/")[2]
-    return f"{name} {int(inputs.get('source_size', 0))} {int(inputs.get('source_frame', 0))}"
+def _name(source: str, root: str) -> str:
+    path = _as_path(source)
+    return path.removeprefix(root) if root else path.rpartition("/")[2]
 
 
 def _root(sources: set[str], noted: str) -> str:

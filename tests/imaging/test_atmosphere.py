@@ -43,6 +43,7 @@ def test_forms(given):
         "visibility 23 km, rural\n1000,.62\n2000,.45\n5000,.28\n",
         "Range;Transmission\nkm;%\n1,0;62\n2,0;45\n5,0;28\n",
         "MODTRAN band means\n RANGE (KM)   TRANS\n 1.0E+00  6.2E-01\n 2.0  0.45\n 5.0  0.28\n",
+        "range_km,tau,Remarks\nkm,-\n1,0.62,haze\n2,0.45\n5,0.28,2 runs\n",
         ",transmission,range_km\n0,0.62,1\n1,0.45,2\n2,0.28,5\n",
         "tau\tdistance in km\n0.62\t1\n0.45\t2\n0.28\t5\n",
     ],

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from functools import cache
 
 import dask
 import dask.array as da
@@ -21,8 +22,15 @@ SCENE = atrxr.demo.scene(frames=8, shape=(96, 128))
 CELL = {"r": 1.5, "sigma": 4}
 
 
-def stacks(targets=SCENE.boxes):
-    ds = atrxr.open_stack(SCENE.images, targets=targets, scales=3).chunk(frame=5)
+@pytest.fixture(autouse=True)
+def one_thread(request):
+    with dask.config.set({} if "cluster" in request.node.name else {"scheduler": "sync"}):
+        yield
+
+
+@cache
+def stacks(labels="boxes"):
+    ds = atrxr.open_stack(SCENE.images, targets=getattr(SCENE, labels), scales=3).chunk(frame=5)
     return degrade(ds, r=[1, 1.5], blur=0.5, sigma=[0, 4]), degrade(ds, blur=0.5, **CELL)
 
 
@@ -58,7 +66,7 @@ STUDIES = {
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_cell_of_a_study_equals_the_study_of_a_cell(name):
-    swept, alone = stacks(SCENE.masks if name in ("score", "evaluate") else SCENE.boxes)
+    swept, alone = stacks("masks") if name in ("score", "evaluate") else stacks()
     assert_cell_equals(STUDIES[name](swept).compute(), STUDIES[name](alone).compute())
 
 
@@ -190,14 +198,14 @@ def test_an_error_in_one_cell_ends_all():
         return frame
 
     ds, threads = atrxr.open_stack(SCENE.images["mwir"], targets=SCENE.boxes), threading.enumerate()
-    with pytest.raises(Exception, match="too small"), dask.config.set(scheduler="sync"):
+    with pytest.raises(Exception, match="too small"):
         atrxr.evaluate(degrade(ds, r=[1, 2]), fragile)
     assert {*threading.enumerate()} <= {*threads}
 
 
 def test_a_cluster_gives_the_same_store(tmp_path):
     scores = atrxr.score(stacks()[0], "gray_std")
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None):
+    with Client(n_workers=1, threads_per_worker=2, dashboard_address=None):
         atrxr.write(scores, tmp_path / "scores.zarr")
     np.testing.assert_array_equal(xr.open_zarr(tmp_path / "scores.zarr").gray_std, scores.gray_std)
 

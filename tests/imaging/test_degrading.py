@@ -94,19 +94,21 @@ def test_noise_is_normal_white_and_independent():
     assert abs(at_each_lag.ravel()[1:]).max() < 5.5 / 512
 
 
-def test_the_noise_kernel_equals_its_formula():
+@pytest.mark.parametrize("top", [2, 5])
+def test_the_noise_kernel_equals_its_formula(top):
     from atrxr.kernels.sensing import add_noise
 
     def normal(key, y, x):
-        bits = (key + ((y << 32) + x) * 0x9E3779B97F4A7C15) % 2**64
+        bits = (key + ((y - y % 2 << 32) + x) * 0x9E3779B97F4A7C15) % 2**64
         for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
             bits = (bits ^ bits >> shift) * factor % 2**64
-        radius = math.sqrt(-2 * math.log(((bits >> 24) + 0.5) / 2**40))
-        return radius * math.sin(math.pi * ((bits % 2**24 + 0.5) / 2**24 - 0.5))
+        radius = math.sqrt(-2 * math.log(((bits >> 25) + 0.5) / 2**39))
+        angle = math.pi * ((bits % 2**25 + 0.5) / 2**24 - 0.5)
+        return radius * (math.cos if y % 2 else math.sin)(angle)
 
     found = np.zeros((30, 67), "f4")
-    add_noise(found, 1.0, np.uint64(2**63 + 9), 2, 3)
-    expected = [[normal(2**63 + 9, y + 2, x + 3) for x in range(67)] for y in range(30)]
+    add_noise(found, 1.0, np.uint64(2**63 + 9), top, 3)
+    expected = [[normal(2**63 + 9, y + top, x + 3) for x in range(67)] for y in range(30)]
     np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
@@ -293,3 +295,23 @@ def test_an_imitation_has_the_other_cameras_scale_mtf_and_noise():
 def test_footage_is_never_made_better(change, words):
     with pytest.raises(ValueError, match=words):
         degrade(flat(), camera=OWN, to=replace(OWN, **change), counts_per_kelvin=50)
+
+
+def test_an_empty_selection_stays_empty():
+    ds = atrxr.open_stack(
+        flat(2), targets=pd.DataFrame({"frame": [0], "x": 1, "y": 1, "w": 4, "h": 4})
+    )
+    none = ds.isel(frame=[])
+    for derived in degrade(none, r=2, sigma=1), atrxr.imaging.insert(none, r=1, k=4, contrast=9):
+        assert atrxr.score(derived, "gray_std").compute().sizes["frame"] == 0
+
+
+def test_frames_in_kelvin_need_no_gain():
+    camera = atrxr.imaging.Camera(
+        shape=(200, 200), pitch=12e-6, focal_length=0.025, f_number=1, wavelength=1e-5, netd=0.04
+    )
+    cameras = {"camera": camera, "to": replace(camera, netd=0.1)}
+    noisier = degrade(atrxr.imaging.render(camera), **cameras)
+    assert pixels(noisier).std() == pytest.approx(0.1, rel=0.02)
+    with pytest.raises(ValueError, match="give counts_per_kelvin"):
+        degrade(flat(), **cameras)

@@ -234,3 +234,13 @@ def test_ranges_in_kilometres_are_pointed_out(recwarn):
 def test_a_file_is_no_camera():
     with pytest.raises(ValueError, match="from_toml"):
         imaging.performance("camera.toml", size=1, delta_t=1, p_f=1e-6)
+
+
+def test_a_sheet_may_name_its_camera_and_capitalise_its_headings(tmp_path):
+    keys = "pitch = 12e-6\nfocal_length = 0.025\nf_number = 1\nwavelength = 1e-5\nnetd = 0.04\n"
+    sheet = tmp_path / "camera.toml"
+    sheet.write_text(f'[Camera]\nname = "core"\nshape = [4, 6]\n{keys}[Target]\nsize = 1')
+    assert imaging.Camera.from_toml(sheet).shape == (4, 6)
+    sheet.write_text(f'shape = "640x512"\n{keys}')
+    with pytest.raises(ValueError, match=r"shape must be \[rows, columns\]"):
+        imaging.Camera.from_toml(sheet)
