@@ -33,7 +33,7 @@ def anchored(stack: xr.Dataset) -> xr.Dataset:
     masks = [name for name in ("ignore", "status") if name in stack]
     tied = {dim for name in masks for dim in stack[name].dims}
     ends = {dim: np.max(stack.variables.get(OPENED[dim], stack.sizes[dim] - 1)) for dim in SIZES}
-    padded = any((stack[size].values <= ends[dim]).any() for dim, size in SIZES.items())
+    padded = any((stack.variables[size] <= ends[dim]).any() for dim, size in SIZES.items())
     names = masks + [*SIZES.values()] * padded + ["keep_defects"] * ("keep_defects" in stack)
     about = "coordinates that said, when the stack was opened, which pixels are no data"
     coords: dict[Hashable, xr.Variable] = {

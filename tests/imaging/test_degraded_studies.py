@@ -67,6 +67,8 @@ STUDIES = {
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_cell_of_a_study_equals_the_study_of_a_cell(name):
     swept, alone = stacks("masks") if name in ("score", "evaluate") else stacks()
+    if name in ("evaluate", "validate"):  # "evaluate boxes" joins cells along two dimensions
+        swept = swept.sel(sigma=[4])
     assert_cell_equals(STUDIES[name](swept).compute(), STUDIES[name](alone).compute())
 
 
