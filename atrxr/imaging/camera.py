@@ -89,18 +89,6 @@ class Camera:
             del given["frame_rate"]
         return physical(**given)
 
-    def numbers(self) -> dict[str, float]:
-        """The `parameters` of a camera that sweeps nothing."""
-        given = self.parameters()
-        if several := [name for name, values in given.items() if values.size > 1]:
-            raise ValueError(f"this needs one camera; give {' and '.join(several)} one value")
-        return {name: values.item() for name, values in given.items()}
-
-    def optics(self) -> Optics:
-        """The transfer function, and the image of a target, of a camera that sweeps nothing."""
-        given = self.numbers()
-        return Optics(*(float(each) for each in optical_terms(given)))
-
     @property
     def field_of_view(self) -> xr.DataArray:
         """The horizontal field of view, in degrees, without distortion."""

@@ -6,6 +6,7 @@ import xarray as xr
 from scipy import special, stats
 
 from atrxr import imaging, roc
+from atrxr.imaging.camera import optical_terms
 from atrxr.imaging.transfer import Optics
 from atrxr.roc.optics import bar_profile
 
@@ -77,7 +78,8 @@ def test_against_rendering(case):
     np.testing.assert_allclose(grid.l, [4, 6, 8], 2e-3)
     np.testing.assert_allclose(grid.p_d, p_d, atol=4e-3)
     pixels = np.roll(image, (5 + 200, -8 + 200), (0, 1))[:420:20, :420:20]
-    ours = camera.optics().image((height, width), (0.25, -0.4), (10, 10))
+    optics = Optics(*map(float, optical_terms(camera.parameters())))
+    ours = optics.image((height, width), (0.25, -0.4), (10, 10))
     np.testing.assert_allclose(ours, pixels, atol=2e-3 * pixels.max())
 
 
