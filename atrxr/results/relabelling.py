@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -187,8 +188,8 @@ def _boxed(stack: xr.Dataset, table: pd.DataFrame) -> xr.Dataset:
     boxes = table.merge(places, on="frame").drop(columns=["sensor", "frame"], errors="ignore")
     boxes = boxes.rename(columns={"place": "frame"})
     boxes.attrs = table.attrs
-    blank = np.broadcast_to(np.uint8(0), stack["image"].shape[1:])
-    return open_stack(xr.DataArray(blank, dims=("frame", "y", "x")).chunk(), targets=boxes)
+    blank = da.zeros(stack["image"].shape[1:], dtype="u1", chunks=("auto", -1, -1))
+    return open_stack(xr.DataArray(blank, dims=("frame", "y", "x")), targets=boxes)
 
 
 def _with_masks(

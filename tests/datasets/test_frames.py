@@ -1,6 +1,7 @@
 """Pixels are the source's own, are decoded once, and reach a new folder whole or not at all."""
 
 import os
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -191,3 +192,16 @@ def test_the_command_with_each_way_of_choosing(run, tmp_path):
     for table, message in ("other.csv", "other.mp4"), ("beyond.csv", "no frame 99"):
         options = "-o", "x", "--format", "coco", "--frames", table
         assert message in run("export", "s.zarr", *options, fails=True)
+
+
+def test_memory_holds_only_a_few_frames(tmp_path):
+    path = write_video(tmp_path / "clip.mkv", np.zeros((60, 512, 512), "u1"), "ffv1", "gray", {})
+    (tmp_path / "boxes.csv").write_text("frame,x,y,w,h\n0,1,2,4,4\n")
+    scores = atrxr.score(atrxr.open_stack(path, targets=tmp_path / "boxes.csv", scales=3), "m2")
+    scores = scores.copy(data={"m2": np.zeros(scores.m2.shape)})
+    atrxr.export(scores, tmp_path / "first", format="coco")  # what is loaded once does not count
+    tracemalloc.start()
+    atrxr.export(scores, tmp_path / "out", format="coco")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30 * 512 * 512

@@ -182,8 +182,8 @@ def test_one_frame_of_scores_and_an_evaluation(tmp_path):
     stack = atrxr.open_stack(tmp_path / "in", targets=labels, scales=3)
     judged = atrxr.evaluate(stack, atrxr.io.read_boxes(labels, stack)[:1].assign(score=1))
     one = atrxr.score(stack, "m2").isel(sensor=0, frame=2)
-    for name, given in {"one": one, "missed": atrxr.hardest(judged, 1)}.items():
-        atrxr.export(given, tmp_path / name, format="coco")
+    for name, chosen in {"one": one, "missed": atrxr.hardest(judged, 1)}.items():
+        atrxr.export(chosen, tmp_path / name, format="coco")
         assert boxes(read_back(tmp_path / name, "coco"), 0)[0].tolist() == [[2, 5.25, 4, 4]]
     assert manifest(tmp_path / "missed")["misses"].tolist() == [1]
     assert "mean_ap" not in manifest(tmp_path / "missed")
