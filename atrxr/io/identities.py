@@ -4,7 +4,6 @@ A file goes by its name and size. Where a sensor has namesakes, the name starts 
 that holds all its files. That is noted on opening, since a selection no longer shows it.
 """
 
-from collections.abc import Iterable
 from itertools import takewhile
 
 import numpy as np
@@ -13,16 +12,18 @@ import xarray as xr
 from pandas.util import hash_array
 
 from ..core.dims import FRAME_DIMS
+from .model import Array
 
 ROOTS = "roots"  # in the encoding of `source`, which selections keep and no file records
 
 
-def root_of(sources: Iterable[str]) -> str:
+def root_of(sources: Array) -> str:
     """The folder that holds all these files, if some share a name; otherwise ""."""
-    paths = [_as_path(source) for source in set(sources) if source]
-    if len({path.rpartition("/")[2] for path in paths}) == len(paths):
+    files = pd.unique(sources[sources != ""])
+    names = np.fromiter((hash(_name(file, "")) for file in files), np.int64)  # to spare memory
+    if np.diff(np.sort(names)).all():
         return ""
-    first, last = min(paths).split("/"), max(paths).split("/")
+    first, last = (end(map(_as_path, files)).split("/") for end in (min, max))
     shared = takewhile(lambda pair: pair[0] == pair[1], zip(first[:-1], last, strict=False))
     return "/".join(folder for folder, _ in shared) + "/"
 
@@ -38,7 +39,7 @@ def identities(ds: xr.Dataset) -> xr.DataArray:
     numbers = np.empty(labels.shape, np.uint64)
     for row, sensor in enumerate(ds.sensor.values):
         which, files = pd.factorize(sources[row])
-        root = _root({*files} - {""}, noted.get(sensor, ""))
+        root = _root(files, noted.get(sensor, ""))
         names = np.array([ascii((str(sensor), _name(file, root))) for file in files], object)
         within = hash_array(hash_array(sizes_of_files[row].astype("i8")) + places[row].astype("u8"))
         within = np.where(sources[row] == "", hash_array(labels[row]), within)
@@ -51,9 +52,9 @@ def _name(source: str, root: str) -> str:
     return path.removeprefix(root) if root else path.rpartition("/")[2]
 
 
-def _root(sources: set[str], noted: str) -> str:
+def _root(sources: Array, noted: str) -> str:
     """In stacks that were joined, the noted folder may not hold all files."""
-    holds = noted and all(_as_path(source).startswith(noted) for source in sources)
+    holds = noted and all(_as_path(source).startswith(noted) for source in sources if source)
     return noted if holds else root_of(sources)
 
 
