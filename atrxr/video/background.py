@@ -14,7 +14,7 @@ from ..core.frame import Frame, feature
 from .registering import refine
 from .steps import walk
 from .transforms import Transform, farthest, inverse, moved, warped
-from .views import Picture, counts, is_blank, middle, noise, view
+from .views import Picture, counts, is_flat, middle, noise, view
 
 NEIGHBOURS = 4
 FARTHEST = 0.45  # the share of the frame by which a neighbour may have moved
@@ -27,7 +27,7 @@ Shot = dict[int, Transform]
 
 def less_background(frame: Frame, lag: int) -> Picture | None:
     """The frame less its background, or None if it is blank or its shot is too short."""
-    if is_blank(frame):
+    if is_flat(frame):
         return None
     shot = _shot(frame, -1) | _shot(frame, 1)
     if max([0, *shot]) - min([0, *shot]) < lag:

@@ -98,7 +98,7 @@ def every(ds: Source, step: int, *, clip: Clip = None) -> xr.Dataset:
 
 def is_nth(ds: xr.Dataset, step: int, clip: Clip) -> NDArray[np.bool_]:
     """Whether `every` takes each frame."""
-    check_count("every", step)
+    check_frames("every", step)
     clips = clip_numbers(ds, clip)
     if clip is None:
         is_still = _are_stills(_per_frame(ds.source), _per_frame(ds.source_frame))
@@ -116,7 +116,7 @@ def opened(source: Source) -> xr.Dataset:
     return open_stack(source)
 
 
-def check_count(name: str, value: object) -> None:
+def check_frames(name: str, value: object) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise ValueError(f"{name} must be a whole number of frames, at least 1; got {value!r}")
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.frame import Frame, feature
 from .registering import has_scenery, register
 from .transforms import Transform
-from .views import Picture, counts, is_blank, middle, noise
+from .views import Picture, counts, is_flat, middle, noise
 
 CLIP = "clip_number"
 ALIKE = 0.25  # the difference between two pictures of one scene, over their own spread
@@ -29,7 +29,7 @@ def step(earlier: Frame, later: Frame, apart: int = 1) -> Step:
     """What happens between two frames. It is a cut if they neither register nor look alike."""
     key = step, apart
     if key not in later.features:
-        blank = is_blank(earlier) or is_blank(later)
+        blank = is_flat(earlier) or is_flat(later)
         transform = None if blank else register(earlier, later)
         cut = not blank and transform is None and not _look_alike(earlier, later)
         later.features[key] = Step(transform, cut)
@@ -57,7 +57,7 @@ def walk(frame: Frame, direction: int) -> Iterator[tuple[int, Step]]:
         other = in_clip(frame, offset)
         if other is None:
             return
-        if is_blank(other):
+        if is_flat(other):
             continue
         earlier, later = (last, other)[::direction]
         taken = step(earlier, later, abs(offset - at))
@@ -75,7 +75,7 @@ def _look_alike(a: Frame, b: Frame) -> bool:
     Without scenery, most of them will do, as a target may fill the rest. With it, that would take
     any two views under one sky for the same.
     """
-    first, second = _thumbnail(a), _thumbnail(b)
+    first, second = _blocks(a), _blocks(b)
     if first @ second > CORRELATED * np.linalg.norm(first) * np.linalg.norm(second):
         return True
     if has_scenery(a) and has_scenery(b):
@@ -88,7 +88,7 @@ def _look_alike(a: Frame, b: Frame) -> bool:
 
 
 @feature
-def _thumbnail(frame: Frame) -> Picture:
+def _blocks(frame: Frame) -> Picture:
     """The means of up to 40×32 blocks, less their median."""
     block = max(1, -(-max(frame.image.shape) // 40))
     height, width = (max(1, side // block) for side in frame.image.shape)

@@ -15,7 +15,7 @@ from ..io.anchors import anchored
 from ..io.notes import derived
 from ..io.swept import as_swept
 from .background import less_background
-from .footage import Clip, check_count, is_nth, long_clips
+from .footage import Clip, check_frames, is_nth, long_clips
 from .steps import CLIP
 from .views import Picture
 
@@ -68,7 +68,7 @@ def residual_at(
     stack: xr.Dataset, frames: NDArray[np.intp], clip: Clip = None, lag: int = LAG
 ) -> xr.Dataset:
     """The residual at these ascending places along `frame`. It reads them and their neighbours."""
-    check_count("lag", lag)
+    check_frames("lag", lag)
     stack = as_swept(stack)
     clips = long_clips(stack, clip, lag + 1)
     wanted = xr.DataArray(np.isin(np.arange(stack.sizes["frame"]), frames), dims="frame")

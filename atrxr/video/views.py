@@ -82,7 +82,7 @@ def counts(frame: Frame) -> Picture:
 
 
 @feature
-def is_blank(frame: Frame) -> bool:
+def is_flat(frame: Frame) -> bool:
     """Whether all pixels are the same."""
     return bool(counts(frame).min() == counts(frame).max())
 
