@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from .transforms import Points, Transform, change_of, moved, terms_at, warped
 from .views import Picture, View, deviation, middle, white_band
 
+Cells = NDArray[np.float64]
+"""A value for each cell."""
 CELL = 8  # the side of the squares that are weighed, in a view's pixels
 EDGE = 3  # pixels of the band that the frame's edge has bent
 SAMPLES = 4  # that are independent in a cell
@@ -17,8 +19,11 @@ MOST = 1.0  # pixels, beyond which a gradient tells nothing
 
 
 def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -> Transform:
-    """Gauss-Newton steps towards the best similarity, or homography if it `bends`."""
-    count = 8 if bends else 4
+    """Gauss-Newton steps towards the best similarity, or homography if it `bends`.
+
+    Cells hardly count if they hold only noise, stay put like text, or misfit like a target.
+    """
+    count, weigh = (8, _by_fit) if bends else (4, _evenly)
     centres, terms = _cells(*a.band.shape)
     along_x, along_y = terms[:, :count]
     prior = np.diag([1 / MOST**2] * 4 + [1 / USUAL_BEND**2] * (count - 4))
@@ -41,7 +46,10 @@ def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -
             a.shrink, moved(transform, centres) - centres
         )
         at_rest = _means(np.square(a.band - gain * b.band) * known)
-        weights = _weights(misfit, float(middle(misfit[used])) + 1e-12, energy, at_rest)
+        usual = float(middle(misfit[used])) + 1e-12
+        signal = np.maximum(1 - (misfit + usual) / 4 / (energy + 1e-12), 0)
+        moves = misfit < 2 * at_rest + usual
+        weights = SAMPLES * signal**2 * moves * weigh(misfit, usual, energy)
 
         mixed = (along_x * (weights * xy)) @ along_y.T
         normal = (along_x * (weights * xx)) @ along_x.T + (along_y * (weights * yy)) @ along_y.T
@@ -51,18 +59,17 @@ def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -
     return transform / transform[2, 2]
 
 
-def _weights(
-    misfit: NDArray[np.float64], usual: float, energy: Picture, at_rest: Picture
-) -> NDArray[np.float64]:
-    """Cells count for nothing if they hold noise, stay put like text, or misfit like a target.
+def _by_fit(misfit: Cells, usual: float, energy: Picture) -> Cells:
+    """Weights for laying frames over each other: the better a cell fits, the more it counts."""
+    return 1 / (misfit + usual) / (1 + (misfit / (4 * usual + energy / 20)) ** 2)
 
-    One that fits better than usual counts no more. A codec has probably copied it from the frame
-    before, by a motion of its own.
+
+def _evenly(misfit: Cells, usual: float, energy: Picture) -> Cells:
+    """Weights for the true motion: a cell that fits better than usual counts no more.
+
+    A codec has probably copied it from the frame before, by a motion of its own.
     """
-    signal = np.maximum(1 - (misfit + usual) / 4 / (energy + 1e-12), 0)
-    moves = misfit < 2 * at_rest + usual
-    fits = 1 / (1 + (misfit / (6 * usual + energy / 60)) ** 4)
-    return SAMPLES / (2 * usual) * signal**2 * moves * fits
+    return 1 / (2 * usual) / (1 + (misfit / (6 * usual + energy / 60)) ** 4)
 
 
 def _fixed_variance(grain: Picture, other: Picture) -> float:
