@@ -1,3 +1,5 @@
+from functools import partial
+
 import dask
 import numpy as np
 import pandas as pd
@@ -94,13 +96,13 @@ def test_the_median_is_numpys():
 
 
 def test_chunks_selections_and_a_cluster_change_no_bit(clip):
-    ds = atrxr.open_stack(clip)
-    rest, moved = video.residual(ds).image.compute(), video.motion(ds).compute()
-    xr.testing.assert_equal(video.residual(ds, every=7).image, rest.isel(frame=slice(0, None, 7)))
-    xr.testing.assert_equal(video.residual(ds.chunk(frame=1)).image[:, ::5], rest[:, ::5])
+    ds, residual = atrxr.open_stack(clip[:20]), partial(video.residual, lag=3)
+    rest, moved = residual(ds).image.compute(), video.motion(ds).compute()
+    xr.testing.assert_equal(residual(ds, every=7).image, rest.isel(frame=slice(0, None, 7)))
+    xr.testing.assert_equal(residual(ds.chunk(frame=1)).image, rest)
     options = {"threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
     with Client(n_workers=1, **options):
-        xr.testing.assert_equal(video.residual(ds.chunk(frame=19)).image, rest)
+        xr.testing.assert_equal(residual(ds.chunk(frame=11)).image, rest)
         xr.testing.assert_equal(video.motion(ds.chunk(frame=5)), moved)
 
 
