@@ -20,6 +20,7 @@ MODULES = (
     atrxr.io,
     atrxr.metrics,
     atrxr.detect,
+    atrxr.evaluation,
     atrxr.roc,
     atrxr.imaging,
     atrxr.video,
