@@ -32,7 +32,7 @@ NEAR = 0.1  # the scores within this of the threshold are the detector's own unc
 COMMONEST = 6  # classes that a model tells apart
 MOST_MODELLED = 500  # detections in a frame; any further ones are as likely true as the last
 TALLY = 8
-DETECTION_FEATURES = 5 + RIVALRY + COMMONEST + TALLY + BOX_FEATURES
+DETECTION_FEATURES: int = 5 + RIVALRY + COMMONEST + TALLY + BOX_FEATURES
 SCORE_FEATURE = 0
 """Among a detection's features: the log odds of its score, which the score itself follows."""
 

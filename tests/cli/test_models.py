@@ -205,8 +205,9 @@ def test_detections_of_every_other_frame_that_count_from_1(run):
     options = "--detector", "sparse.csv", "--frames", 2
     run("score", "clips", *WITH_MODEL, *options, "--box-origin", 1, "-o", "s.zarr")
     scores = xr.open_zarr("s.zarr").compute()
-    every = atrxr.load_model("model.json").predict("clips", "found.csv").expected_misses
-    np.testing.assert_allclose(scores.expected_misses, every.where(every.source_frame % 2 == 0))
+    from_zero = atrxr.load_model("model.json").predict("clips", found, frames=2)
+    np.testing.assert_allclose(scores.expected_misses, from_zero.expected_misses)
+    assert (scores.expected_misses.notnull() == (scores.source_frame % 2 == 0)).all()
     assert scores.risk.notnull().all()
     assert "box_origin" in run("score", "clips", *WITH_MODEL, *options, "-o", "s.zarr", fails=True)
     assert "--model" in run("score", "clips", *options, "-o", "t.zarr", fails=True)

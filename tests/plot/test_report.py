@@ -194,8 +194,8 @@ def test_ten_thousand_clips_of_large_noise_make_a_small_page(tmp_path):
 
 
 def test_scores_in_words():
-    assert in_words("difficulty", 0.5) == "about 15 false alarms before the target"
-    assert in_words("difficulty", 0.16) == "about 1 false alarm before the target"
+    assert in_words("difficulty", 0.5) == "about 15 false alarms"
+    assert in_words("difficulty", 0.16) == "about 1 false alarm"
     assert in_words("m1", 0.25) == "4 target-like regions"
     assert in_words("difficulty", np.nan) == in_words("clutter", 3) == ""
 

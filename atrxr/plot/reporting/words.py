@@ -5,8 +5,9 @@ import math
 import xarray as xr
 
 MEANINGS = {
-    "difficulty": "Difficulty says how many false alarms a simple detector would raise before it "
-    "finds the frame's likeliest target: 0 is none, 0.16 one, 0.5 about 15 and 0.75 about 250.",
+    "difficulty": "Difficulty says how many false alarms a simple detector would raise if set to "
+    "half the strength of the frame's likeliest target: 0 is none, 0.16 one, 0.5 about 15 and 0.75 "
+    "about 250.",
     "risk": "Risk is the share of a frame's targets and detections that the fitted detector is "
     "expected to get wrong, from 0 (all found, no false alarm) to 1 (nothing right).",
     "error": "A frame's error is the share of its targets and detections that the detector got "
@@ -37,8 +38,8 @@ def in_words(name: str, value: float) -> str:
         return ""
     if name == "difficulty" and 0 <= value < 1:
         if (alarms := false_alarms(value)) < 0.5:
-            return "no false alarm before the target"
-        return f"about {counted(round(float(f'{alarms:.2g}')), 'false alarm')} before the target"
+            return "no false alarm"
+        return f"about {counted(round(float(f'{alarms:.2g}')), 'false alarm')}"
     if name in ("risk", "error"):
         return f"{value:.0%} {'expected to go' if name == 'risk' else 'went'} wrong"
     if name == "m1" and value > 0:
