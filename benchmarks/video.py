@@ -75,9 +75,7 @@ def first_look(path: Path) -> Iterator[Row]:
         {
             "decoding": lambda: ds.image.data.map_blocks(_first).compute(),
             "Scoring every 100th frame": lambda: atrxr.score(video.every(ds, 100)).compute(),
-            "That of the residual": lambda: atrxr.score(
-                video.residual(ds, every=100)
-            ).compute(),
+            "That of the residual": lambda: atrxr.score(video.residual(ds, every=100)).compute(),
         },
         sized(2, 1),
         time.process_time,

@@ -25,7 +25,6 @@ from .outcomes import AREAS
 from .records import Records, records, run_sizes, with_frame_dims
 from .resampling import ALPHA, Resampling, check_draws, count_scenes, holm
 from .splitting import Split, groups, split_by
-from .tables import groups_in
 
 Row: TypeAlias = dict[str, ArrayLike]
 KEPT = "threshold", "scored"

@@ -75,4 +75,4 @@ def _in_context(series: da.Array) -> da.Array:
     wide = da.overlap.overlap(series, depth, "none")
     chunks = (*wide.chunks[:-1], (len(EVENTS),))
     flags = wide.map_blocks(judged, chunks=chunks, meta=np.empty((0,) * series.ndim, bool))
-    return da.overlap.trim_internal(flags, depth, "none")
+    return da.overlap.trim_overlap(flags, depth, "none")
