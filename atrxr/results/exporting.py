@@ -16,12 +16,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..core.dims import frames_that_exist
 from ..core.types import PathLike, Results, StorageOptions
 from ..io import anchors
 from ..io.files import redact
 from ..io.urls import file_name
 from ..scoring.forecast import DETECTIONS
-from .loading import as_results, frames_that_exist, number_runs
+from .loading import as_results, number_runs
 from .saving import FORMULA, new_file
 
 MAX_ROWS = 10**9

@@ -7,7 +7,6 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.dims import frames_that_exist as frames_that_exist
 from ..core.types import Results, StorageOptions
 from ..store import check_whole, open_finished
 

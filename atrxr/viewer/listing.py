@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.dims import FRAME_DIMS
+from ..core.dims import FRAME_DIMS, frames_that_exist
 from ..core.types import PathLike
 from ..io.urls import file_name
 from ..results.exporting import export
-from ..results.loading import as_results, frames_that_exist
+from ..results.loading import as_results
 from ..results.selection import at_labels, main_metric
 
 AVERAGED = "target", "window_y", "window_x"

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from ...core.dims import frames_that_exist
 from ...results import reviewing
-from ...results.loading import frames_that_exist
 from ...video.footage import FOLDER
 from ..axes import plain
 from .markup import Markup, note, picture, shortened, table, tag

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from ...core.dims import frames_that_exist
 from ...io.sensors import DEFAULT_SENSOR
-from ...results.loading import frames_that_exist
 from ...results.selection import EMPTY, at_labels, hardness_of, main_metric
 from ...store import marks
 from ..axes import plain

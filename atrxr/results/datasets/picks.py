@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.dims import FRAME_DIMS
+from ...core.dims import FRAME_DIMS, frames_that_exist
 from ...core.types import Results, StorageOptions
 from ...io.edited import is_stack
 from ...io.files import redact
-from ..loading import as_results, frames_that_exist
+from ..loading import as_results
 from ..saving import FORMULA
 from ..selection import at_labels
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.dims import FRAME_DIMS
+from ...core.dims import FRAME_DIMS, frames_that_exist
 from ...core.types import Results, StorageOptions
 from ...io.anchors import OPENED, SIZES
 from ...io.edited import is_stack
@@ -19,7 +19,7 @@ from ...io.notes import EDITED, NOTE, for_results
 from ...io.stack import as_stack
 from ...io.streaming import Run, runs_from_files
 from ...io.urls import file_name, is_url
-from ..loading import as_dataset, frames_that_exist, with_frames
+from ..loading import as_dataset, with_frames
 from ..origins import SECOND, Origins
 from ..relabelling import MISSING
 
