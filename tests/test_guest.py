@@ -15,7 +15,7 @@ from atrxr.cli._cluster import cluster
 HOST = """
 import atexit, copy, ctypes, gc, json, logging, os, signal, sys, warnings
 import av, dask, dask.array, distributed, imagecodecs, matplotlib, matplotlib.pyplot, numba, numpy
-import scipy.ndimage, scipy.special, scipy.stats, tifffile, xarray, zarr
+import bokeh, cv2, scipy.ndimage, scipy.special, scipy.stats, tifffile, xarray, zarr
 from click.testing import CliRunner
 
 def loggers():

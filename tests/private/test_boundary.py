@@ -19,6 +19,7 @@ DOCUMENTED = {
     "numba.core.cgutils",
     "dask.array.core.normalize_chunks",
     "dask.array.overlap.overlap",
+    "dask.array.overlap.trim_overlap",
 }
 NAMED_TUPLE = {"_asdict", "_fields", "_make", "_replace"}
 FSSPEC_ASYNC = {"_find", "_pipe_file", "_rm_file"}  # fsspec marks its coroutines so
