@@ -1,7 +1,6 @@
 import imagecodecs
 import numpy as np
 import pandas as pd
-import py_irstd_metrics as peer
 import pytest
 import xarray as xr
 from scipy import ndimage, special
@@ -36,6 +35,9 @@ def four_numbers(result):
 
 
 def peers(truth, probabilities, threshold=0.5, distance=3):
+    peer = pytest.importorskip(
+        "py_irstd_metrics", reason="needs `pip install --no-deps pyirstdmetrics`, which pins numpy"
+    )
     handlers = {n: peer.IoUHandler(sample_based=n == "niou") for n in ("iou", "niou")}
     pixels = peer.CMMetrics(threshold=np.float64(threshold), metric_handlers=handlers)
     blobs = peer.ProbabilityDetectionAndFalseAlarmRate(distance_threshold=distance)
