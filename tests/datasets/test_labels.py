@@ -92,12 +92,12 @@ def test_tracks_and_crowds_come_back(truth, tmp_path, format):
     assert back.target_ignored_after.values.tolist() == [0]
 
 
-def test_yolo_keeps_the_numbers_and_makes_no_target_of_a_crowd(truth, tmp_path, caplog):
+def test_yolo_counts_the_classes_in_order_and_makes_no_target_of_a_crowd(truth, tmp_path, caplog):
     atrxr.export(truth, out := tmp_path / "out", format="yolo")
     names = yaml.safe_load((out / "data.yaml").read_text())["names"]
-    assert (list(names), names[2], names[5]) == (list(range(6)), "zebra", "ant")
+    assert names == {0: "zebra", 1: "ant"}
     first, second = (path.read_text().split() for path in sorted((out / "labels").iterdir()))
-    assert list(map(float, first)) == pytest.approx([5, 4.25 / 32, 6 / 24, 4 / 32, 5 / 24])
+    assert list(map(float, first)) == pytest.approx([1, 4.25 / 32, 6 / 24, 4 / 32, 5 / 24])
     assert second == []
     assert manifest(out)[["targets", "ignored"]].values.tolist() == [[1, 1], [0, 0]]
     assert "1 are left out" in caplog.text

@@ -2,7 +2,10 @@
 
 from contextlib import suppress
 
+import pandas as pd
+
 from ..files import File
+from . import columns
 from .formats import yolo
 from .settings import blaming
 
@@ -18,3 +21,13 @@ def listed_near(file: File) -> yolo.Listed:
         if found[-1].classes:
             break
     return yolo.Listed(found[-1].classes, max(each.keypoint_values for each in found))
+
+
+def name_results(rows: pd.DataFrame, file: File) -> dict[int, str]:
+    """Name the classes of Ultralytics' JSON by a list near it that has all, and return it."""
+    table = {number + 1: name for number, name in listed_near(file).classes.items()}
+    kinds, named = rows["class"].array, {str(number): name for number, name in table.items()}
+    if not named.keys() >= columns.used(rows["class"]).keys():
+        return {}
+    rows["class"] = columns.coded(kinds.codes, (named.get(k, k) for k in kinds.categories))
+    return table

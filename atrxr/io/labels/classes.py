@@ -5,12 +5,17 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import xarray as xr
 
 NUMBER = re.compile(r"(\d+)(\.0*)?")
 SHOWN = 20
+COCO_IDS = sorted({*range(1, 91)} - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
+"""Of the COCO data set's 80 classes, which pretrained models count in order."""
+Table = dict[int, str]
+Names = dict[str, str]
 
 
 class Classes(NamedTuple):
@@ -18,7 +23,7 @@ class Classes(NamedTuple):
 
     names: tuple[str, ...] = ()
     """Those that its boxes have."""
-    table: dict[int, str] = {}  # noqa: RUF012
+    table: Table = {}  # noqa: RUF012
     """Its own numbers for classes, which may list some that no box has."""
     first: int | None = None
     """Where numbers only count a model's classes, the number of the first."""
@@ -71,7 +76,7 @@ def spellings(counts: Mapping[str, int], listed: Iterable[str]) -> dict[str, str
     return {name: usual[name.casefold()] for name in names}
 
 
-def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | None:
+def join(found: Classes, labels: Classes, detector: str) -> Names | None:
     """Return the labels' name for each class of a detector, or None if they cannot be compared."""
     known, log = labels.known, logging.getLogger("atrxr")
     if not known:
@@ -87,7 +92,7 @@ def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | Non
     by_case = {name.casefold(): name for name in known}
     resolved = {name for number, name in found.table.items() if name != str(number)}
     numbers = [name for name in found.names if _number(name) is not None and name not in resolved]
-    by_number = _by_number(numbers, found, labels)
+    by_number = _by_number(numbers, found, labels, detector)
     joined = {
         name: by_number.get(name) or (name if name in known else by_case.get(name.casefold(), name))
         for name in found.names
@@ -110,22 +115,53 @@ def join(found: Classes, labels: Classes, detector: str) -> dict[str, str] | Non
     )
 
 
-def _by_number(names: list[str], found: Classes, labels: Classes) -> dict[str, str]:
-    """Look a detector's class numbers up in the labels' table."""
+def _by_number(names: list[str], found: Classes, labels: Classes, detector: str) -> Names:
+    """Look a detector's class numbers up in the labels' table, if there is only one way to."""
     numbers = {name: int(float(name)) for name in names}
     table = labels.table or {n: name for name in labels.names if (n := _number(name)) is not None}
-    if found.first is not None and labels.table and numbers:
-        # A model counts the table's classes in order, whichever number the table starts with.
-        in_order = dict(enumerate(map(table.__getitem__, sorted(table)), found.first))
-        if 0 in table and min(numbers.values()) >= found.first:
-            table = {number + found.first: name for number, name in table.items()}
-        elif found.first == 0 and (0 in numbers.values() or max(numbers.values()) in in_order):
-            table = in_order
-        if table != labels.table:
-            pairs = (f"{n} is {table[n]}" for n in sorted({*numbers.values()} & table.keys()))
-            logging.getLogger("atrxr").info("Of the detector's classes, %s.", ", ".join(pairs))
-        return {name: table.get(number, f"class {number}") for name, number in numbers.items()}
-    return {name: table[number] for name, number in numbers.items() if number in table}
+    if not (numbers and table):
+        return {}
+    used = sorted({*numbers.values()})
+    usual, rare = _numberings(table, bool(labels.table), found.first, used[0])
+    fitting = ([way for way in ways if way.keys() >= {*used}] for ways in (usual, rare))
+    way, *others = next(filter(None, fitting), usual)
+    for n, other in product(used, others):
+        if way.get(n) != other.get(n):
+            one, two = (repr(each[n]) if n in each else "none of theirs" for each in (way, other))
+            raise ValueError(
+                f"by the labels' numbers, class {n} of {detector} may be {one} or {two}. Put the "
+                "model's data.yaml or classes.txt beside Ultralytics' files, give a table with the "
+                "classes' names, or match without classes by by_class=False (--any-class)"
+            )
+    if way != table and (pairs := [f"{n} is {way[n]}" for n in used if n in way]):
+        logging.getLogger("atrxr").info("Of the detector's classes, %s.", ", ".join(pairs))
+    if found.first is None or not labels.table:
+        return {name: way[n] for name, n in numbers.items() if n in way}
+    return {name: way.get(n, f"class {n}") for name, n in numbers.items()}
+
+
+def _numberings(
+    table: Table, is_listed: bool, first: int | None, lowest: int
+) -> tuple[list[Table], list[Table]]:
+    """What a detector's numbers may mean: the usual ways, and those for when none of these fits.
+
+    Without `is_listed`, the table holds only the numbers that the labels' boxes happen to have.
+    """
+    ids, start = sorted(table), min(first or 0, lowest)
+    in_order = dict(enumerate(map(table.__getitem__, ids), start))
+    kept, less_one = ({n + start - less: table[n] for n in ids} for less in (0, 1))
+    if first is None:  # the labels' own numbers, unless a 0 that they lack hints at a count
+        is_belied = is_listed and len(ids) > 1 and lowest == 0 < ids[0]
+        return [table], [in_order, in_order | {0: "the background"}] * is_belied
+    if ids[0] == 0:
+        is_named = any(name != str(n) for n, name in table.items())
+        return [kept, *[in_order] * is_named], []
+    if not is_listed:
+        return [table, kept], []
+    ways = [in_order, less_one]  # as most tools count, and as Ultralytics' converter does
+    if {*ids} <= {*COCO_IDS}:
+        ways.append({COCO_IDS.index(n) + start: table[n] for n in ids})
+    return ([in_order], [less_one, kept]) if (ids, start) == (COCO_IDS, 0) else (ways, [kept])
 
 
 def _number(name: str) -> int | None:

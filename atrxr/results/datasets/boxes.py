@@ -63,9 +63,14 @@ def _filled(stack: xr.Dataset, names: tuple[str, ...], part: slice) -> Iterator[
 
 
 def numbered(classes: Classes, used: set[str], first: int) -> dict[int, str]:
-    """The labels' own table, followed by the classes that it lacks in alphabetical order."""
+    """The labels' own table, followed by the classes that it lacks in alphabetical order.
+
+    Where the `first` class is 0 and the table has none, it is counted in order, as models do.
+    """
     names = sorted({*classes.names, *used} - {""}, key=lambda name: (name == UNNAMED, name))
     table = dict(sorted(classes.table.items()))
+    if first == 0 and 0 not in table:
+        table = dict(enumerate(table.values()))
     if not table and all(name.isdecimal() and name == str(int(name)) for name in names):
         table = dict(sorted((int(name), name) for name in names))
     others = [name for name in names if name not in table.values()]
