@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike
 from ..core.dims import FRAME_DIMS
 from ..core.types import Results, StorageOptions
 from ..io import Index, open_stack
+from ..io.checksums import LOADED, are_among
 from ..io.files import redact
 from ..io.notes import EDITED, NOTE, lasting
 from ..io.urls import is_url
@@ -29,19 +31,26 @@ FOR_PIXELS = "temperature", "black_hot", "ignore", "keep_defects", "variable", "
 FOR_RAW = "raw_shape", "raw_dtype", "raw_offset"
 ORIGIN = "source", "source_frame", "source_size", "source_modified"
 SECOND = 10**9
+CHANGED = "the frames were cropped or changed after opening; pass their stack"
 
 
 class Origins:
     """The frames behind scores or an evaluation. Only the files that are asked for are opened.
 
     `results` is a store's path or a Dataset. A caller that checks the pixels itself may let
-    files pass whose time of change alone differs, with ``by_time=False``.
+    files pass whose time of change alone differs, with ``by_time=False``. The frames are
+    opened `without` the settings of those names, such as "residual".
     """
 
     def __init__(
-        self, results: Results, storage_options: StorageOptions | None = None, by_time: bool = True
+        self,
+        results: Results,
+        storage_options: StorageOptions | None = None,
+        by_time: bool = True,
+        without: Collection[str] = (),
     ) -> None:
         recorded: dict[str, Any] = {}
+        given = results
         if not isinstance(results, xr.Dataset | xr.DataArray):
             recorded = (Record.load(Location(results, storage_options)) or Record()).reading
             results = as_results(results, None, storage_options)
@@ -52,6 +61,10 @@ class Origins:
         self.reading = shown | recorded | json.loads(attrs.get(NOTE, "{}"))
         if attrs.get("atrxr_version") == "0.1.0":  # which scored defects as data
             self.reading["keep_defects"] = True
+        self._as_scored = None
+        if LOADED in self.reading and self.reading.keys() & without:
+            self._as_scored = Origins(given, storage_options, by_time)
+        self.reading = {name: v for name, v in self.reading.items() if name not in without}
         self.labels = LabelFiles(self.results, self.reading, storage_options)
         self.outcomes = Outcomes(self.results)
         self._index = Index()
@@ -68,7 +81,7 @@ class Origins:
         the labels cannot, it has none, and the reason in its attribute `labels_missing`.
         """
         if self.reading.get(EDITED):
-            raise ValueError("the frames were cropped or changed after opening; pass their stack")
+            raise ValueError(CHANGED)
         if "source" not in self.results.variables:
             raise ValueError("the results name no source; pass their stack")
         at = self._places(sensor, frames)
@@ -78,10 +91,16 @@ class Origins:
         derivation, files = self._derivation(wanted)
         whole = self._opened(sensor, files)
         places = self._found(wanted, whole)
+        stack = plain = whole.isel(frame=places)
         if derivation.residual:
             distinct, places = np.unique(places, return_inverse=True)
-            whole = derivation.of(whole, distinct)
-        stack = whole.isel(frame=places)
+            stack = derivation.of(whole, distinct).isel(frame=places)
+        if self._as_scored:  # which refuses what was edited in memory
+            self._as_scored.stack(sensor, frames, labels=False)
+        elif (note := self.reading.get(LOADED)) and not any(
+            are_among(each, note) for each in (plain, stack)
+        ):
+            raise ValueError(CHANGED)
         numbers = self.results["frame"].values[at["frame"]]
         stack = stack.assign_coords(sensor=np.array([sensor], object))
         stack = stack.assign_coords(frame=("frame", numbers, stack["frame"].attrs))
@@ -112,10 +131,10 @@ class Origins:
 
     def _derivation(self, wanted: pd.DataFrame) -> tuple[Derivation, tuple[str, ...]]:
         """What is made of the frames, and the files that it takes. Stills need their neighbours."""
-        derivation, _ = Derivation.split(self.reading)
         files = tuple(map(str, wanted["source"].unique()))
-        if not derivation.residual:
+        if not self.reading.get("residual"):
             return Derivation(), files
+        derivation, _ = Derivation.split(self.reading)
         if derivation.clip and not wanted["source_frame"].any():
             folders = {posixpath.dirname(name.replace(os.sep, "/")): None for name in files}
             if self._opened("", files[:1]).sizes["frame"] == 1:

@@ -40,7 +40,7 @@ class Archive:
         storage_options = opening.get("storage_options")
         is_open = isinstance(data, xr.Dataset | xr.DataArray)
         if are_results := _are_results(data, storage_options):
-            self.origins = Origins(data, storage_options)  # type: ignore[arg-type]
+            self.origins = Origins(data, storage_options, without=["residual"])  # type: ignore[arg-type]
             ds = as_results(self.origins.results)
         else:
             ds = self.stack = as_stack(data) if is_stack(data) else open_stack(data, **opening)
@@ -118,8 +118,6 @@ class Archive:
                 raise ValueError("the stack lacks some of the scored frames; pass the scores' own")
             return self.stack.sel(sensor=[sensor], frame=frames)
         assert self.origins is not None
-        for setting in "residual", "lag", "clip":
-            self.origins.reading.pop(setting, None)
         try:
             return self.origins.stack(sensor, frames, labels=False)
         except (ValueError, OSError) as error:

@@ -9,6 +9,7 @@ import xarray as xr
 from ... import __version__
 from ...core.types import PathLike, Results, StorageOptions
 from ...evaluation.records import with_frame_dims
+from ...io.checksums import LOADED
 from ...io.notes import NOTE
 from ...io.urls import file_name
 from ...results.loading import as_dataset, with_frames
@@ -111,7 +112,7 @@ def _parameters(ds: xr.Dataset) -> Iterator[Markup]:
     rows = [
         (name, tag("span", json.dumps(v, ensure_ascii=False)))
         for name, v in given.items()
-        if v is not None
+        if v is not None and name != LOADED
     ]
     yield tag("h2", "Parameters")
     yield table(("Name", "Value"), [*rows, ("atrxr", ds.attrs.get("atrxr_version", __version__))])

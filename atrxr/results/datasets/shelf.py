@@ -37,10 +37,9 @@ class Shelf:
             self.reading = json.loads(for_results(stack).get(NOTE, "{}"))
             self.ds = as_stack(given)
         else:
-            self.origins = Origins(_over_frames(given), storage_options)
+            altering = *ALTERATIONS, "ignore"  # the files are wanted as they are
+            self.origins = Origins(_over_frames(given), storage_options, without=altering)
             self.reading, self.ds = self.origins.reading, self.origins.results
-            for name in *ALTERATIONS, "lag", "clip", "ignore":  # the files are wanted as they are
-                self.reading.pop(name, None)
         self.sensors: list[str] = self.ds["sensor"].values.tolist()
 
     def classes(self) -> Classes:
