@@ -3,6 +3,9 @@
 Dask chunks need not line up with blocks. The chunks of all variables that cover the same place
 make a *piece*, which is one task where the computation is blockwise. A block's task pastes
 together the pieces that it overlaps.
+
+Left to itself, dask starts many blocks at once. So tasks are ranked, block by block and within one
+frame by frame, and little is held in memory or lost in a kill.
 """
 
 import itertools
@@ -22,7 +25,7 @@ from dask.task_spec import GraphNode, Task, TaskRef
 from dask.typing import Key
 
 from ..private.dask import convert_legacy_graph
-from .grid import Region
+from .grid import Region, sizes_of
 
 # The size of a window, per thread: long enough that the wait for its last task is slight, short
 # enough that its graph, and at worst all its results, fit in memory.
@@ -44,7 +47,8 @@ class Window:
 
     graph: Graph = field(default_factory=dict)
     blocks: dict[Key, int] = field(default_factory=dict)  # the block that each task writes
-    pieces: dict[Key, list[Key]] = field(default_factory=dict)  # the chunks that each holds
+    pieces: dict[Key, list[Key]] = field(default_factory=dict)  # in order, with their chunks
+    start: int = 0  # the number of pieces in earlier windows
     nbytes: int = 0
     shared: list[Key] = field(default_factory=list)  # results that the next window needs too
 
@@ -56,15 +60,19 @@ class Window:
         return {key: carried.get(key, task) for key, task in graph.items()}
 
     def ranks(self) -> dict[Key, int]:
-        """Number each task by the first piece that needs it."""
-        ranks: dict[Key, int] = {}
-        for rank, piece in enumerate(self.pieces):
+        """Number each task by the first piece that needs it. Writing goes before all else."""
+        ranks = dict.fromkeys(self.blocks, 0)
+        for rank, piece in enumerate(self.pieces, self.start + 1):
             stack = [piece]
             while stack:
                 if (key := stack.pop()) in self.graph and key not in ranks:
                     ranks[key] = rank
                     stack += self.graph[key].dependencies
         return ranks
+
+    def priority(self) -> Callable[[Key], int]:
+        """Return the `ranks` as a cluster takes them, for `dask.annotate`."""
+        return defaultdict(int, {key: -rank for key, rank in self.ranks().items()}).__getitem__
 
 
 _CARRIED = Task("carried", print)  # stands for a result while a graph is cut and fused
@@ -102,10 +110,11 @@ def _plan(
         }
         for name, variable in variables.items()
     }
+    dims = list(sizes_of(variables))
     window, scale = Window(), threads()
     for block, region, save in regions:
         pastes: Pastes = defaultdict(list)
-        needed: dict[Key, None] = {}
+        needed: dict[Key, list[int]] = {}  # where each piece starts
         pieces: dict[Key, set[Key]] = defaultdict(set)
         for name, variable in variables.items():
             spans = [region.get(dim, range(at[-1])) for dim, at in edges[name].items()]
@@ -114,28 +123,30 @@ def _plan(
             if writes:
                 window.nbytes += variable.dtype.itemsize * math.prod(map(len, spans))
             for index, source, target in _overlaps(edges[name].values(), spans):
-                piece = (f"piece-{run}", *_place(edges[name], index))
+                place = _place(edges[name], index)
+                piece = (f"piece-{run}", *sorted(place.items()))
                 chunk = (variable.data.name, *index)
                 pieces[piece].add(chunk)
                 if writes:
-                    needed[piece] = None
+                    needed[piece] = [place.get(dim, (0,))[0] for dim in dims]
                     pastes[name, tuple(spans), variable.dtype].append((chunk, source, target))
         key = (f"write-{run}", block)
         window.blocks[key] = block
-        window.pieces |= {piece: sorted(pieces[piece], key=str) for piece in needed}
+        for piece in sorted(needed, key=needed.__getitem__):
+            window.pieces[piece] = sorted(pieces[piece], key=str)
         window.graph[key] = Task(key, _Block(dict(pastes), save), *map(TaskRef, needed))
         most = min(WINDOW_PIECES * scale, MAX_WINDOW_PIECES)
         if len(window.pieces) >= most or window.nbytes >= WINDOW_BYTES * scale:
             yield window
-            window, scale = Window(), threads()
+            window, scale = Window(start=window.start + len(window.pieces)), threads()
     if window.blocks:
         yield window
 
 
-def _place(edges: dict[str, list[int]], index: tuple[int, ...]) -> list[Key]:
-    """Name a chunk by its extent along the dimensions that it does not span."""
+def _place(edges: dict[str, list[int]], index: tuple[int, ...]) -> dict[str, tuple[int, int]]:
+    """Return a chunk's extent along the dimensions that it does not span."""
     along = zip(edges.items(), index, strict=True)
-    return sorted((dim, at[i], at[i + 1]) for (dim, at), i in along if len(at) > 2)
+    return {dim: (at[i], at[i + 1]) for (dim, at), i in along if len(at) > 2}
 
 
 def _overlaps(
@@ -158,7 +169,8 @@ def _overlaps(
 def _attach(window: Window, layers: HighLevelGraph) -> Window:
     """Add a window's pieces to its graph, with the tasks that compute them."""
     wanted = {chunk for chunks in window.pieces.values() for chunk in chunks}
-    window.graph |= convert_legacy_graph(layers.cull(wanted).to_dict())
+    tasks = convert_legacy_graph(layers.cull(wanted).to_dict())
+    window.graph |= cull(tasks, list(wanted))[0]  # a layer may come back whole
     for key, chunks in window.pieces.items():
         window.graph[key] = Task(key, _Piece(chunks), *map(TaskRef, chunks))
     return window

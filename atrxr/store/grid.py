@@ -11,11 +11,20 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from ..core.dims import FRAME_DIMS
+
 MAX_BYTES = 2**25  # of a block, over all variables
 MAX_OBJECTS = 4096  # blocks grow until a store has no more than this, or they reach MAX_BYTES
 MIN_FRAMES = 64  # also in a shorter store, since it may grow
 
 Region = dict[str, range]
+
+
+def sizes_of(variables: Mapping[str, xr.Variable]) -> dict[str, int]:
+    """Return the variables' sizes in the order of the work: by sensor, frame, and then the rest."""
+    widest = sorted(variables.values(), key=lambda variable: -variable.ndim)
+    sizes = {str(dim): size for variable in widest for dim, size in variable.sizes.items()}
+    return {dim: sizes[dim] for dim in (*FRAME_DIMS, *sizes) if dim in sizes}
 
 
 @dataclass(frozen=True)
@@ -27,27 +36,33 @@ class Grid:
 
     @classmethod
     def plan(cls, variables: Mapping[str, xr.Variable]) -> "Grid":
-        """Choose blocks that hold whole dask chunks, as far as their size allows."""
-        widest = sorted(variables.values(), key=lambda variable: -variable.ndim)
-        sizes = {str(dim): size for variable in widest for dim, size in variable.sizes.items()}
+        """Choose blocks that hold whole dask chunks, as far as their size allows.
+
+        Blocks grow along the last dimensions first. So one has several chunks of frames only if it
+        has all their swept versions, and no frame's pixels wait long for another block.
+        """
+        sizes, every = sizes_of(variables), variables.values()
         steps = {
-            dim: max(max(v.chunksizes[dim]) for v in widest if dim in v.dims) or 1 for dim in sizes
+            dim: max(max(v.chunksizes[dim]) for v in every if dim in v.dims) or 1 for dim in sizes
         }
 
         def weight() -> int:
-            return sum(v.dtype.itemsize * math.prod(steps[str(d)] for d in v.dims) for v in widest)
+            return sum(v.dtype.itemsize * math.prod(steps[str(d)] for d in v.dims) for v in every)
 
         for dim in sizes:
             while weight() > MAX_BYTES and steps[dim] > 1:
                 steps[dim] = -(-steps[dim] // 2)
+        # The frames of a block, with each sensor and version counted.
+        frames: float = steps.get("sensor", 1) * steps.get("frame", MIN_FRAMES)
         for dim in reversed(sizes):
             while dim != "sensor" and 2 * weight() <= MAX_BYTES:
-                crowded = len(cls(sizes, steps)) * len(widest) > MAX_OBJECTS
-                short = dim == "frame" and steps[dim] < MIN_FRAMES
-                if not (short or (crowded and steps[dim] < sizes[dim])):
+                crowded = len(cls(sizes, steps)) * len(every) > MAX_OBJECTS
+                short, partial = frames < MIN_FRAMES, steps[dim] < sizes[dim]
+                if not ((short and dim == "frame") or (partial and (short or crowded))):
                     break
-                steps[dim] *= 2
-        cut = [dim for dim in sizes if steps[dim] < sizes[dim] or dim in ("sensor", "frame")]
+                step = 2 * steps[dim] if dim == "frame" else min(2 * steps[dim], sizes[dim])
+                frames, steps[dim] = frames * step / steps[dim], step
+        cut = [dim for dim in sizes if steps[dim] < sizes[dim] or dim in FRAME_DIMS]
         return cls({dim: sizes[dim] for dim in cut}, {dim: steps[dim] for dim in cut})
 
     @property

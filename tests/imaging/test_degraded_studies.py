@@ -213,7 +213,9 @@ def test_a_cluster_gives_the_same_store(tmp_path):
 
 
 STUDY = """
-import os, dask, numpy as np, atrxr
+import os, dask, numpy as np, atrxr, atrxr.store.filling
+
+atrxr.store.filling.SAVING_SHARE = np.inf  # each block is recorded, however quick
 
 @atrxr.metric("mean level")
 def level(frame):
@@ -232,11 +234,11 @@ def test_a_killed_study_resumes(tmp_path):
     (tmp_path / "study.py").write_text(STUDY)
     command, pipe = [sys.executable, "study.py"], subprocess.PIPE
     with subprocess.Popen(command, 0, cwd=tmp_path, stdin=pipe, stdout=pipe) as first:
-        first.stdin.write(b"." * 1270)  # it waits for more after so many of its 1280 frames
-        assert all(first.stdout.read(1) for _ in range(1271))
+        first.stdin.write(b"." * 900)  # it waits for more after so many of its 1280 frames
+        assert all(first.stdout.read(1) for _ in range(901))
         first.kill()
     second = subprocess.run(command, cwd=tmp_path, input=b"", stdout=pipe, check=True)
-    assert 10 <= len(second.stdout) < 1280  # how much was stored depends on the order of tasks
+    assert len(second.stdout) == 1280 - 14 * 64  # only the block that was under way is lost
     farther = degrade(np.zeros((320, 8, 8), "u1"), r=2, sigma=2)
     stored = xr.open_zarr(tmp_path / "scores.zarr").level.sel(r=2, sigma=2)
     np.testing.assert_allclose(stored, farther.image.mean(["y", "x"]), atol=1e-6)

@@ -2,7 +2,7 @@ import operator
 
 import dask
 from dask.callbacks import Callback
-from dask.task_spec import Task
+from dask.task_spec import Task, TaskRef
 
 from atrxr.private.dask import callbacks, convert_legacy_graph, ensure_minimum_chunksize
 
@@ -25,3 +25,11 @@ def test_ready_tasks_run_by_rank_and_report_to_us_and_to_the_user():
         watching = callbacks({"c": 0, "a": 1, "d": 2, "b": 3}, lambda _, done: ours.append(done))
         dask.get(graph, list(graph), callbacks=watching)
     assert (ours, theirs) == (list("CADB"), list("cadb"))
+
+
+def test_tasks_that_become_ready_wait_for_those_of_lower_rank():
+    needs = {"a": "", "b": "a", "c": "", "d": "ac", "e": "a", "f": "c"}
+    graph = {key: Task(key, max, key, "", *map(TaskRef, of)) for key, of in needs.items()}
+    ranks, order = {key: rank for rank, key in enumerate(needs)}, []
+    dask.get(graph, list(graph), callbacks=callbacks(ranks, lambda key, _: order.append(key)))
+    assert order == list(needs)
