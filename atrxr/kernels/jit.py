@@ -1,9 +1,10 @@
 """How kernels are compiled: once per install, without the GIL, one process at a time."""
 
+import gc
 import hashlib
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numba
 from ..private import numba as private
 
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+KERNELS: dict[str, Any] = {}  # those imported so far, by "module:function"
 
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:
@@ -32,7 +34,20 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     dispatcher: Any = numba.njit(function, **OPTIONS)
     private.cache_on_disk(dispatcher, _digest(), _announce)
+    dispatcher.compile = partial(_uncollected, dispatcher.compile)
+    KERNELS[f"{function.__module__}:{function.__name__}"] = dispatcher
     return dispatcher
+
+
+def _uncollected(compile_or_load: Callable[[object], object], signature: object) -> object:
+    """Collect the compiler's garbage once it has finished, which is much quicker."""
+    if not gc.isenabled():
+        return compile_or_load(signature)
+    gc.disable()
+    try:
+        return compile_or_load(signature)
+    finally:
+        gc.enable()
 
 
 @cache
