@@ -13,11 +13,9 @@ grid.
 
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
@@ -25,45 +23,14 @@ import atrxr
 from atrxr import detect
 
 from . import _crowds, _scenes
-from .harness import Row, data_folder
+from ._data import aerial, crowded, drones, flights, holds_few_people, people
+from .harness import Row, sized
 
 IMPLANTS = {  # blur, jitter, and the mean error allowed
     "on the pixel grid": (0, False, 0.05),
     "blur of 0.7 and jitter": (0.7, True, 0.05),
     "jitter without blur": (0, True, 0.05),
 }
-
-
-def aerial() -> xr.Dataset:
-    folder = data_folder() / "hit-uav"
-    return atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations", scales=3)
-
-
-def crowded() -> xr.Dataset:
-    """Further frames of HIT-UAV, with a median of 7 targets."""
-    folder = data_folder() / "detections/hit-uav"
-    return atrxr.open_stack(folder / "images", targets=folder / "truth.json", scales=3)
-
-
-def holds_few_people(ds: xr.Dataset) -> np.ndarray:
-    """Whether each frame of HIT-UAV holds one to three people and nothing else."""
-    classes = ds.target_class[0]
-    people, everything = (classes == "Person").sum("target"), (classes != "").sum("target")
-    return ((people == everything) & people.isin([1, 2, 3])).values
-
-
-def people() -> xr.Dataset:
-    ds = aerial()
-    return ds.isel(frame=holds_few_people(ds)).load()
-
-
-def drones() -> xr.Dataset:
-    """The middle labelled frame of each clip."""
-    folder = data_folder() / "drone-ir"
-    ds = atrxr.open_stack(folder / "videos", targets=folder / "boxes.csv", box_origin=1, scales=3)
-    labelled = np.flatnonzero((ds.target_bottom > ds.target_top)[0].any("target"))
-    clips = pd.Series(labelled).groupby(ds.source.values[0, labelled])
-    return ds.isel(frame=np.sort(clips.quantile(0.5, "lower").values)).load()
 
 
 def sky(drone: xr.Dataset, seed: int = 7) -> xr.Dataset:
@@ -86,24 +53,21 @@ def sky(drone: xr.Dataset, seed: int = 7) -> xr.Dataset:
     return atrxr.open_stack(np.array(images), targets=np.array(masks), scales=3)
 
 
-def flights(ds: xr.Dataset) -> np.ndarray:
-    return np.array([PurePath(file).stem.rpartition("_")[0] for file in ds.source.values[0]])
-
-
 def samples(hit_uav: xr.Dataset, drone: xr.Dataset) -> Iterator[_crowds.Sample]:
     """Every set that the constants for crowds are fitted on, with its weight."""
-    sample, random, further = _crowds.sample, np.random.default_rng(1), crowded().load()
+    sample, random, further = _crowds.sample, np.random.default_rng(1), crowded(scales=3).load()
     few, flown, clips = holds_few_people(hit_uav), flights(hit_uav), drone.source.values[0]
     yield sample("further frames of HIT-UAV", further, flights(further), 11)
     yield sample("HIT-UAV, one to three people", hit_uav.isel(frame=few), flown[few], 9)
     yield sample("HIT-UAV, the rest", hit_uav.isel(frame=~few), flown[~few], 1)
     yield sample("drone-ir", drone, clips, 3.5, lone=True)
     yield sample("spots on drone-ir's sky", sky(drone, 1), clips, 1.2, lone=True, k=1)
-    for side in 256, 512:
+    count = sized(150, 5)
+    for side in sized([256, 512], [64]):
         for name, backgrounds, sources, weight in [
             ("HIT-UAV's ground", list(_scenes.grounds(hit_uav, (side, side), random)), flown, 2),
-            ("cloud", list(_scenes.clouds(150, side, random)), np.arange(150), 0.5),
-            ("blank sky", [np.zeros((side, side))] * 150, np.arange(150), 0.2),
+            ("cloud", list(_scenes.clouds(count, side, random)), np.arange(count), 0.5),
+            ("blank sky", [np.zeros((side, side))] * count, np.arange(count), 0.2),
         ]:
             spots = _scenes.stacked(_scenes.with_spots(backgrounds, random))
             yield sample(f"spots on {name}, {side}×{side}", spots, sources, weight, lone=True, k=1)
@@ -127,7 +91,8 @@ def correlation(name: str, ds: xr.Dataset, target: float | None, **options: Any)
 
 
 def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
-    ds = ds.isel(frame=np.linspace(0, ds.sizes["frame"] - 1, 8).astype(int))
+    frames = np.linspace(0, ds.sizes["frame"] - 1, sized(8, 1)).astype(int)
+    ds = ds.isel(frame=frames, y=slice(sized(None, 96)), x=slice(sized(None, 96)))
     for case, (blur, jitter, most) in IMPLANTS.items():
         grid: dict[str, Any] = {
             "r": [1, 7 / 3, 7],
@@ -139,7 +104,7 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
         grid["jitter"] = jitter
         unit = detect.predict(ds, contrast=1, goal=None, **grid).l.reset_coords(drop=True)
         grid["contrast"] = (xr.DataArray([2, 3, 4.5], dims="strength") / unit).compute()
-        measured = detect.implant(ds, trials=500, **grid).compute()
+        measured = detect.implant(ds, trials=sized(500, 10), **grid).compute()
         error = detect.predict(ds, goal=None, **grid)[["p_d", "p_d_gaussian"]].compute() - measured
         for variable, limit in ("p_d", most), ("p_d_gaussian", None):
             size = abs(error[variable])
@@ -153,8 +118,8 @@ def implants(name: str, ds: xr.Dataset) -> Iterator[Row]:
 def dips(name: str, ds: xr.Dataset) -> Iterator[Row]:
     """How far P_D falls below its best so far, as a target grows from 3 to 16 pixels a side."""
     grid: dict[str, Any] = {
-        "r": 1 / np.geomspace(3.125, 15.625, 40),
-        "contrast": np.geomspace(10, 150, 12),
+        "r": 1 / np.geomspace(3.125, 15.625, sized(40, 2)),
+        "contrast": np.geomspace(10, 150, sized(12, 1)),
     }
     grid |= {"k": 1, "blur": [0, 0.5, 1], "p_f": [1e-3, 1e-4]}
     p_d = detect.predict(ds.isel(y=slice(256), x=slice(320)), goal=None, **grid).p_d.compute()
@@ -166,14 +131,14 @@ def dips(name: str, ds: xr.Dataset) -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    hit_uav, few, drone = aerial(), people(), drones()
+    hit_uav, few, drone = aerial(scales=3), people(), drones()
     area = (drone.target_bottom - drone.target_top) * (drone.target_right - drone.target_left)
-    small = drone.isel(frame=(area.sum("target") <= 170).values[0])
+    small = drone.isel(frame=(area.sum("target") <= sized(170, 1000)).values[0])
     yield correlation("drone-ir", drone, 0.7)
     yield correlation("hit-uav, one to three people", few, 0.78)
     yield correlation("hit-uav, the rest", hit_uav.isel(frame=~holds_few_people(hit_uav)), None)
     yield correlation("hit-uav, all", hit_uav, None)
-    yield correlation("further frames of HIT-UAV", crowded(), 0.7)
+    yield correlation("further frames of HIT-UAV", crowded(scales=3), 0.7)
     yield correlation("drone-ir's boxes of up to 170 pixels, k = 1", small, None, k=1)
     yield correlation("synthetic small targets, k = 1", sky(drone), 0.8, k=1)
     yield from _crowds.left_out(list(samples(hit_uav.load(), drone)))

@@ -15,10 +15,12 @@ import atrxr
 from atrxr.evaluation.sampling import cut_if_few
 from atrxr.evaluation.thresholds import Choice
 
+from .harness import sized
+
 SKILLS = {"a": 0.0, "b": 0.3}
 AT_THRESHOLD = ["recall", "precision", "f1", "false_alarms_per_frame"]
 FIGURES = {"iou": ["mean_ap", "ap_50", *AT_THRESHOLD], "centroid": ["p_d"]}
-TRIALS, RESAMPLES = 200, 200
+TRIALS, RESAMPLES = sized(200, 1), 200
 
 
 def simulated(
@@ -155,12 +157,13 @@ def report(what: str, truth: Truth, counts: list[int], are_named: bool = True) -
 
 
 if __name__ == "__main__":
-    clips = Truth("iou", 6000)
+    many = sized(6000, 200)
+    clips = Truth("iou", many)
     report("clips", clips, [10, 20, 50])
     report("scenes in one video", clips, [3, 12], are_named=False)
-    report("clips, by centroid", Truth("centroid", 6000), [10])
-    report("clips in 20 classes", Truth("iou", 6000, 20), [200])
+    report("clips, by centroid", Truth("centroid", many), [10])
+    report("clips in 20 classes", Truth("iou", many, 20), [200])
     for classes, counts in (3, [100, 1000]), (30, [100, 1000]):
-        pictures = Truth("iou", 60_000, classes, stills)
+        pictures = Truth("iou", 10 * many, classes, stills)
         report(f"stills in one folder, in {classes} classes", pictures, counts, are_named=False)
     report("stills as clips, in 30 classes", pictures, [1000])

@@ -18,7 +18,7 @@ from atrxr.metrics import Frame
 from atrxr.metrics.families.difficulty import ALARMS, CROWDED, DOUBT
 from atrxr.metrics.spots import cell_size, evidence, spots
 
-from .harness import Row
+from .harness import Row, sized
 
 FOLDS, SIZE = 5, cell_size(3)
 IN_USE = np.stack([CROWDED, ALARMS])
@@ -75,7 +75,8 @@ def fit(samples: list[Sample]) -> Array:
             total += weight * (0.03 * errors.mean() - value @ rank / value.std() / value.size)
         return total
 
-    return powers(optimize.minimize(loss, np.zeros(FREE.sum()), method="L-BFGS-B").x)
+    limit = sized({}, {"maxiter": 1})
+    return powers(optimize.minimize(loss, np.zeros(FREE.sum()), method="L-BFGS-B", options=limit).x)
 
 
 def left_out(samples: list[Sample]) -> Iterator[Row]:

@@ -7,7 +7,8 @@ from scipy import special, stats
 
 import atrxr
 
-from .harness import data_folder
+from ._data import drone_files
+from .harness import aerial_frames, sized
 
 METRICS = ["difficulty", "m1", "m2", "m3", "v_max"]
 PEAKS = 10, 15, 20, 30, 50, 100, 1000
@@ -35,7 +36,9 @@ def ranks(name: str, clean: NDArray[np.integer], hot: int) -> None:
 
 def points(name: str, sigma: float, sampled: bool = False) -> None:
     """1,600 points, each in a tile of its own, at all sub-pixel positions."""
-    x = np.arange(-6, 6) - np.linspace(-0.5, 0.5, 40, endpoint=False)[:, None] * (sigma > 0)
+    x = np.arange(-6, 6) - np.linspace(-0.5, 0.5, sized(40, 3), endpoint=False)[:, None] * (
+        sigma > 0
+    )
     width = sigma or 0.01
     spread = special.ndtr((x + 0.5) / width) - special.ndtr((x - 0.5) / width)
     spread = np.exp(-0.5 * (x / width) ** 2) if sampled else spread
@@ -47,8 +50,8 @@ def points(name: str, sigma: float, sampled: bool = False) -> None:
 
 
 def main() -> None:
-    aerial = atrxr.open_stack(data_folder() / "hit-uav/JPEGImages").image[0].values
-    clips = atrxr.open_stack(data_folder() / "drone-ir/videos")
+    aerial = aerial_frames()
+    clips = atrxr.open_stack(drone_files()[: sized(None, 3)])
     sky = clips.image[0, clips.source_frame[0].values == 0].values
     for name, frames in ("hit-uav", aerial), ("drone-ir", sky):
         ranks(name, frames, 255)

@@ -6,7 +6,6 @@ other clip and tried on the remaining ones, and then the other way round.
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,29 +16,10 @@ from atrxr.core.engine import sweep
 from atrxr.learning.envelope import Envelope
 from atrxr.learning.envelope_measures import target_call
 
-from .harness import data_folder
+from ._data import with_detections
+from .harness import sized
 
 LOST = 0.1  # the share of its hits that the worse detector loses
-
-
-def sets() -> Iterator[tuple[str, xr.Dataset, dict[str, Path | pd.DataFrame]]]:
-    """Each labelled stack in memory, with its clips as `group`, and its detectors' boxes."""
-    data = data_folder()
-    folder = data / "detections/hit-uav"
-    ds = atrxr.open_stack(folder / "images", targets=folder / "truth.json", scales=3)
-    flights = [Path(name).stem.rsplit("_", 1)[0] for name in ds.source.values[0]]
-    altitudes = [int(flight.split("_")[1]) for flight in flights]
-    ds = ds.assign_coords(group=("frame", flights), altitude=("frame", altitudes))
-    yield "HIT-UAV", ds.compute(), {name: folder / f"{name}.json" for name in ("large", "small")}
-
-    folder = data / "drone-ir"
-    ds = atrxr.open_stack(folder / "videos", targets=folder / "boxes.csv", box_origin=1, scales=3)
-    ds = ds.isel(frame=ds.source_frame.values[0] % 10 == 0)
-    boxes = {
-        name: atrxr.io.read_boxes(data / f"detections/drone-ir/{name}.csv", ds, box_origin=1)
-        for name in ("large", "small")
-    }
-    yield "drone-ir", ds.assign_coords(group=("frame", ds.source.values[0])).compute(), boxes
 
 
 def splits(ds: xr.Dataset) -> dict[str, xr.DataArray]:
@@ -76,7 +56,7 @@ def foreseen(
 ) -> Iterator[tuple[float, bool]]:
     """For sets of about ten clips: the error of the expected recall, and whether it is covered."""
     clips = pd.factorize(ds.group.values)[0]
-    for part in range(count := clips.max() // 10):
+    for part in range(count := sized(clips.max() // 10, 1)):
         some = ds.isel(frame=clips % count == part)
         counts = result[["hits", "misses"]].sel(frame=some.frame).sum()
         true, told = (
@@ -88,7 +68,11 @@ def foreseen(
 
 def main() -> None:
     logging.getLogger("atrxr").setLevel(logging.ERROR)
-    for title, ds, detectors in sets():
+    for title in sized(["hit-uav", "drone-ir"], ["hit-uav"]):
+        ds, detectors = with_detections(title, scales=3)
+        if title == "hit-uav":
+            altitudes = [int(flight.split("_")[1]) for flight in ds.group.values]
+            ds = ds.assign_coords(altitude=("frame", altitudes))
         call, inputs = target_call(ds)
         measures, cuts = sweep(ds, [call], inputs).target_measures.compute(), splits(ds)
         is_odd = pd.factorize(ds.group.values)[0] % 2 == 1

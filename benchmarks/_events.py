@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -17,17 +18,13 @@ import numpy as np
 from atrxr import video
 from atrxr.video.timeline import EVENTS, runs
 
-from .harness import aerial_files, data_folder
+from ._data import drone_files
+from ._video import decoded
+from .harness import aerial_files, sized
 
 LENGTH = 120
 FROZEN, STEP, BLANK, CUT = slice(20, 35), 55, slice(75, 80), 100
 Footage = Iterator[np.ndarray]
-
-
-def decoded(path: Path, count: int = LENGTH) -> np.ndarray:
-    with av.open(path) as container:
-        frames = zip(range(count), container.decode(video=0), strict=False)
-        return np.array([frame.to_ndarray(format="gray") for _, frame in frames])
 
 
 def saved(frames: np.ndarray, path: Path, crf: int = 23) -> Path:
@@ -41,14 +38,11 @@ def saved(frames: np.ndarray, path: Path, crf: int = 23) -> Path:
     return path
 
 
-def drone_files() -> list[Path]:
-    return sorted((data_folder() / "drone-ir/videos").iterdir())
-
-
 def drone_clips(first: int) -> Footage:
     """Of airplanes, birds, drones and helicopters by turns, so that neighbours differ in scene."""
     files = drone_files()[first::8][:20]
-    return (decoded(files[number * 7 % 20]) for number in range(20))
+    for number in range(sized(20, 1)):
+        yield np.array([*islice(decoded(files[number * 7 % 20]), LENGTH)])
 
 
 def pans(first: int) -> Footage:
@@ -100,7 +94,7 @@ def find_planted(name: str, clips: list[np.ndarray], folder: Path) -> None:
 
 
 def find_untouched() -> None:
-    found = video.events(drone_files()).isel(sensor=0).compute()
+    found = video.events(drone_files()[: sized(None, 1)]).isel(sensor=0).compute()
     print(found.sizes["frame"], "untouched frames")
     for event in EVENTS:
         for run in runs(found[event].values):
@@ -131,11 +125,11 @@ def find_copies(name: str, clips: list[np.ndarray], folder: Path) -> None:
 def main(first: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, footage in ("drone-ir", drone_clips), ("pans", pans):
-            clips = list(footage(first))
+            clips = [clip[sized(..., np.s_[:, :64, :80])] for clip in footage(first)]
             find_planted(name, clips, Path(folder))
             find_copies(name, clips, Path(folder))
     find_untouched()
-    for files in drone_files(), aerial_files():
+    for files in drone_files()[: sized(None, 1)], aerial_files():
         found = video.duplicates(files)
         sizes = found.group.source.to_series().groupby(found.group.values[0]).nunique()
         print(f"{len(files)} files, {len(found.clips)} pairs; files in each shared group:")

@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 from scipy.optimize import brentq
 
-import atrxr
 from atrxr import imaging
 from atrxr.evaluation.resampling import Resampling
 from atrxr.imaging.described import target_of
@@ -16,21 +15,22 @@ from atrxr.imaging.pooling import pools_of
 from tests.imaging import closing
 from tests.imaging.test_loop import CAMERA
 
-from .harness import data_folder
+from ._data import drone_ir
+from .harness import sized
 
 P_F = 1 / (512 * 640 * 30 * 3600)
 DRONE = {"size": 0.3, "extinction": 2e-4}
 SPOT = {"k": 64, "contrast": 100, "blur": 0.7}
-RATES, RANGES = [1e-3, 1e-4, 1e-5, 1e-6], [1, 2, 4, 8, 16]
-GOAL, SPLITS = 0.5, 100
+RATES, RANGES = sized([1e-3, 1e-4, 1e-5, 1e-6], [1e-2, 1e-3]), [1, 2, 4, 8, 16]
+GOAL, SPLITS = 0.5, sized(100, 2)
 
 
 def rendered() -> None:
     """At each range and noise, the contrasts that `performance` gives three rates of detection."""
     print("r, pixels, netd, delta_t, predicted, known phase, searching, its loss in range")
     worst, seed = 0.0, 0
-    for r in 100, 300, 750, 1500, 3000:
-        for netd, goal in (0.02, 0.2), (0.04, 0.9), (0.08, 0.5):
+    for r in sized([100, 300, 750, 1500, 3000], [750]):
+        for netd, goal in sized([(0.02, 0.2), (0.04, 0.9), (0.08, 0.5)], [(0.04, 0.9)]):
             camera, seed = replace(CAMERA, netd=netd), seed + 1
 
             def miss(delta_t, camera=camera, r=r, goal=goal):
@@ -38,7 +38,8 @@ def rendered() -> None:
                 return float(grid.p_d) - goal
 
             delta_t = brentq(miss, 1e-3, 200, rtol=1e-4)
-            known, search = closing.measure(camera, P_F, 8, seed, r=r, delta_t=delta_t, **DRONE)
+            target = {"r": r, "delta_t": delta_t, **DRONE}
+            known, search = closing.measure(camera, P_F, sized(8, 1), seed, **target)
             ideal = imaging.performance(camera, delta_t=delta_t, p_f=P_F, goal=search, **DRONE)
             loss, worst = 1 - r / float(ideal.max_range), max(worst, abs(known - goal))
             print(
@@ -48,8 +49,8 @@ def rendered() -> None:
 
 
 def white() -> None:
-    empty, r = imaging.render(CAMERA, 320).persist(), [1000, 1400, 1700, 2000, 2400]
-    given = {"delta_t": 5, "r": r, "p_f": 1e-5, **DRONE}
+    empty, r = imaging.render(CAMERA, sized(320, 12)).persist(), [1000, 1400, 1700, 2000, 2400]
+    given = {"delta_t": 5, "r": r, "p_f": sized(1e-5, 1e-3), **DRONE}
     ideal = imaging.performance(CAMERA, **given)
     print(f"performance: {float(ideal.max_range):.0f} m, P_D {ideal.p_d.values.round(3)}")
     for flag in True, False:
@@ -59,9 +60,8 @@ def white() -> None:
 
 
 def drones() -> None:
-    folder = data_folder() / "drone-ir"
-    ds = atrxr.open_stack(folder / "videos", targets=folder / "boxes.csv", box_origin=1)
-    chosen = (ds.source_frame < 120) & (ds.source_frame % 20 == 0)
+    ds = drone_ir()
+    chosen = (ds.source_frame < sized(120, 1)) & (ds.source_frame % 20 == 0)
     ds = ds.isel(frame=np.flatnonzero(chosen)).load()
     report(ds)
 
@@ -71,9 +71,8 @@ def report(ds: xr.Dataset) -> None:
     print(dict(ds.sizes), "lowest P_F", found.lowest_p_f.values)
     print(found[["max_range", "max_range_low", "max_range_high"]].to_dataframe().filter(like="max"))
     print(found.threshold.to_pandas().round(1))
-    pools = pools_of(ds, target_of(ds, None, RANGES, 0, SPOT, {}), False, None, 2000, 0, 0)[
-        0
-    ].values
+    target = target_of(ds, None, RANGES, 0, SPOT, {})
+    pools = pools_of(ds, target, False, None, 2000, 0, 0)[0].values
     for p_f in RATES:
         held_out(pools[RANGES.index(4)], p_f)
         coverage(pools, p_f)

@@ -12,9 +12,9 @@ from atrxr import video
 
 from ._footage import camera, film, spot, true_motion
 from ._video import encode
-from .harness import aerial_files, aerial_frames
+from .harness import aerial_files, aerial_frames, sized
 
-SHAPE, FRAMES = (256, 320), 5
+SHAPE, FRAMES = (256, 320), sized(5, 2)
 PATHS = {
     "drift": lambda n: (0.13 * n, -0.31 * n, 0, 1),
     "pan": lambda n: (-1.7 * n, 3.4 * n, 0, 1),
@@ -71,11 +71,11 @@ FLAWS = {
 
 
 def main() -> None:
-    pictures, rng = aerial_frames(17), np.random.default_rng(0)
+    pictures, rng = aerial_frames(17)[: sized(None, 1)], np.random.default_rng(0)
     print(
         "path, flaw: NaN of all; 95th percentile and largest error of shift; of rotation; of zoom"
     )
-    for name, path in PATHS.items():
+    for name, path in [*PATHS.items()][: sized(None, 1)]:
         transforms = camera(path, FRAMES, pictures[0], SHAPE)
         clips = [film(picture, transforms, SHAPE) for picture in pictures]
         for flaw, spoil in FLAWS.items():
@@ -92,7 +92,8 @@ def main() -> None:
                 off = [list(map(displacement, *pair)) for pair in zip(spoilt, clips, strict=True)]
                 steps = np.linalg.norm(np.diff(off, axis=1), axis=2)
                 print(f"    the codec's own: {np.percentile(steps, 95):.3f}")
-    stills = video.motion(aerial_frames()[np.arange(100) * 37 % len(aerial_files())]).shift_x.values
+    unrelated = np.arange(sized(100, 3)) * 37 % len(aerial_files())
+    stills = video.motion(aerial_frames()[unrelated]).shift_x.values
     print("unrelated frames that are given a motion:", np.flatnonzero(np.isfinite(stills)))
 
 

@@ -29,6 +29,7 @@ AREAS = [
     "exporting",
     "viewing",
     "reviewing",
+    "growth",
 ]
 HEADING = """# Benchmarks
 

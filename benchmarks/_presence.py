@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, optimize, stats
 
-import atrxr
 from atrxr.metrics import Frame, Regions
 from atrxr.metrics.families.difficulty import PRESENT, UNSEEN, clutter, difficulty, presence_cues
 from atrxr.metrics.spots import CANDIDATES, LIKELIEST, cell_size, evidence, spots
 
-from ._accuracy import drones
+from ._data import aerial, drones
 from ._scenes import erased
-from .harness import data_folder
+from .harness import sized
 
 SCALE, FOLDS = 3, 5
 RANDOM = np.random.default_rng(0)
@@ -42,10 +41,8 @@ def implanted(ground: Array, contrast: float) -> Array:
 
 
 def pairs() -> Iterator[Pair]:
-    folder = data_folder() / "hit-uav"
-    aerial = atrxr.open_stack(folder / "JPEGImages", targets=folder / "Annotations").load()
-    for name, ds in ("drone-ir", drones()), ("hit-uav", aerial):
-        for index in range(ds.sizes["frame"]):
+    for name, ds in ("drone-ir", drones()), ("hit-uav", aerial().load()):
+        for index in range(sized(ds.sizes["frame"], 4)):
             frame = ds.isel(sensor=0, frame=index)
             file = PurePath(frame.source.item()).stem
             clip = file if name == "drone-ir" else file.rpartition("_")[0]
@@ -55,14 +52,14 @@ def pairs() -> Iterator[Pair]:
             ground += RANDOM.normal(0, RANDOM.uniform(0.5, 4), ground.shape)
             with_spot = implanted(ground, RANDOM.lognormal(np.log(50), 0.5))
             yield Pair(f"spots on {name}", clip, with_spot, ground)
-    for index in range(200):
+    for index in range(sized(200, 3)):
         noise = RANDOM.normal(size=(256, 320))
         noise = ndimage.gaussian_filter(noise, RANDOM.choice([0, 0, 0.7]))
         sigma, contrast = 2 ** RANDOM.uniform(-1, 3), 2 ** RANDOM.uniform(1, 7)
         ground = 100 + sigma * noise / noise.std()
         with_spot = implanted(ground, sigma * contrast)
         yield Pair("spots in noise", str(index), with_spot, ground)
-    for index in range(100):
+    for index in range(sized(100, 3)):
         texture = ndimage.gaussian_filter(RANDOM.normal(size=(256, 320)), RANDOM.uniform(2, 6))
         ground = RANDOM.normal(80 + 12 * texture / texture.std(), RANDOM.uniform(1, 3))
         with_spot = implanted(ground, 12 * 2 ** RANDOM.uniform(1, 3.5))
@@ -132,7 +129,9 @@ def emptiness() -> None:
     """`difficulty` of frames with nothing in them, and with next to nothing."""
     sets = {"blank sky": blank_sky()}
     for contrast, count in (0, 2000), (1.5, 100), (2, 100), (2.5, 100), (3, 100):
-        sets[f"4×4 pixels, {contrast} deviations warm, in white noise"] = in_noise(contrast, count)
+        sets[f"4×4 pixels, {contrast} deviations warm, in white noise"] = in_noise(
+            contrast, sized(count, 1)
+        )
     for name, images in sets.items():
         regions = (Regions(as_frame(image), SCALE) for image in images)
         both = [(difficulty(each), evidence(each.frame, cell_size(SCALE))) for each in regions]

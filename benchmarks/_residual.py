@@ -1,6 +1,7 @@
 """What `residual` leaves, and how well `difficulty` ranks it: python -m benchmarks._residual"""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,9 @@ import pandas as pd
 import atrxr
 from atrxr import video
 
+from ._data import drone_files
 from ._footage import false_alarms, flight, plain_residual
-from .harness import aerial_frames, data_folder
+from .harness import aerial_frames, data_folder, sized
 
 LENGTH, FRAMES = 48, (0, 8, 16, 24, 32, 40)
 Clip = tuple[np.ndarray, pd.DataFrame]
@@ -24,9 +26,9 @@ def flights(step: int = 5) -> Iterator[Clip]:
 
 
 def drones(step: int = 3) -> Iterator[Clip]:
-    folder = data_folder() / "drone-ir"
-    boxes = pd.read_csv(folder / "boxes.csv").eval("frame = frame - 100\nx = x - 1\ny = y - 1")
-    for path in sorted((folder / "videos").iterdir())[::step]:
+    boxes = pd.read_csv(data_folder() / "drone-ir/boxes.csv")
+    boxes = boxes.eval("frame = frame - 100\nx = x - 1\ny = y - 1")
+    for path in drone_files()[::step]:
         own = boxes[(boxes.video == path.name) & boxes.frame.between(0, LENGTH - 1)]
         if len(own) and not own.frame.duplicated().any():
             frames = atrxr.open_stack(path).image[0, 100 : 100 + LENGTH].values
@@ -45,7 +47,8 @@ def alarms(frames: np.ndarray, boxes: pd.DataFrame) -> list[list[int]]:
 
 
 def main() -> None:
-    for name, clips in ("flights", list(flights())), ("drone-ir", list(drones())):
+    for name, made in ("flights", flights), ("drone-ir", drones):
+        clips = list(islice(made(), sized(None, 1)))
         counts = np.array([row for clip in clips for row in alarms(*clip)])
         means = np.expm1(np.log1p(counts).mean(axis=0)).round(2)
         print(f"{name}, {len(clips)} clips: false alarms in the frame, plain, ours: {means}")

@@ -10,7 +10,6 @@ targets on real ground, with a contrast filter for a detector.
 
 import argparse
 import logging
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,24 +18,13 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import atrxr
 
-from .harness import aerial_frames, data_folder
+from ._data import with_detections
+from .harness import aerial_frames, sized
 
 
-def hit_uav():
-    folder = data_folder() / "detections/hit-uav"
-    ds = atrxr.open_stack(folder / "images", targets=folder / "truth.json")
-    flights = [Path(path).name.rsplit("_", 1)[0] for path in ds.source.values[0]]
-    return ds, flights, {size: folder / f"{size}.json" for size in ("large", "small")}, {}
-
-
-def drone_ir():
-    folder, origin = data_folder(), {"box_origin": 1}
-    ds = atrxr.open_stack(
-        folder / "drone-ir/videos", targets=folder / "drone-ir/boxes.csv", **origin
-    )
-    ds = ds.isel(frame=np.flatnonzero(ds.source_frame.values[0] % 10 == 0))
-    detectors = {size: folder / f"detections/drone-ir/{size}.csv" for size in ("large", "small")}
-    return ds, ds.source.values[0], detectors, origin
+def real(name):
+    ds, detectors = with_detections(name)
+    return ds, ds.group.values, detectors, {}
 
 
 def made_up(shape, size, clips, length, most, is_fixed):
@@ -74,9 +62,9 @@ def filtered(image, size):
 
 
 SETS = {
-    "hit-uav": hit_uav,
-    "drone-ir": drone_ir,
-    "specks": lambda: (*made_up((160, 160), (4, 4), 600, 1, 1, False), {"iou": 0.1}),
+    "hit-uav": lambda: real("hit-uav"),
+    "drone-ir": lambda: real("drone-ir"),
+    "specks": lambda: (*made_up((160, 160), (4, 4), sized(600, 50), 1, 1, False), {"iou": 0.1}),
     "walkers": lambda: (*made_up((192, 256), (22, 9), 30, 20, 6, True), {}),
 }
 
@@ -105,7 +93,6 @@ def sums_of(result):
 
 def trials(ds, clips, detector, options, metrics, splits):
     how = {"iou": 0.3, "by_class": False, **options}
-    reading = {key: value for key, value in options.items() if key != "iou"}
     result = atrxr.evaluate(ds, detector, resamples=0, **how)
     error, sums = result.error.values[0], sums_of(result)
     hits, misses, alarms = (result[name].values[0] for name in ("hits", "misses", "false_alarms"))
@@ -114,16 +101,18 @@ def trials(ds, clips, detector, options, metrics, splits):
         np.arange(clips.max() + 1),
         *(random.permutation(clips.max() + 1) for _ in range(splits)),
     ]
-    for a in (order[clips] % 2 == half for order in orders for half in (0, 1)):
+    for a in (order[clips] % 2 == half for order in orders for half in sized((0, 1), [0])):
 
         def prototype(features, outcome, a=a):
-            trees = ExtraTreesRegressor(300, min_samples_leaf=5, random_state=0, n_jobs=-1)
+            trees = ExtraTreesRegressor(
+                sized(300, 3), min_samples_leaf=5, random_state=0, n_jobs=-1
+            )
             return trees.fit(features[a], outcome[a]).predict(features[~a])
 
         model = atrxr.fit(
             ds.isel(frame=a), detector, clip="group", threshold=result.threshold.item(), **how
         )
-        out = model.predict(ds.isel(frame=~a), detector, **reading).compute()
+        out = model.predict(ds.isel(frame=~a), detector).compute()
         predictions = {
             "error: prototype": (prototype(metrics, error), error),
             "error: fit": (out.risk[0], error),
@@ -147,7 +136,7 @@ def trials(ds, clips, detector, options, metrics, splits):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=list(SETS))
+    parser.add_argument("sets", nargs="*", default=sized(list(SETS), ["specks"]))
     parser.add_argument("--splits", type=int, default=0, help="random halvings to add")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)

@@ -7,7 +7,9 @@ import numpy as np
 from atrxr.evaluation import worst_slices
 from tests.evaluation.footage import footage
 
-CLIPS = 8, 20, 60
+from .harness import sized
+
+CLIPS = sized((8, 20, 60), (8, 9))
 PLANTED = {  # by the words that a slice must hold to count as found
     "px": lambda ds: (2 * (ds.target_area < 12**2), 0),
     "Person": lambda ds: (2 * ((ds.target_area < 12**2) & (ds.target_class == "Person")), 0),
@@ -35,4 +37,4 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10)
+    main(int(sys.argv[1]) if sys.argv[1:] else sized(10, 1))

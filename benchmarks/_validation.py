@@ -5,23 +5,12 @@ from pathlib import Path
 
 import xarray as xr
 
-import atrxr
 from atrxr.detect import validate
 
-from ._accuracy import people
-from .harness import data_folder
+from ._data import drone_ir, people
+from .harness import is_trial, sized
 
 PAGE = Path(__file__).parents[1] / "docs/validation.md"
-
-
-def drone_ir() -> xr.Dataset:
-    folder = data_folder() / "drone-ir"
-    ds = atrxr.open_stack(folder / "videos", targets=folder / "boxes.csv", box_origin=1, scales=3)
-    return validate(ds, max_frames=510)
-
-
-def hit_uav() -> xr.Dataset:
-    return validate(people(), clip="frame")
 
 
 def cells(row: xr.Dataset) -> list[str]:
@@ -35,7 +24,10 @@ def cells(row: xr.Dataset) -> list[str]:
 
 
 def main() -> None:
-    tables = [table().squeeze(["sensor", "scale"]) for table in (drone_ir, hit_uav)]
+    tables = [
+        validate(drone_ir(scales=3), max_frames=sized(510, 5)).squeeze(["sensor", "scale"]),
+        validate(people(), clip="frame", max_frames=sized(1000, 5)).squeeze(["sensor", "scale"]),
+    ]
     order = tables[0].sortby(-(tables[0].rho.fillna(-1) + tables[1].rho.fillna(-1)))
     lines = [
         "| Metric | Higher is |"
@@ -49,8 +41,10 @@ def main() -> None:
         lines.append(f"| `{name}`{mark} | {direction} | {' | '.join(figures)} |")
     text = "\n".join(lines) + "\n"
     print(text)
-    page = PAGE.read_text("utf-8")
-    PAGE.write_text(re.sub(r"^\| Metric \|.*\n(\|.*\n)*", text, page, flags=re.M), "utf-8")
+    page, count = re.subn(r"^\| Metric \|.*\n(\|.*\n)*", text, PAGE.read_text("utf-8"), flags=re.M)
+    assert count == 1, f"{PAGE} has {count} such tables"
+    if not is_trial():
+        PAGE.write_text(page, "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""Making the videos that benchmarks read."""
+"""Making videos, and decoding them plainly."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
@@ -18,3 +19,12 @@ def encode(frames: np.ndarray, path: Path, preset: str = "veryfast", crf: int = 
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gray")))
         container.mux(stream.encode())
     return path
+
+
+def decoded(*paths: Path) -> Iterator[np.ndarray]:
+    """The gray frames of files, by PyAV on one thread."""
+    for path in paths:
+        with av.open(path) as container:
+            container.streams.video[0].thread_count = 1
+            for frame in container.decode(video=0):
+                yield frame.to_ndarray(format="gray", threads=1)

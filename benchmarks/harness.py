@@ -5,23 +5,28 @@ docs/benchmarks.md, and `checks()`, for developers alone. The page takes the tit
 and the first paragraph, which gives the method of the figures.
 """
 
-import importlib
 import math
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 import imagecodecs
 import numpy as np
+import psutil
 
 import atrxr
+from atrxr.cli import main
 
 Key = TypeVar("Key")
+Size = TypeVar("Size")
 TRIAL = "ATRXR_BENCHMARK_TRIAL"
 
 
@@ -54,19 +59,13 @@ class Row:
         return f"| {self.what} | {self.amount} | {target} | {self.measured} |"
 
 
-def measure(area: str, parts: list[str]) -> list[Row]:
-    """Run those parts that an area has, printing the rows as they come."""
-    module, rows = importlib.import_module(f"benchmarks.{area}"), []
-    for part in parts:
-        for row in getattr(module, part, list)():
-            print(row, flush=True)
-            rows.append(row)
-    return rows
+def is_trial() -> bool:
+    return bool(os.environ.get(TRIAL))
 
 
-def sized(full: int, trial: int) -> int:
+def sized(full: Size, trial: Size) -> Size:
     """Choose the size of an input: a tiny one under `--trial`."""
-    return trial if os.environ.get(TRIAL) else full
+    return trial if is_trial() else full
 
 
 def race(
@@ -76,7 +75,7 @@ def race(
 ) -> dict[Key, float]:
     """Each runner's best seconds, taken in turns so that noise hits all alike, after a warm-up."""
     best = dict.fromkeys(runners, math.inf)
-    for turn in range(sized(rounds, 1) + 1):
+    for turn in sized(range(rounds + 1), [1]):
         for name, runner in runners.items():
             start = clock()
             runner()
@@ -101,8 +100,13 @@ def aerial_frames(step: int = 1) -> np.ndarray:
     return atrxr.open_stack(aerial_files(step)).image[0].values
 
 
-def peak_of(*arguments: object) -> tuple[float, float]:
-    """Run Python with these arguments, and return its processor seconds and peak megabytes."""
+def peak_of(*arguments: object, **environment: str) -> tuple[float, float]:
+    """Run Python with these arguments, and return its processor seconds and peak megabytes.
+
+    A trial runs ``-c CODE`` and ``-m atrxr`` in its own process, which spares their start.
+    """
+    if is_trial() and (arguments[0] == "-c" or arguments[:2] == ("-m", "atrxr")):
+        return _in_this_process(*map(str, arguments))
     # A process inherits its parent's peak, so a small one stands between.
     watch = (
         "import resource, subprocess, sys\n"
@@ -111,8 +115,19 @@ def peak_of(*arguments: object) -> tuple[float, float]:
         "print(use.ru_utime + use.ru_stime, use.ru_maxrss * 1024 / 1e6)"
     )
     command = [sys.executable, "-c", watch, sys.executable, *map(str, arguments)]
-    seconds, megabytes = map(float, subprocess.check_output(command).split())
+    output = subprocess.check_output(command, env=os.environ | environment)
+    seconds, megabytes = map(float, output.split())
     return seconds, megabytes
+
+
+def _in_this_process(option: str, what: str, *arguments: str) -> tuple[float, float]:
+    start = time.process_time()
+    with redirect_stdout(StringIO()), mock.patch("sys.argv", [option, *arguments]):
+        if option == "-c":
+            exec(what, {"__name__": "__main__"})
+        else:
+            main(arguments, standalone_mode=False)
+    return time.process_time() - start, psutil.Process().memory_info().rss / 1e6
 
 
 def linked(folder: Path, contents: list[bytes], count: int, suffix: str) -> Path:
