@@ -41,6 +41,18 @@ jobs:
           python-version: "3.11"
       - run: .ci/lowest
 
+  benchmarks:  # those that need real data skip here
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install -e ".[bench]"
+      - run: pip install --no-deps pyirstdmetrics
+      - run: python -m benchmarks --trial
+
   check:
     runs-on: ubuntu-latest
     timeout-minutes: 20
