@@ -12,11 +12,9 @@ from scipy import ndimage
 from ..core.frame import Frame
 from ..core.targets import has_ignored, on_ignored
 from ..detect.prediction import clutter
-from ..detect.prediction.filters import Square, evenly, whitened
+from ..detect.prediction.filters import CORE, Filter, Square, evenly, whitened
 from ..detect.prediction.implanting import GOLDEN
-from ..kernels.detection.taps import weighted_sums
 from ..kernels.forms import Float32s, Float64s
-from ..kernels.planes import padded
 from .described import Rectangle
 
 LEVELS = np.r_[-np.inf, np.sinh(np.arange(-200, 1041) / 100)]
@@ -49,9 +47,8 @@ def _looks(target: Rectangle) -> Looks:
 def _taps(target: Rectangle, phase: int | None) -> tuple[Float64s, Float64s]:
     """The column and row whose product is nearest to its image there, or to its mean image."""
     images = _looks(target).images
-    core = slice(clutter.WINDOW - 1, 1 - clutter.WINDOW)
     image = images.mean(axis=0) if phase is None else images[phase]
-    columns, _, rows = np.linalg.svd(image[core, core].astype(float))
+    columns, _, rows = np.linalg.svd(image[CORE, CORE].astype(float))
     return columns[:, 0] * np.sign(columns[:, 0].sum()), rows[0] * np.sign(rows[0].sum())
 
 
@@ -73,14 +70,14 @@ def tally(
         return {}
     turn = int(frame.inputs["turn"])
     phase = turn * STRIDE % PHASES**2 if known_phase else None
-    down, across = _taps(target, phase)
-    found = _separable(whitened(frame, 0, square.ridge), down, across)[clear]
-    found -= found.mean()
-    if not (spread := np.sqrt(np.einsum("i,i", found, found) / found.size)):
+    matched = Filter.of(whitener, *_taps(target, phase))
+    found, mean, spread = matched.responses(whitened(frame, 0, square.ridge), clear)
+    if not spread:
         return {}
-    found = np.sort((found * (sign / spread)).astype(np.float32))
-    weights = _separable(padded(np.pad(whitener, down.size - 1)), down[::-1], across[::-1])
-    gains = np.einsum("pyx,yx->p", _looks(target).images, weights) / spread
+    found -= mean
+    found = np.multiply(found, sign / spread, out=np.empty(found.size, np.float32))
+    found.sort()
+    gains = np.einsum("pyx,yx->p", _looks(target).images, matched.weights) / spread
 
     # Steps of the golden ratio pair each position of the target evenly with every kind of place.
     numbers = turn * trials + np.arange(trials)
@@ -88,7 +85,3 @@ def tally(
     phases = numbers * STRIDE % PHASES**2 if phase is None else np.full(trials, phase)
     passing = found.size - np.searchsorted(found, LEVELS.astype(np.float32), "right")
     return {"passing": passing, "response": found[places], "gain": gains[phases]}
-
-
-def _separable(plane: Float64s, down: Float64s, across: Float64s) -> Float64s:
-    return weighted_sums(weighted_sums(plane, down[:, None]), across[None])

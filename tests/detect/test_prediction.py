@@ -11,7 +11,8 @@ import atrxr
 from atrxr import roc
 from atrxr.detect import clutter_covariance, implant, predict
 from atrxr.kernels.detection.filters import mirrored
-from atrxr.kernels.detection.taps import weighted_sums
+from atrxr.kernels.detection.groups import group_means
+from atrxr.kernels.detection.taps import separable_sums, weighted_sums, window_covariance
 
 TARGET = {"k": 36, "contrast": 6, "p_f": 1e-2}
 
@@ -31,14 +32,45 @@ def one(result):
     return result.isel(sensor=0, frame=0).compute()
 
 
-@given(st.integers(1, 4), st.integers(1, 4), st.integers(1, 3), st.integers(0, 40))
-def test_weighted_sums_match_scipy(rows, columns, step, more):
+@given(st.integers(1, 4), st.integers(1, 4), st.integers(0, 40))
+def test_weighted_sums_match_scipy(rows, columns, more):
     rng = np.random.default_rng(more)
     image, weights = rng.normal(size=(12, 12 + more)), rng.normal(size=(rows, columns))
-    spread = np.zeros(((rows - 1) * step + 1, (columns - 1) * step + 1))
-    spread[::step, ::step] = weights
-    found = weighted_sums(mirrored(image, 0), weights, step)
-    np.testing.assert_allclose(found, correlate2d(image, spread, "valid"), atol=1e-12)
+    found = weighted_sums(mirrored(image, 0), weights)
+    np.testing.assert_allclose(found, correlate2d(image, weights, "valid"), atol=1e-12)
+
+
+@given(st.integers(1, 6), st.integers(1, 6), st.integers(0, 70), st.sampled_from([0.1, 0.97, 1]))
+def test_separable_sums_match_scipy(rows, columns, more, share):
+    rng = np.random.default_rng(more)
+    image, down, across = rng.normal(1e4, 1, (12, 6 + more)), rng.random(rows), rng.random(columns)
+    expected = correlate2d(image, np.outer(down, across), "valid")
+    clear = rng.random(expected.shape) < share
+    clear[-1, -1] = True
+    found, mean, deviation = separable_sums(mirrored(image, 0), down, across, clear)
+    np.testing.assert_allclose(found, expected[clear], 1e-13)
+    np.testing.assert_allclose([mean, deviation], [found.mean(), found.std()], atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_the_covariance_of_bytes_is_exact_too(dtype):
+    image = (255 * (np.random.default_rng(0).random((40, 50)) < 0.9)).astype(dtype)
+    image[0, 0] = 0
+    windows = np.lib.stride_tricks.sliding_window_view(image, (9, 9)).reshape(-1, 81)
+    corners = np.arange(image.size).reshape(image.shape)[:-8, :-8].ravel()
+    found = window_covariance(image, corners, 9, 1)
+    np.testing.assert_allclose(found, np.cov(windows.T), atol=1e-9)
+
+
+@given(st.integers(2, 30_000), st.sampled_from([0.8, 3, 100]), st.booleans())
+def test_group_means_match_sorting(count, freedom, ties):
+    values = 50 + np.random.default_rng(count).standard_t(freedom, count)
+    values = values.round() if ties else values
+    mean, spread = values.mean(), values.std() or 1
+    edges = np.unique(np.r_[0, np.geomspace(1, count, 40).round().astype(int)])
+    expected = np.add.reduceat(np.sort(values - mean), edges[:-1]) / np.diff(edges)
+    found = group_means(values, mean, spread, edges)
+    np.testing.assert_allclose(found, expected, 2**-8, 2**-16 * spread)
 
 
 def test_white_noise_gives_the_analytic_roc():

@@ -10,7 +10,7 @@ from scipy import ndimage, signal
 import atrxr
 from atrxr import roc
 from atrxr.detect import implant, predict
-from atrxr.detect.prediction.filters import Square, evenly, matched_filter
+from atrxr.detect.prediction.filters import CORE, Square, evenly, matched_filter
 from atrxr.metrics import Frame
 
 from .test_prediction import one, spiky, white
@@ -29,7 +29,7 @@ def drawn(side, blur, centre, size):
 @given(st.floats(1e-6, 40), st.sampled_from([0, 0.5, 2]), st.booleans())
 def test_a_target_keeps_its_light(side, blur, jitter):
     target = Square(side, blur, jitter)
-    np.testing.assert_allclose(target.profiles(evenly(7), target.reach).sum(1), side, 0.01)
+    np.testing.assert_allclose(target.profiles(evenly(7))[:, CORE].sum(1), side, 0.01)
 
 
 @pytest.mark.parametrize("blur", [0, 0.6])

@@ -24,9 +24,11 @@ def covariance(frame: Frame, cell: int) -> Array | None:
     if found.size < FEWEST_CELLS * cell**2:
         return None
     found = found[np.linspace(0, found.size - 1, min(found.size, SAMPLES)).astype(np.intp)]
-    plane, (rows, columns) = counts(frame), np.unravel_index(found, clear.shape)
+    rows, columns = np.divmod(found, clear.shape[1])
+    plane = frame.gray if cell == 1 and frame.gray.dtype == np.uint8 else counts(frame)
     if cell > 1:
-        plane = separable_sums(plane, np.full(cell, 1 / cell))
+        taps = np.full((1, cell), 1 / cell)
+        plane = weighted_sums(weighted_sums(plane, taps.T), taps)
     return window_covariance(plane, rows * plane.shape[1] + columns, WINDOW, cell)
 
 
@@ -58,11 +60,6 @@ def counts(frame: Frame) -> Array:
     """The frame less a constant, as `weighted_sums` takes it."""
     gray = frame.gray
     return np.subtract(gray, gray[0, 0], out=blank(gray.shape), dtype=float)
-
-
-def separable_sums(plane: Array, taps: Array) -> Array:
-    """Correlate with the outer product of `taps` with themselves, wherever it fits."""
-    return weighted_sums(weighted_sums(plane, taps[:, None]), taps[None])
 
 
 @feature

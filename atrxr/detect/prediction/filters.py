@@ -1,14 +1,15 @@
 """A described target, and its matched filter in a frame's clutter, at full resolution."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from ...core.frame import Frame, feature
-from ...kernels.detection.taps import weighted_sums
-from ...kernels.planes import padded
+from ...kernels.detection.taps import separable_sums, weighted_sums
+from ...kernels.forms import Mask
 from ...roc.normal import q_inverse
 from ...roc.optics import bar_profile
 from . import clutter
@@ -17,6 +18,7 @@ from .clutter import FEWEST_CELLS, WINDOW, Array
 FEWEST_ALARMS = 5  # positions that a threshold must let through for a frame to support its P_F
 SPAN = 5  # cells that a target spans at most, where the clutter is described by cells
 PHASES = 50  # sub-pixel positions along each axis
+CORE = slice(WINDOW - 1, 1 - WINDOW)  # of a filter's window: the pixels that the target lights
 BLURRED_RIDGE, SHARP_RIDGE = 0.2, 1.0
 
 
@@ -60,27 +62,49 @@ class Square(NamedTuple):
         # Centred on a pixel, a filter favours even or odd sides; a quarter off, neither.
         return shares - 0.5 + min(beyond, 1) / 4
 
-    def profiles(self, shares: Array, reach: int) -> Array:
-        """Its images at those `centres`."""
-        return bar_profile(self.side, self.blur, self.centres(shares), reach)
+    def profiles(self, shares: Array) -> Array:
+        """Its images at those `centres`, across its `window`."""
+        return bar_profile(self.side, self.blur, self.centres(shares), self.window // 2)
 
 
 def evenly(count: int) -> Array:
     return (np.arange(count) + 0.5) / count
 
 
-class Filter(NamedTuple):
-    """Σ⁻¹s for a target's mean image s: its `weights` are the whitener, convolved with `taps`."""
+@lru_cache(64)
+def even_profiles(target: Square) -> Array:
+    """Its images along one axis, at equally likely positions."""
+    return target.profiles(evenly(PHASES if target.jitter else 1))
 
-    target: Square
-    taps: Array
+
+class Filter(NamedTuple):
+    """Σ⁻¹s for a target's mean image s: its `weights` are the whitener, convolved with the taps."""
+
+    down: Array
+    across: Array
     weights: Array
 
-    def gains(self, rows: Array, columns: Array) -> Array:
-        """Its response to the target at each pair of shares of the way across a pixel."""
-        reach = self.target.window // 2
-        down, across = (self.target.profiles(shares, reach) for shares in (rows, columns))
-        return np.einsum("ix,jx->ij", np.einsum("iy,yx->ix", down, self.weights), across).ravel()
+    @classmethod
+    def of(cls, whitener: Array, down: Array, across: Array) -> "Filter":
+        return cls(down, across, _shifted(down).T @ whitener @ _shifted(across))
+
+    def gains(self, down: Array, across: Array) -> Array:
+        """Its response to the target with each pair of these profiles."""
+        return (down @ self.weights @ across.T).ravel()
+
+    def responses(self, whitened: Array, clear: Mask) -> tuple[Array, float, float]:
+        """At the `clear` positions of a whitened frame, with their mean and standard deviation.
+
+        The next call overwrites them.
+        """
+        return separable_sums(whitened, self.down, self.across, clear)
+
+
+def _shifted(taps: Array) -> Array:
+    """A row for each of the whitener's, with the taps one place further along in each."""
+    rows = np.zeros((2 * WINDOW - 1, taps.size + 2 * WINDOW - 1))
+    rows[:, : taps.size] = taps
+    return rows.ravel()[: -len(rows)].reshape(len(rows), -1)
 
 
 @feature
@@ -90,17 +114,8 @@ def matched_filter(frame: Frame, target: Square, sigma: float) -> Filter | None:
         return None
     if (whitener := clutter.whitener(frame, sigma, target.ridge)) is None:
         return None
-    taps = target.profiles(evenly(PHASES), target.reach).sum(0)
-    taps /= taps.sum()
-    weights = clutter.separable_sums(padded(np.pad(whitener, taps.size - 1)), taps[::-1])
-    return Filter(target, taps, weights)
-
-
-def responses(frame: Frame, found: Filter, whitened: Array) -> Array:
-    """The filter's response at each of the frame's positions, from a whitened copy of it."""
-    clear = clutter.positions(frame, found.target.window)
-    plane = clutter.separable_sums(whitened, found.taps)
-    return plane.ravel() if count_positions(frame, found.target) == plane.size else plane[clear]
+    taps = even_profiles(target)[:, CORE].sum(0)
+    return Filter.of(whitener, *[taps / taps.sum()] * 2)
 
 
 @feature

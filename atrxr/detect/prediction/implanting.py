@@ -14,15 +14,8 @@ from ...kernels.detection.taps import weighted_sums
 from ...kernels.planes import padded
 from ...roc.optics import faded, side_at
 from ..swept import arguments
-from .clutter import Array, counts, whitener
-from .filters import (
-    Square,
-    count_positions,
-    matched_filter,
-    measures,
-    rates_about,
-    responses,
-)
+from .clutter import Array, counts, positions, whitener
+from .filters import Square, count_positions, matched_filter, measures, rates_about
 from .formulas import Formula, over_grid
 from .limits import check_target
 
@@ -117,11 +110,11 @@ def _trials(
     if (matched := matched_filter(_training(frame, sigma, seed), target, 0)) is None:
         return None
     random, count = np.random.default_rng(seed), math.ceil(math.sqrt(trials))
-    rows, columns = (np.arange(count) + random.random((2, count))) / count
+    down, across = target.profiles((np.arange(count) + random.random((2, count))) / count)
     background = _responses(frame, target, sigma, seed, first=1)
     # Steps of the golden ratio pair weak and strong targets evenly with every kind of place.
     places = (random.random() + GOLDEN * np.arange(count**2)) % 1 * background.size
-    return background[places.astype(np.intp)], np.sort(matched.gains(rows, columns))
+    return background[places.astype(np.intp)], np.sort(matched.gains(down, across))
 
 
 @feature
@@ -145,7 +138,8 @@ def _responses(
     count = min(math.ceil(fewest / count_positions(frame, target)), MOST_COPIES)
     copies = range(first, first + count) if sigma else [0]
     planes = (_whitened(frame, sigma, target.ridge, seed, copy) for copy in copies)
-    return np.sort(np.concatenate([responses(frame, matched, plane) for plane in planes]))
+    clear = positions(frame, target.window)
+    return np.sort(np.concatenate([matched.responses(each, clear)[0].copy() for each in planes]))
 
 
 @feature

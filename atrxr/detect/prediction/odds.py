@@ -11,20 +11,12 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from ...core.frame import Frame, feature
+from ...kernels.detection.groups import group_means
 from ...roc import normal
 from ...roc.design import reach
 from ...roc.matched import pooled
-from .clutter import Array, counts
-from .filters import (
-    PHASES,
-    Square,
-    evenly,
-    matched_filter,
-    measures,
-    rates_about,
-    responses,
-    whitened,
-)
+from .clutter import Array, counts, positions
+from .filters import Square, even_profiles, matched_filter, measures, rates_about, whitened
 
 EXTREMES = np.array([-40.0, 40.0])  # standard deviations, beyond which Q rounds to 1 or 0
 CLOSE = 4e-3  # the relative error of the longest range, or of the contrast there
@@ -38,10 +30,10 @@ class Distribution(NamedTuple):
     scores: Array
 
     @classmethod
-    def of(cls, sample: NDArray[np.float32], noise: float) -> "Distribution":
-        """That of a value of the sorted `sample` plus Gaussian noise."""
+    def of(cls, sample: Array, mean: float, spread: float, noise: float) -> "Distribution":
+        """That of a value of the `sample`, less its mean, plus Gaussian noise."""
         edges = _edges(sample.size)
-        levels = np.add.reduceat(sample, edges[:-1], dtype=float) / np.diff(edges)
+        levels = group_means(sample, mean, spread, edges)
         scores = ndtri((edges[:-1] + edges[1:]) / (2 * sample.size))
         if not noise:
             return cls(levels, scores)
@@ -107,22 +99,18 @@ class Response(NamedTuple):
 
 @feature
 def response(frame: Frame, target: Square, sigma: float, tails: bool) -> Response | None:
-    """None if the frame has no matched filter. Only `tails` gives the background, by sorting."""
+    """None if the frame has no matched filter. Only `tails` gives the background."""
     if (matched := matched_filter(frame, target, sigma)) is None:
         return None
-    phases = evenly(PHASES if target.jitter else 1)
-    gains = np.sort(matched.gains(phases, phases)).reshape(phases.size, -1).mean(1)
+    profiles = even_profiles(target)
+    gains = np.sort(matched.gains(profiles, profiles)).reshape(len(profiles), -1).mean(1)
     noise = sigma * float(np.linalg.norm(matched.weights))
-    found = responses(frame, matched, whitened(frame, sigma, target.ridge))
-    found -= found.mean()
-    spread = math.hypot(math.sqrt(np.einsum("i,i", found, found) / found.size), noise)
+    plane, clear = whitened(frame, sigma, target.ridge), positions(frame, target.window)
+    found, mean, deviation = matched.responses(plane, clear)
+    spread = math.hypot(deviation, noise)
     spread = spread or 1e-9 * np.ptp(counts(frame))  # a filter can cancel a clean gradient
-    if not tails:
-        return Response(gains, spread, None)
-    sample = np.divide(found, spread, out=np.empty(found.size, np.float32), casting="same_kind")
-    sample.sort()
-    levels, scores = Distribution.of(sample, noise / spread)
-    return Response(gains, spread, Distribution(levels * spread, scores))
+    background = Distribution.of(found, mean, spread, noise) if tails else None
+    return Response(gains, spread, background)
 
 
 @feature
