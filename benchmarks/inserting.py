@@ -43,17 +43,17 @@ def pooled_by_hand(frames: np.ndarray) -> float:
 
 def speeds(count: int, shape: tuple[int, int]) -> Iterator[Row]:
     frames = np.random.default_rng(0).normal(100, 3, (count, *shape)).astype("uint8")
-    ds, few = atrxr.open_stack(frames), frames[:6]
+    ds = atrxr.open_stack(frames)
     runners = {
         "`insert`": lambda: imaging.insert(ds, count=COUNT, **TARGET).compute(),
-        "`insert` by hand": lambda: by_hand(few),
+        "`insert` by hand": lambda: by_hand(frames),
         "`measured_performance`": lambda: imaging.measured_performance(ds, p_f=1e-3, **TARGET),
-        "`measured_performance` by hand": lambda: pooled_by_hand(few),
+        "`measured_performance` by hand": lambda: pooled_by_hand(frames),
     }
-    seconds = race(runners, rounds=1, clock=time.process_time)
+    seconds = race(runners, rounds=2, clock=time.process_time)
     for name in "`insert`", "`measured_performance`":
-        ours, theirs = seconds[name] / count, seconds[f"{name} by hand"] / len(few)
-        what = f"Speed of {name} on {count} frames of {shape[1]}×{shape[0]} against SciPy"
+        ours, theirs = seconds[name] / count, seconds[f"{name} by hand"] / count
+        what = f"Speed of {name} on {count:,} frames of {shape[1]}×{shape[0]} against SciPy"
         measured = f"{1e3 * ours:.1f} ms a frame against {1e3 * theirs:.1f} ms"
         yield Row(what, theirs / ours, measured=measured)
 
@@ -70,6 +70,7 @@ def peak(frames: int) -> float:
 def figures() -> Iterator[Row]:
     with dask.config.set(scheduler="sync"):
         yield from speeds(10, (128, 160))
+        yield from speeds(sized(1000, 6), (128, 160))
         yield from speeds(sized(200, 6), (512, 640))
 
 

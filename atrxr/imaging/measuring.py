@@ -137,8 +137,9 @@ def measured_performance(
     for name, figures in found.items():
         result = result.assign(_with_interval(name, figures, FIGURES[name], "1"))
     if target.given.sizes.get("r", 0) > 1 and "r" not in ds.dims:
-        least = _each(_shortfalls, pools, levels, abs(target.contrast), goals)
-        ranges = _each(_max_range, pools, least, least.r.drop_attrs(), along="r")
+        least = _each(_least_contrasts, pools, levels, goals)
+        short = _each(_shortfalls, least, abs(target.contrast))
+        ranges = _each(_max_range, pools, short, short.r.drop_attrs(), along="r")
         units = target.given.r.attrs["units"]
         result = result.assign(_with_interval("max_range", ranges, "longest range", units))
     given = {"goal": goals} | ({asked.name: asked} if is_rate else {})
@@ -188,10 +189,12 @@ def _p_d(pool: Pool, levels: Float64s | None, contrast: float) -> Figure:
     return UNKNOWN if levels is None else pool.p_d(levels, contrast)
 
 
-def _shortfalls(
-    pool: Pool, levels: Float64s | None, contrast: float, goal: float
-) -> Float64s | None:
-    return None if levels is None else pool.least_contrasts(levels, goal) / max(contrast, 1e-200)
+def _least_contrasts(pool: Pool, levels: Float64s | None, goal: float) -> Float64s | None:
+    return None if levels is None else pool.least_contrasts(levels, goal)
+
+
+def _shortfalls(least: Float64s | None, contrast: float) -> Float64s | None:
+    return None if least is None else least / max(contrast, 1e-200)
 
 
 def _max_range(pools: NDArray[np.object_], shortfalls: NDArray[np.object_], r: Float64s) -> Figure:

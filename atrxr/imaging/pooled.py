@@ -3,6 +3,7 @@
 Each is worked out as measured and in each resample of the clips, threshold and all.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -68,11 +69,13 @@ class Pool(NamedTuple):
         return rate.value, *rate.rate_interval()
 
     def p_d(self, thresholds: Float64s, contrast: float) -> Figure:
-        signal, units = self.response + contrast * self.gain, self.draws.units[self.frames]
+        signal = self.response + contrast * self.gain
+        sure = signal > thresholds.max()
+        close = ~sure & (signal > thresholds.min())
+        signal, units = signal[close], self.draws.units[self.frames[close]]
         pairs = zip(self.draws.weights.T, thresholds, strict=True)
-        hits = np.array(
-            [weights[units[signal > level]].sum(dtype=float) for weights, level in pairs]
-        )
+        hits = self.draws.total(self.draws.sizes(self.frames[sure]))
+        hits += [weights[units[signal > level]].sum(dtype=float) for weights, level in pairs]
         sizes = self.draws.sizes(self.frames)
         with np.errstate(invalid="ignore"):
             share = self.draws.estimate(hits / self.draws.total(sizes), sizes)
@@ -83,10 +86,10 @@ class Pool(NamedTuple):
         least, units = np.full(thresholds.size, np.nan), self.draws.units[self.frames]
         gain = np.maximum(self.gain, 1e-30)
         for turn, level in enumerate(thresholds):
-            needed = (level - self.response) / gain
-            order = np.argsort(needed)
-            if (found := np.cumsum(self.draws.weights[units[order], turn], dtype=float))[-1]:
-                least[turn] = needed[order[np.searchsorted(found, goal * found[-1])]]
+            counts = self.draws.weights[:, turn].astype(np.intp)[units]
+            if (needed := np.repeat((level - self.response) / gain, counts)).size:
+                needed.partition(rank := math.ceil(goal * needed.size) - 1)
+                least[turn] = needed[rank]
         return least
 
 
