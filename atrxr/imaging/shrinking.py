@@ -49,29 +49,36 @@ def _mixed(image: Array, rows: Array, weights: Array) -> Array:
 @lru_cache(256)
 def matrix(size: int, r: float, blur: float = 0) -> sparse.csr_array:
     """The weight of each old pixel in each new one, along one axis. Each row sums to 1."""
-    edges = np.minimum(np.arange(shrunk_size(size, r) + 1) * r, size)[:, None]
-    old = np.floor(edges[:-1]).astype(int) + np.arange(min(math.ceil(r), size) + 1)
-    covered = np.minimum(old + 1, edges[1:]) - np.maximum(old, edges[:-1])
-    covered[covered < SLIVER] = 0
-    means = _banded(old, covered / covered.sum(axis=1, keepdims=True), size)
-    bell = _bell(blur * r)
-    near = np.arange(size)[:, None] + np.arange(bell.size) - bell.size // 2
-    return means @ _banded(near, np.broadcast_to(bell, near.shape), size)
+    places, weights = _spread(_edges(size, r), blur * r)
+    places %= 2 * size  # those beyond the frame are mirrored into it, so that blur loses no flux
+    places = np.minimum(places, 2 * size - 1 - places)
+    rows, taps = np.nonzero(weights)
+    return sparse.csr_array((weights[rows, taps], (rows, places[rows, taps])), (len(places), size))
 
 
 def noise_left(r: float, blur: float) -> float:
     """The share of white noise's standard deviation that outlasts `shrink`, in the mean."""
-    weights = matrix(math.ceil(r * (64 + 2 * REACH * blur)), r, blur)
-    inner = weights[math.ceil(REACH * blur) : -1 - math.ceil(REACH * blur)]
-    return float(inner.power(2).sum() / inner.shape[0])
+    edges, rim = _edges(math.ceil(r * (64 + 2 * REACH * blur)), r), math.ceil(REACH * blur)
+    return float((_spread(edges[rim : -1 - rim], blur * r)[1] ** 2).sum(axis=1).mean())
 
 
-def _banded(places: Array, weights: Array, size: int) -> sparse.csr_array:
-    """Places beyond the frame are mirrored into it, so that blur loses no flux."""
-    places = places % (2 * size)
-    places = np.minimum(places, 2 * size - 1 - places)
-    rows, taps = np.nonzero(weights)
-    return sparse.csr_array((weights[rows, taps], (rows, places[rows, taps])), (len(places), size))
+def _edges(size: int, r: float) -> Array:
+    edges = np.minimum(np.arange(shrunk_size(size, r) + 1.0) * r, size)
+    return np.where(abs(edges - edges.round()) < SLIVER, edges.round(), edges)
+
+
+def _spread(edges: Array, sigma: float) -> tuple[Array, Array]:
+    """For each stretch between `edges`, the old pixels that a blur lets into it, and their weights.
+
+    The share of a pixel's light that falls short of an edge is a running sum of the bell.
+    """
+    bell, lengths = _bell(sigma), np.diff(edges)[:, None]
+    steps = np.arange(bell.size + 1) - bell.size // 2
+    firsts = np.floor(edges[:-1, None]).astype(int)
+    places = firsts + np.arange(steps[0], steps[-1] + math.ceil(lengths.max()))
+    shares = np.append(0, bell.cumsum())
+    low, high = (np.interp(e[:, None] - places, steps, shares) for e in (edges[:-1], edges[1:]))
+    return places, (high - low) / lengths
 
 
 def _bell(sigma: float) -> Array:
@@ -97,5 +104,5 @@ def _taps(size: int, r: float, blur: float, dtype: np.dtype) -> tuple[Array, Arr
     weights = matrix(size, r, blur)
     counts = np.diff(weights.indptr)[:, None]
     steps = np.arange(counts.max())
-    at = weights.indptr[:-1, None] + np.minimum(steps, counts - 1)
+    at = weights.indptr[1:, None] - np.minimum(steps + 1, counts)
     return weights.indices[at].astype(np.int64), (weights.data[at] * (steps < counts)).astype(dtype)

@@ -44,6 +44,12 @@ def test_equals_the_plain_chain(r, blur, dtype):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
+def test_a_blur_far_wider_than_the_frame_leaves_its_mean():
+    image = np.random.default_rng(0).random((512, 640)) + np.arange(640)
+    found = pixels(degrade(atrxr.open_stack(image, keep_defects=True), r=256, blur=64))
+    np.testing.assert_allclose(found, np.full((2, 3), image.mean()), 1e-4)
+
+
 @pytest.mark.parametrize(("r", "blur"), [(1, 0.3), (1.5, 0), (2.5, 0.8), (4, 9)])
 def test_flux_is_conserved(r, blur):
     image = clutter(1, (60, 120), "f8")
@@ -75,6 +81,12 @@ def test_a_slanted_edge_has_the_mtf_of_theory(r, blur):
     expected *= np.sinc(f / r) ** 2 if r % 1 else 1  # old pixels straddle the new ones
     found = mtf(pixels(degrade(atrxr.open_stack(edge(), keep_defects=True), r, blur)), f)
     np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_a_blur_far_wider_than_the_frame_leaves_its_mean():
+    image = np.random.default_rng(0).random((512, 640)) + np.arange(640)
+    found = pixels(degrade(atrxr.open_stack(image, keep_defects=True), r=256, blur=64))
+    np.testing.assert_allclose(found, np.full((2, 3), image.mean()), 1e-4)
 
 
 def test_a_slight_blur_has_its_variance():
