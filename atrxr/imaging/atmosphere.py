@@ -83,7 +83,7 @@ def _names_range(name: str) -> bool:
 def _table(ranges: ArrayLike, values: ArrayLike, heading: str = "") -> Table:
     r = checked("the ranges of transmission", np.asarray(ranges).tolist(), RANGES)
     tau = checked("transmission", np.asarray(values).tolist(), PHYSICAL["transmission"].domain)
-    unit = _unit(heading)
+    unit = unit_of(heading)
     r, tau = np.unique([r * (unit or 1), tau], axis=1)
     if not r.any():
         raise ValueError("transmission needs a row for some range above 0")
@@ -98,7 +98,7 @@ def _table(ranges: ArrayLike, values: ArrayLike, heading: str = "") -> Table:
     return Table(r, logs) if r[0] == 0 else Table(np.r_[0, r], np.r_[0, logs])
 
 
-def _unit(heading: str) -> float | None:
+def unit_of(heading: str) -> float | None:
     """The metres in the unit that a heading such as "Range (km)" states."""
     rest = re.sub(r"^\W*r(?![a-z])|.*(range|dist(ance)?|path.?length)|[\W_]", " ", heading.lower())
     words = " ".join(dict.fromkeys(rest.split())).removeprefix("in ")

@@ -17,11 +17,12 @@ from ..roc.quantities import described as with_meanings
 from .atmosphere import Transmission, as_table
 from .camera import Camera, check_camera, optical_terms
 from .quantities import GAIN, gain_of, physical, with_units
-from .ranges import Size, sides_of
+from .ranges import Size, kilometres_error, says_metres, sides_of
 from .transfer import Optics
 
 Arrays: TypeAlias = dict[str, xr.DataArray]
 HALO = 40  # times q, the pixels within which diffraction leaves 99.5% of the light
+LARGE, NEAR = 50, 50  # pixels a side, at so many metres: likelier a slip for kilometres
 
 
 class Rectangle(NamedTuple):
@@ -129,6 +130,9 @@ def _in_metres(
     contrast = given["delta_t"] * fading * given.get("transmission", 1) * given["counts_per_kelvin"]
     scale = given["focal_length"] / (given["pitch"] * r)
     fields = given["target_height"] * scale, given["target_width"] * scale, *optical_terms(given)
+    side = float(np.sqrt(fields[0] * fields[1]).min())
+    if not says_metres(r) and side > LARGE and r.values.max() <= NEAR:
+        raise kilometres_error(r.values.max(), f"the target is {side:.0f} pixels a side")
     shape = dict(zip(Rectangle._fields, fields, strict=True))
     return Target(shape, contrast, with_units(xr.Dataset(coords=_as_coords(given))))
 
@@ -137,7 +141,14 @@ def _for_stack(given: Arrays, ds: xr.Dataset) -> Arrays:
     for name, values in given.items():
         if np.isnan(values.values).any():
             raise ValueError(f"{name} must be free of NaN")
-    return {n: lined_up(n, v.compute(), ds).reset_coords(drop=True) for n, v in given.items()}
+    return {
+        name: lined_up(name, v.compute(), ds).reset_coords(drop=True) if v.ndim else _bare(v)
+        for name, v in given.items()
+    }
+
+
+def _bare(number: xr.DataArray) -> xr.DataArray:
+    return xr.DataArray(number.values, attrs=number.attrs)
 
 
 def _as_coords(given: Arrays) -> dict[str, xr.Variable]:

@@ -12,7 +12,7 @@ from ..core.types import Quantity
 from ..roc import normal
 from ..roc.arguments import checked, either
 from ..roc.quantities import POSITIVE, Floats
-from .atmosphere import Table, Transmission, as_table
+from .atmosphere import Table, Transmission, as_table, unit_of
 from .camera import Camera, check_camera, optical_terms
 from .designs import Designs, per_frame
 from .quantities import physical, with_units
@@ -109,10 +109,10 @@ def performance(
     if r is not None:
         results["p_d"], results["l"] = over("r", lambda each: each.detection(each.columns["r"]))
     (results["max_range"],) = over("goal", lambda each: [each.max_range()])
+    if r is not None and not says_metres(given["r"]):
+        _check_not_kilometres(given["r"], results["max_range"].values, table)
     if table:
         results["max_range"] = _within(table, results["max_range"], given)
-    if r is not None:
-        _warn_of_kilometres(given["r"], results["max_range"])
     coords = {k: v for array in given.values() for k, v in array.coords.items() if k in dims}
     ds = xr.Dataset(results, coords).assign(_johnson(given, JOHNSON))
     ds["field_of_view"] = camera.field_of_view
@@ -241,15 +241,31 @@ def _within(table: Table, r: xr.Variable, given: Mapping[str, xr.DataArray]) -> 
     return r.where(~beyond)
 
 
-def _warn_of_kilometres(r: xr.DataArray, max_range: xr.Variable) -> None:
-    """A few metres are possible, but say nothing of cameras that all see much farther."""
-    farthest, reached = r.values.max(initial=0), max_range.values[np.isfinite(max_range.values)]
-    if 0 < farthest <= 50 and reached.size and reached.min() > 50 * farthest:
-        warnings.warn(
-            f"r is in metres, and ends at {farthest:g} m where max_range is {reached.min():.0f} m "
-            f"or more; {farthest:g} km is {1000 * farthest:g}",
-            stacklevel=3,
-        )
+def says_metres(r: xr.DataArray) -> bool:
+    """Whether its `units` do. Another unit of length is refused."""
+    metres = unit_of(str(r.attrs.get("units")))
+    if metres not in (None, 1):
+        raise ValueError(f"r must be in metres, not {r.attrs['units']}; multiply it by {metres:g}")
+    return metres == 1
+
+
+def kilometres_error(farthest: float, where: str) -> ValueError:
+    return ValueError(
+        f"r is in metres, and ends at {farthest:g} m where {where}; {farthest:g} km is "
+        f"{1000 * farthest:g}. If metres are meant, add a longer range, or give a DataArray with "
+        'attrs={"units": "m"}'
+    )
+
+
+def _check_not_kilometres(r: xr.DataArray, max_range: Floats, table: Table | None) -> None:
+    """A few metres are possible, but P_D there says nothing of cameras that see much farther.
+
+    Longer ranges are likelier to be meant, so the cameras must outreach them by more.
+    """
+    max_range = np.minimum(max_range, table.ranges[-1] if table else np.inf)
+    farthest, reached = np.fmax.reduce(r.values, None, initial=0), max_range[np.isfinite(max_range)]
+    if farthest and reached.size and np.median(reached) > farthest * max(50, 2 * farthest):
+        raise kilometres_error(farthest, f"the camera sees {np.median(reached):.0f} m far")
 
 
 def _as_coordinates(given: Mapping[str, xr.DataArray], ds: xr.Dataset) -> dict[str, xr.Variable]:

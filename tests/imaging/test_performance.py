@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -224,13 +225,31 @@ def test_impossible_scenarios(wrong, message):
         imaging.performance(CAMERA, **DRONE | wrong)
 
 
-def test_ranges_in_kilometres_are_pointed_out(recwarn):
-    scenario = {"size": 0.3, "p_f": 1e-9}
-    imaging.performance(CAMERA, r=[1, 2, 500], delta_t=5, **scenario)
-    imaging.performance(CAMERA, r=[1, 2, 5], delta_t=0.002, **scenario)
-    assert not recwarn
-    with pytest.warns(UserWarning, match="r is in metres.* 5 km is 5000"):
-        imaging.performance(CAMERA, r=[1, 2, 5], delta_t=5, **scenario)
+def test_ranges_in_kilometres_are_refused():
+    p_d = partial(imaging.performance, CAMERA, size=0.3, p_f=1e-9, delta_t=5)
+    assert p_d(r=[1, 2, 500]).p_d[0] == p_d(r=100).p_d == 1
+    assert p_d(r=[1, 2, 5], delta_t=0.002).p_d[-1] < 1
+    assert p_d(r=xr.DataArray(5, attrs={"units": "m"})).p_d == 1
+    with pytest.raises(ValueError, match="not km; multiply it by 1000"):
+        p_d(r=xr.DataArray([5, 500], dims="r", attrs={"units": "km"}))
+    for others in {}, {"delta_t": [1e-4, 5, 9]}, {"transmission": {400: 0.9}}:
+        with pytest.raises(ValueError, match=r"r is in metres.* 5 km is 5000"):
+            p_d(r=[1, 2, 5], **others)
+    with pytest.raises(ValueError, match="100 km is 100000"):
+        p_d(r=[10, 50, 100], size=15, delta_t=50)
+
+
+@pytest.mark.parametrize("call", [imaging.insert, partial(imaging.measured_performance, p_f=1e-3)])
+def test_targets_in_footage_take_no_kilometres_either(call):
+    frames = np.random.default_rng(0).normal(size=(6, 512, 640))
+    with pytest.raises(ValueError, match="62 pixels a side; 2 km is 2000"):
+        call(frames, CAMERA, size=0.06, delta_t=5, counts_per_kelvin=1, r=[1, 2])
+
+
+def test_a_near_target_is_inserted_once_its_unit_is_stated():
+    target = {"size": 0.06, "delta_t": 5, "r": xr.DataArray(2, attrs={"units": "m"})}
+    ds = imaging.insert(imaging.render(CAMERA), CAMERA, **target)
+    assert ds.target_exact_width.values.item() == pytest.approx(62.5)
 
 
 def test_a_file_is_no_camera():
