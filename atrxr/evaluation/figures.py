@@ -21,7 +21,6 @@ ROC_POINTS = 200
 AP_BIAS, AP_BIAS_ERROR = 3, 1
 """AP flatters few targets, by 2 to 4 times as much as resamples flatter the sample. With many rare
 classes that is several times the standard error. In a difference it mostly cancels."""
-LANES = 256  # weightings that are worked on side by side
 
 
 class Drawn(NamedTuple):
@@ -245,30 +244,13 @@ def _averages(
     group: Group, area: int, frames: Indices, kinds: Indices, curves: Float64s
 ) -> tuple[Float64s, Float64s]:
     """What `average_precisions` gives, for targets of these frames and classes."""
-    table, draws = group.records.detections, group.draws
-    classes = group.classes
-    shape = classes, table["match"].shape[2], draws.weights.shape[1]
-    ap, ar = np.full(shape, np.nan), np.full((classes, len(MOST_DETECTIONS), shape[2]), np.nan)
-    if not frames.size:
-        return ap, ar
-    targets = draws.totals(frames, kinds, classes)
+    table, draws, classes = group.records.detections, group.draws, group.classes
+    rows = group.detections[: None if frames.size else 0]
     firsts = np.searchsorted(table["class"], np.arange(1, classes, dtype=table["class"].dtype))
-    ends = np.append(np.searchsorted(group.detections, firsts), group.detections.size)
-    for start in range(0, shape[2], LANES):
-        at = np.s_[..., start : start + LANES]
-        ap[at], ar[at] = average_precisions(
-            table["match"],
-            area,
-            table["rank"],
-            group.detections,
-            ends,
-            table["frame"],
-            draws.units,
-            np.ascontiguousarray(draws.weights[at]),
-            np.ascontiguousarray(targets[at]),
-            curves[: 0 if start else None],
-        )
-    return ap, ar
+    ends = np.append(np.searchsorted(rows, firsts), rows.size)
+    targets = draws.totals(frames, kinds, classes)
+    listed = table["match"], area, table["rank"], rows, ends, table["frame"], draws.units
+    return average_precisions(*listed, draws.weights, targets, curves)
 
 
 def _mean_of_classes(values: Float64s) -> Float64s:

@@ -1,16 +1,23 @@
-"""COCO's average precision and recall, for many weightings of the clips side by side."""
+"""COCO's average precision and recall, for many weightings of the clips side by side.
+
+A class's detections are listed once. Then each vector of weightings goes through the lists.
+"""
 
 import numpy as np
 
-from ..forms import Float32s, Float64s, Indices, Int8s, Int32s
-from ..jit import inlined, kernel
+from .. import simd
+from ..forms import Float32s, Float64s, Indices, Int8s, Int32s, Vector
+from ..jit import helper, inlined, kernel
+from ..simd import convert, full_like, load, store, where
+from ..vectors import LANES
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 MOST_DETECTIONS = 1, 10, 100  # in a frame and class
 TINY = np.spacing(1)
+WHOLE = 2.0**52  # adding it rounds a positive float to a whole number
+CLIP, PLACE, HITS, RANK = range(4)
 
 
-@kernel
 def average_precisions(
     matches: Int8s,
     area: int,
@@ -27,82 +34,120 @@ def average_precisions(
 
     `matches` is (detection, area, level): 1 for a hit, 0 for a false alarm, −1 if ignored. `rows`
     lists the detections that count, by class and falling score, and `ends` says where each class
-    stops. A detection counts `weights[clips[its frame]]` times, and `targets` is (class,
-    weighting). `curves`, unless empty, takes the first weighting's precision as (class, level,
-    recall level).
-
-    Each class is added up and then taken apart from its lowest score, so that the best precision
-    at any higher recall is at hand.
+    stops. A detection counts `weights[clips[its frame]]` times, at most 127, and `targets` is
+    (class, weighting). `curves`, unless empty, takes the first weighting's precision as (class,
+    level, recall level).
     """
-    levels, lanes = matches.shape[2], weights.shape[1]
-    precision = np.zeros((len(ends), levels, lanes))
-    recall = np.zeros((len(ends), len(MOST_DETECTIONS), lanes))
-    seen, hits, ignored = np.empty(lanes), np.empty((levels, lanes)), np.empty((levels, lanes))
-    best, reached = np.empty((levels, lanes)), np.empty((levels, lanes))
-    counted, is_mixed = np.empty(len(rows), np.intp), np.empty(len(rows), np.bool_)
+    levels, (units, count) = matches.shape[2], weights.shape
+    lanes = -(-count // LANES) * LANES
+    times, among = np.zeros((units, lanes), np.int8), np.zeros((len(ends), lanes))
+    times[:, :count], among[:, :count] = weights, targets
+    times = np.ascontiguousarray(times.reshape(units, -1, LANES).swapaxes(0, 1))
+    sums = np.empty((len(ends), levels + len(MOST_DETECTIONS), lanes))
+    _add_up(matches, area, ranks, rows, ends, frames, clips, times, among, curves, sums)
+    precisions, hits = np.split(sums[..., :count], [levels], axis=1)
+    own = np.where(targets, targets, np.nan)[:, None]
+    return np.where(own > 0, precisions / len(RECALL_LEVELS), np.nan), hits / (levels * own)
+
+
+@kernel
+def _add_up(
+    matches: Int8s, area: int, ranks: Int32s, rows: Indices, ends: Indices, frames: Indices,
+    clips: Int32s, weights: Int8s, targets: Float64s, curves: Float64s, sums: Float64s,
+) -> None:  # fmt: skip
+    """Fill `sums` with the precisions at each level, and then the hits within each limit."""
+    levels, most = matches.shape[2], len(rows)
+    counted, matched = np.empty((most, 2), np.int32), np.empty((most, 2), np.int32)
     for kind in range(len(ends)):
-        seen[:], hits[:], ignored[:], best[:], count = 0, 0, 0, 0, 0
+        # List the detections that count, and those of them that are not false at every level.
+        count = size = 0
         for at in range(ends[kind - 1] if kind else 0, ends[kind]):
-            row, matched, skipped = rows[at], 0, 0
+            row, some, every = np.uint64(rows[at]), np.int8(0), np.int8(-1)
             for level in range(levels):
-                matched += matches[row, area, level] > 0
-                skipped += matches[row, area, level] < 0
-            if skipped == levels or ranks[row] >= MOST_DETECTIONS[-1]:
-                continue
-            counted[count], is_mixed[count], clip = row, matched + skipped > 0, clips[frames[row]]
-            count += 1
-            for i in range(lanes):
-                seen[i] += weights[clip, i]
-            for level in range(levels if matched + skipped else 0):
-                if matches[row, area, level] > 0:
-                    for i in range(lanes):
-                        hits[level, i] += weights[clip, i]
-                elif matches[row, area, level] < 0:
-                    for i in range(lanes):
-                        ignored[level, i] += weights[clip, i]
-            for limit in range(len(MOST_DETECTIONS) if matched else 0):
-                if ranks[row] < MOST_DETECTIONS[limit]:
-                    for i in range(lanes):
-                        recall[kind, limit, i] += matched * weights[clip, i]
+                some |= matches[row, area, level]
+                every &= matches[row, area, level]
+            counts = (every >= 0) & (ranks[row] < MOST_DETECTIONS[-1])
+            counted[count, 0], counted[count, 1] = clips[frames[row]], size
+            matched[size, 0], matched[size, 1] = row, count
+            count, size = count + counts, size + (counts & (some != 0))
 
-        for level in range(levels):
-            for i in range(lanes):
-                reached[level, i] = _recall_level(hits[level, i] / targets[kind, i])
-        for at in range(count - 1, -1, -1):
-            row = counted[at]
-            clip = clips[frames[row]]
-            for level in range(levels if is_mixed[at] else 0):
-                if matches[row, area, level] > 0:
-                    highest = reached[level, 0]
-                    for i in range(lanes):
-                        here = hits[level, i] / (seen[i] - ignored[level, i] + TINY)
-                        top, left = max(best[level, i], here), hits[level, i] - weights[clip, i]
-                        lower = _recall_level(left / targets[kind, i])
-                        precision[kind, level, i] += top * (reached[level, i] - lower)
-                        best[level, i], hits[level, i], reached[level, i] = top, left, lower
-                    if curves.size and targets[kind, 0]:
-                        for step in range(int(reached[level, 0]), int(highest)):
-                            curves[kind, level, step + 1] = best[level, 0]
-                elif matches[row, area, level] < 0:
-                    for i in range(lanes):
-                        ignored[level, i] -= weights[clip, i]
-            for i in range(lanes):
-                seen[i] -= weights[clip, i]
+        # A level's events are the numbers of its hits, and ~ of those that it ignores.
+        events, lengths = np.empty((levels, size + 1), np.int32), np.zeros(levels, np.intp)
+        about = np.empty((size, 4), np.int32)
+        for at in range(size):
+            row, hits = matched[at, 0], 0
+            for level in range(levels):
+                match = matches[row, area, level]
+                events[level, lengths[level]] = at if match > 0 else ~at
+                lengths[level] += match != 0
+                hits += match > 0
+            about[at, CLIP], about[at, PLACE] = clips[frames[row]], matched[at, 1]
+            about[at, HITS], about[at, RANK] = hits, ranks[row]
 
-        for level in range(levels):
-            if curves.size:
-                curves[kind, level, 0] = best[level, 0]
-            for i in range(lanes):
-                total = precision[kind, level, i] + best[level, i] if targets[kind, i] else np.nan
-                precision[kind, level, i] = total / len(RECALL_LEVELS)
-        for limit in range(len(MOST_DETECTIONS)):
-            for i in range(lanes):
-                recall[kind, limit, i] /= levels * targets[kind, i] if targets[kind, i] else np.nan
-    return precision, recall
+        seen = np.empty((size + 1, LANES), np.int32)  # the detections up to each of these
+        for batch in range(len(weights)):
+            times, lane = weights[batch], batch * LANES
+            total = full_like(load(seen, 0), 0)
+            for at in range(count):
+                total = total + convert(load(times, counted[at, 0] * LANES), np.int32)
+                store(seen, counted[at, 1] * LANES, total)
+            among = load(targets[kind], lane)
+            for limit in range(len(MOST_DETECTIONS)):
+                found = full_like(among, 0)
+                for at in range(size):
+                    within = about[at, HITS] * (about[at, RANK] < MOST_DETECTIONS[limit])
+                    found = found + _floats(times, about[at, CLIP]) * within
+                store(sums[kind, levels + limit], lane, found)
+            for level in range(levels):
+                is_kept = curves.size and not batch and targets[kind, 0]
+                curve = curves[kind, level] if is_kept else sums[0, 0, :0]
+                own = events[level, : lengths[level]]
+                store(sums[kind, level], lane, _precisions(own, about, times, seen, among, curve))
+
+
+@helper
+def _precisions(
+    events: Int32s, about: Int32s, weights: Int8s, seen: Int32s, targets: Vector, curve: Float64s
+) -> Vector:
+    """The sum over `RECALL_LEVELS` of the best precision at that recall or a higher one.
+
+    The events are added up and then taken apart from the lowest score, so that this is at hand.
+    """
+    hits = ignored = best = total = full_like(targets, 0)
+    for event in events:
+        if event >= 0:
+            hits = hits + _floats(weights, about[event, CLIP])
+        else:
+            ignored = ignored + _floats(weights, about[~event, CLIP])
+    reached, after = _recall_level(hits / targets), -1
+    for event in events[::-1]:
+        if event < 0:
+            ignored = ignored - _floats(weights, about[~event, CLIP])
+            continue
+        if about[event, PLACE] + 1 != after:  # in a row of hits, the last has the best precision
+            lower = _recall_level(hits / targets)
+            total = total + best * (reached - lower)
+            for step in range(int(_first(lower)), int(_first(reached))) if curve.size else range(0):
+                curve[step + 1] = _first(best)
+            reached, best = lower, max(best, hits / (_floats(seen, event) - ignored + TINY))
+        hits, after = hits - _floats(weights, about[event, CLIP]), about[event, PLACE]
+    for step in range(int(_first(reached)) + 1 if curve.size else 0):
+        curve[step] = _first(best)
+    return total + best * (reached + 1)
 
 
 @inlined
-def _recall_level(recall: float) -> float:
+def _floats(counts: Int8s | Int32s, row: int) -> Vector:
+    return convert(load(counts, row * LANES), np.float64)
+
+
+@inlined
+def _first(values: Vector) -> float:
+    return simd.total(where(simd.first(1), values, 0))
+
+
+@inlined
+def _recall_level(recall: Vector) -> Vector:
     """The index of the last of `RECALL_LEVELS` that is reached. Some are a hair over k / 100."""
-    nearest = np.rint(recall * 100)
-    return nearest - 1 if nearest * 0.01 > recall else nearest
+    nearest = recall * 100 + WHOLE - WHOLE
+    return where(nearest * 0.01 > recall, nearest - 1, nearest)

@@ -5,6 +5,7 @@ from array import array
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from io import BytesIO
 from itertools import chain, count
 from math import nan
@@ -24,6 +25,7 @@ from .rows import Row, around, around_runs, is_set
 
 Id = int | float | str | None
 Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+Exact = Annotated[float, msgspec.Meta(gt=-(2**53), lt=2**53)]
 SIDES = "left", "top", "w", "h"
 RARE = "area", "iscrowd", "file_name", "track_id", "instance_id", "attributes"
 
@@ -52,6 +54,15 @@ class Annotation(Struct, gc=False):
 
 class Result(Annotation, gc=False):
     score: Finite = nan
+
+
+class Plain(Struct, gc=False, forbid_unknown_fields=True):
+    """A result as most programs write it, of which all can be taken for floats."""
+
+    image_id: Exact
+    category_id: Exact
+    bbox: tuple[float, float, float, float]
+    score: Finite
 
 
 class Image(Struct, gc=False):
@@ -106,12 +117,35 @@ def read(stream: IO[bytes], are_detections: bool) -> Content:
 def _decoded(stream: IO[bytes], are_detections: bool) -> tuple[Truth, pd.DataFrame]:
     start = stream.read(json_lists.PIECE).removeprefix(BOM_UTF8).lstrip()
     if start.startswith(b"["):
+        if stream.seekable() and (resume := stream.tell()):
+            with suppress(ValueError):
+                return Truth(), _plain_rows(json_lists.pieces(start, stream, Plain, strict=True))
+            stream.seek(resume)
         return Truth(), _rows(json_lists.pieces(start, stream, Result))
     truth = json_lists.decode(start + stream.read(), Truth)
     if not truth.annotations:
         raise ValueError('it has no "annotations", so it is not COCO')
     notes, truth.annotations = BytesIO(truth.annotations), Raw()
     return truth, _rows(json_lists.pieces(b"", notes, Result if are_detections else Annotation))
+
+
+def _plain_rows(pieces: Iterable[list[Plain]]) -> pd.DataFrame:
+    """MessagePack gives each entry the same length, so that NumPy can take the numbers out."""
+    pack = msgspec.msgpack.encode
+    example = pack(Plain(0.0, 1.0, (2.0, 3.0, 4.0, 5.0), 6.0))
+    places = [example.index(pack(float(number))) + 1 for number in range(7)]
+    found = [bytearray() for _ in places]
+    for notes in filter(None, pieces):
+        entries = memoryview(pack(notes))[-len(notes) * len(example) :]
+        for data, at in zip(found, places, strict=True):
+            data += np.ndarray(len(notes), ">f8", entries, at, len(example)).astype(float).data
+    table = dict(
+        zip(("image_id", "class", *SIDES, "score"), map(np.frombuffer, found), strict=True)
+    )
+    for name in "image_id", "class":
+        codes, ids = pd.factorize(table[name])
+        table[name] = columns.coded(codes, map(_text, ids.tolist()))
+    return _checked(table)
 
 
 def _rows(pieces: Iterable[list[Annotation]]) -> pd.DataFrame:
@@ -144,6 +178,10 @@ def _rows(pieces: Iterable[list[Annotation]]) -> pd.DataFrame:
             table[name] = columns.coded(np.frombuffer(data, "i"), map(_text, codes[name]))
         else:
             table[name] = np.frombuffer(data)
+    return _checked(table)
+
+
+def _checked(table: dict[str, Any]) -> pd.DataFrame:
     x, y, w, h = sides = [table[name] for name in SIDES]
     table |= {"right": x + w, "bottom": y + h}
     is_sound = np.isfinite(table["right"]) & np.isfinite(table["bottom"]) & (w >= 0) & (h >= 0)

@@ -12,17 +12,19 @@ BETWEEN_ENTRIES = re.compile(rb"\}\s*,(?=\s*\{)")
 NOT_FINITE = re.compile(rb"(?<=[:,\[\s])(NaN|-?Infinity)(?=\s*[,\]}])")
 
 
-def decode(text: bytes | msgspec.Raw, kind: type[Entry]) -> Entry:
-    """Numbers may be given as text. NaN and Infinity, which Python writes, are read as null."""
+def decode(text: bytes | msgspec.Raw, kind: type[Entry], strict: bool = False) -> Entry:
+    """Unless `strict`, numbers may be text. NaN and Infinity, which Python writes, are null."""
     try:
-        return msgspec.json.decode(text, type=kind, strict=False)
+        return msgspec.json.decode(text, type=kind, strict=strict)
     except msgspec.DecodeError:
         if not NOT_FINITE.search(text):
             raise
-    return msgspec.json.decode(NOT_FINITE.sub(b"null", text), type=kind, strict=False)
+    return msgspec.json.decode(NOT_FINITE.sub(b"null", text), type=kind, strict=strict)
 
 
-def pieces(start: bytes, stream: IO[bytes], kind: type[Entry]) -> Iterator[list[Entry]]:
+def pieces(
+    start: bytes, stream: IO[bytes], kind: type[Entry], strict: bool = False
+) -> Iterator[list[Entry]]:
     """Yield the entries of a list, of which `start` has been read already."""
     text, done, is_last = start, 0, False
     passed = 0  # bytes before the text
@@ -34,7 +36,7 @@ def pieces(start: bytes, stream: IO[bytes], kind: type[Entry]) -> Iterator[list[
             continue
         piece = b"".join([text, block[: cut.start()], b"}]"]) if cut else text
         try:
-            entries = decode(piece, list[kind])  # type: ignore[valid-type]
+            entries = decode(piece, list[kind], strict)  # type: ignore[valid-type]
         except msgspec.ValidationError as error:
             raise ValueError(_in_entry(str(error), done)) from None
         except msgspec.DecodeError as error:
