@@ -1,4 +1,6 @@
-"""How often the 95% intervals of `evaluate` hold the truth: `python -m benchmarks._coverage`.
+"""How often the 95% intervals of `evaluate` and `validate` hold the truth.
+
+Run it as `python -m benchmarks._coverage`.
 
 Clips are simulated with log-normal lengths. Each has its own clutter and one to three tracks, and
 each track its own difficulty, so that a clip's frames are near copies. Two detectors see the same
@@ -12,6 +14,8 @@ import pandas as pd
 import xarray as xr
 
 import atrxr
+from atrxr.evaluation.agreement import agreement
+from atrxr.evaluation.resampling import Resampling
 from atrxr.evaluation.sampling import cut_if_few
 from atrxr.evaluation.thresholds import Choice
 
@@ -156,7 +160,32 @@ def report(what: str, truth: Truth, counts: list[int], are_named: bool = True) -
         print(f"{count:,} {what}: {' to '.join(ends)}", flush=True)
 
 
+def related(clips: int, between: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's clip, metric and difficulty, with this share of variance `between` clips."""
+    take = np.repeat(np.arange(clips), np.ceil(rng.lognormal(3, 0.7, clips)).astype(int) + 3)
+    shared = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], clips)[take]
+    own = rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], take.size)
+    return take, (np.sqrt(between) * shared + np.sqrt(1 - between) * own).T
+
+
+def coverage_of_rho(clips: int, between: float, trials: int, *, are_named: bool = True) -> float:
+    """The share of the intervals of `validate` that hold Spearman's correlation of all clips."""
+    truth = 6 / np.pi * np.arcsin((0.7 * between + 0.3 * (1 - between)) / 2)
+    rng, held = np.random.default_rng(clips), 0
+    for seed in range(trials):
+        take, (metric, difficulty) = related(clips, between, rng)
+        take = take if are_named else cut_if_few(0 * take)
+        draws = Resampling.of(take, RESAMPLES, seed, are_runs=not are_named)
+        low, high = agreement(np.tile(metric, (3, 1)), difficulty, take, draws, 0.95)[1:3]
+        held += low <= truth <= high
+    return held / trials
+
+
 if __name__ == "__main__":
+    for are_named, counts in (True, [2, 3, 5, 9, 20, 50]), (False, [3, 12]):
+        for count in counts:
+            shares = [coverage_of_rho(count, b, TRIALS, are_named=are_named) for b in (0, 0.5, 0.9)]
+            print(f"rho, {count} {'clips' if are_named else 'scenes in one video'}: {shares}")
     many = sized(6000, 200)
     clips = Truth("iou", many)
     report("clips", clips, [10, 20, 50])

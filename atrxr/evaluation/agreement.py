@@ -1,9 +1,12 @@
 """How well one metric's ranks agree with measured difficulty, and with its own when disturbed."""
 
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import replace
 
-from ..kernels.detection.ranks import spearman
+import numpy as np
+import pandas as pd
+
+from ..kernels.forms import Float64s, Indices
+from .resampling import Resampling, count_scenes
 
 FEWEST_FRAMES = 5
 COLUMNS = {
@@ -18,25 +21,22 @@ COLUMNS = {
 
 
 def agreement(
-    versions: NDArray[np.float64],
-    difficulty: NDArray[np.float64],
-    clips: NDArray[np.intp],
-    draws: NDArray[np.int32],
-    confidence: float,
-) -> NDArray[np.float64]:
+    versions: Float64s, difficulty: Float64s, clips: Indices, draws: Resampling, confidence: float
+) -> Float64s:
     """The values of `COLUMNS` for a metric whose `versions` are plain, shifted and noisy."""
-    value, once = versions[0], np.ones_like(draws[:1])
+    value, once = versions[0], replace(draws, weights=draws.weights[:, :1])
 
-    def correlations(other: NDArray[np.float64], repeats: NDArray[np.int32]) -> NDArray[np.float64]:
-        both = ~(np.isnan(value) | np.isnan(other))
-        if both.sum() < FEWEST_FRAMES:
-            return np.full(len(repeats), np.nan)
-        return spearman(value[both], other[both], clips[both], repeats)
+    def correlations(other: Float64s, by: Resampling) -> Float64s:
+        both = np.flatnonzero(~(np.isnan(value) | np.isnan(other)))
+        if both.size < FEWEST_FRAMES:
+            return np.array([np.nan])
+        return by.correlations(both, value[both], other[both])
 
-    rho, shift, noise = (correlations(other, once)[0] for other in (difficulty, *versions[1:]))
-    used = clips[~(np.isnan(value) | np.isnan(difficulty))]
-    drawn, count = correlations(difficulty, draws), np.unique(used).size
-    interval = np.full(2, np.nan)
-    if count > 1 and not np.isnan(drawn).all():
-        interval = np.nanquantile(drawn, [(1 - confidence) / 2, (1 + confidence) / 2])
-    return np.array([rho, *interval, shift, noise, used.size, count])
+    rhos = correlations(difficulty, draws)
+    shift, noise = (correlations(other, once)[0] for other in versions[1:])
+    used = np.flatnonzero(~(np.isnan(value) | np.isnan(difficulty)))
+    if draws.are_runs:
+        ranks = (pd.Series(each[used]).rank().to_numpy() for each in (value, difficulty))
+        draws = replace(draws, scenes=count_scenes(ranks))
+    interval = draws.correlation_interval(rhos, draws.sizes(used), 1 - confidence)
+    return np.array([rhos[0], *interval, shift, noise, used.size, np.unique(clips[used]).size])

@@ -8,6 +8,7 @@ takes Student's t for the effective number of clips, in the shape that suits a s
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
 
@@ -17,18 +18,13 @@ from numpy.typing import NDArray
 from scipy import special
 from scipy.sparse import csr_array
 
+from ..kernels.detection.ranks import spearman
 from ..kernels.forms import Float32s, Float64s, Indices, Int32s
 
 ALPHA = 0.05
 MAX_RESAMPLES = 100_000
 MOST_UNITS = 1000
 UNKNOWN = np.nan, np.nan
-
-
-def draw_clips(count: int, resamples: int, seed: int) -> NDArray[np.int32]:
-    """How often each of `count` clips is drawn, in each resample."""
-    random = np.random.default_rng(seed)
-    return random.multinomial(count, np.full(count, 1 / count), resamples).astype(np.int32)
 
 
 def check_draws(resamples: int, seed: int) -> None:
@@ -53,10 +49,12 @@ class Estimate(NamedTuple):
     """The degrees of freedom of the error."""
     among: float
     """The targets, detections or frames that the figure is taken over."""
+    alpha: float = ALPHA
+    """How often an interval may miss."""
 
     @property
     def t(self) -> float:
-        return special.stdtrit(self.freedom, 1 - ALPHA / 2)
+        return special.stdtrit(self.freedom, 1 - self.alpha / 2)
 
     def interval(self, most: float = np.inf) -> tuple[float, float]:
         """For a figure of either sign, such as a difference, whose size is at `most`."""
@@ -123,7 +121,8 @@ class Resampling:
         if len(labels) > count:
             units = np.random.default_rng(seed).permutation(len(labels))[units] % count
         weights = np.ones((count, 1 + resamples), np.float32)
-        weights[:, 1:] = draw_clips(count, resamples, seed).T
+        chances = np.full(count, 1 / count)
+        weights[:, 1:] = np.random.default_rng(seed).multinomial(count, chances, resamples).T
         return cls(units.astype(np.int32), weights, are_runs)
 
     def sizes(self, frames: Indices, values: Float64s | None = None) -> Float64s:
@@ -162,6 +161,21 @@ class Resampling:
         freedom = min(clips - 1, (sizes @ sizes) ** 2 / (sizes**4).sum(), drawn.size - 1)
         freedom = max(freedom / 2, 1) if self.are_runs else freedom  # `stretch` is a guess too
         return Estimate(value, drawn.mean() - value, error, clips, freedom, sizes.sum())
+
+    @cached_property
+    def _repeats(self) -> Int32s:
+        return self.weights.T.astype(np.int32, "C")
+
+    def correlations(self, frames: Indices, a: Float64s, b: Float64s) -> Float64s:
+        """Spearman's, in each weighting, of two values that these `frames` have."""
+        return spearman(a, b, self.units[frames].astype(np.intp), self._repeats)
+
+    def correlation_interval(
+        self, rhos: Float64s, sizes: Float64s, alpha: float = ALPHA
+    ) -> Float64s:
+        """By way of Fisher's z."""
+        estimate = self.estimate(np.arctanh(rhos * (1 - 1e-9)), sizes)
+        return np.tanh(estimate._replace(alpha=alpha).interval())
 
     def percentile_interval(self, values: Float64s, sizes: Float64s) -> tuple[float, float]:
         """For a median, which moves in steps and may be infinite. The tails are cut to match t."""

@@ -30,15 +30,6 @@ def given_clips(ds: xr.Dataset, clip: str | xr.DataArray | None) -> xr.DataArray
     return look_up(ds, clip, FRAME_DIMS, "clip")
 
 
-def clips_of(
-    ds: xr.Dataset, frames: NDArray[np.intp], clip: xr.DataArray | None
-) -> NDArray[np.intp]:
-    """A number for the clip of each of these frames of one sensor, by the user's `clip` if any."""
-    if clip is not None:
-        return pd.factorize(clip.values[frames], use_na_sentinel=False)[0]
-    return cut_if_few(pd.factorize(default_clips(ds)[frames])[0])
-
-
 def default_clips(ds: xr.Dataset) -> NDArray[np.object_]:
     """A name for the clip of each of one sensor's frames: its file, or a still's folder."""
     files, is_later = ds.source.values.ravel(), ds.source_frame.values.ravel() > 0

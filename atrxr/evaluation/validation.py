@@ -20,9 +20,10 @@ from .agreement import COLUMNS, FEWEST_FRAMES, agreement
 from .batches import batches
 from .cells import in_each_cell
 from .disturbing import noisy, shifted
+from .frames import clip_coords
 from .measured import NAME, PANEL, measured_difficulty
-from .resampling import MAX_RESAMPLES, draw_clips
-from .sampling import clips_of, given_clips, spread
+from .resampling import MAX_RESAMPLES, Resampling
+from .sampling import spread
 
 
 @in_each_cell
@@ -52,12 +53,12 @@ def validate(
         As for `measured_difficulty`.
     clip
         A coordinate's name, or a DataArray, that is equal on frames that are not independent. By
-        default a clip is a file of many frames or a folder of stills; fewer than 10 of those are
-        cut into about 20 runs of consecutive frames.
+        default a clip is a file of many frames or a folder of stills, and a lone one is cut into
+        20 runs of consecutive frames.
     max_frames
         Use no more frames of a sensor than this, evenly spaced. None uses all.
     resamples, confidence, seed
-        How often clips are drawn with replacement, the share of draws that the interval holds, and
+        How often clips are drawn with replacement, how often the interval is to hold the truth, and
         the seed of the draws and the noise.
 
     Returns
@@ -92,18 +93,19 @@ def validate(
         raise ValueError(
             f"validation needs {FEWEST_FRAMES} frames with targets or more; got {most}"
         )
-    if (clip := given_clips(ds, clip)) is not None:
-        clip = clip.broadcast_like(ds.height)
+    is_used = np.zeros(ds.height.shape, bool)
+    for own, labelled_frames in zip(is_used, has_target.values, strict=True):
+        own[spread(np.flatnonzero(labelled_frames), max_frames)] = True
+    numbers, are_runs = (each.values for each in clip_coords(ds, is_used, clip).values())
 
     tables = []
-    for sensor in np.flatnonzero(has_target.any("frame")):
-        frames = spread(np.flatnonzero(has_target[sensor]), max_frames)
-        at = {"sensor": np.array([sensor]), "frame": frames}
-        own_clip = None if clip is None else clip.isel(sensor=sensor)
-        clips = clips_of(ds.isel(sensor=sensor), frames, own_clip)
+    for sensor in np.flatnonzero(is_used.any(axis=1)):
+        at = {"sensor": np.array([sensor]), "frame": np.flatnonzero(is_used[sensor])}
+        clips = numbers[sensor, is_used[sensor]]
+        draws = Resampling.of(clips, resamples, seed, are_runs=are_runs[sensor])
         panel = [each.isel(**at) for each in detectors]
         values = _measure(ds.isel(at), chosen, panel, k, seed, parameters)
-        tables.append(_table(values, chosen, clips, resamples, confidence, seed))
+        tables.append(_table(values, chosen, clips, draws, confidence))
 
     table = xr.concat(tables, "sensor").reindex(sensor=ds.sensor.values)
     for name, long_name in COLUMNS.items():
@@ -167,13 +169,10 @@ def _table(
     values: xr.Dataset,
     metrics: list[Metric],
     clips: NDArray[np.intp],
-    resamples: int,
+    draws: Resampling,
     confidence: float,
-    seed: int,
 ) -> xr.Dataset:
     """One sensor's statistics, over metric and whatever dimensions the metrics have."""
-    clips = np.unique(clips, return_inverse=True)[1]
-    draws = draw_clips(clips.max() + 1, resamples, seed)
     rows = []
     for metric in metrics:
         sign = -1 if metric.higher_is == "easier" else 1

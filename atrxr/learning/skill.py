@@ -9,7 +9,6 @@ from scipy.special import expit, logit, stdtrit
 
 from ..core.terminal import printable
 from ..evaluation.resampling import ALPHA, Resampling
-from ..kernels.detection.ranks import spearman
 from .plain import Floats
 from .predictor import Doubt
 
@@ -34,16 +33,16 @@ def compared(
     outcome: str, values: Floats, predictors: Mapping[str, Floats], resampling: Resampling
 ) -> list[Row]:
     """Each predictor's correlation, and whether the model's is surely above it."""
-    units, repeats = resampling.units.astype(np.intp), resampling.weights.T.astype(np.int32, "C")
-    sizes = resampling.sizes(np.arange(values.size))
-    rhos = {name: spearman(own, values, units, repeats) for name, own in predictors.items()}
+    frames = np.arange(values.size)
+    sizes = resampling.sizes(frames)
+    rhos = {name: resampling.correlations(frames, own, values) for name, own in predictors.items()}
     rhos = {name: np.nan_to_num(rho) for name, rho in rhos.items()}  # a constant foretells nothing
     rows = []
     for name, rho in rhos.items():
         if not (np.ptp(predictors[name]) and np.ptp(values)):
             rows.append(Row(outcome, name, np.nan, np.nan, np.nan, CONSTANT))
             continue
-        low, high = np.tanh(resampling.estimate(np.arctanh(rho * (1 - 1e-9)), sizes).interval())
+        low, high = resampling.correlation_interval(rho, sizes)
         if name == "model":
             verdict = "" if low > 0 else "no better than chance"
         else:

@@ -151,6 +151,23 @@ def test_default_clips(tmp_path):
     np.testing.assert_array_equal(sampling.cut_if_few(runs), runs)
 
 
+@pytest.mark.parametrize(("clips", "are_named"), [(3, True), (7, True), (6, False)])
+def test_intervals_of_few_clips_hold_the_truth(clips, are_named):
+    assert coverage_of_rho(clips, 0.5, 60, are_named=are_named) > 0.85
+
+
+def test_clips_are_those_of_evaluate(mwir):
+    few = mwir.assign_coords(
+        source=mwir.source.copy(data=[[f"{n // 8}/{n}.png" for n in range(24)]])
+    )
+    few = few.assign_coords(source_frame=0 * few.source_frame)
+    for stack, count in (few, 3), (mwir, 20):
+        row = validate(stack, "gray_std", "top_hat").squeeze()
+        assert row.clips == atrxr.evaluate(stack, "top_hat", threshold=9).clips == count
+    narrower = validate(mwir, "gray_std", "top_hat", confidence=0.5).squeeze()
+    assert row.low < narrower.low < row.rho < narrower.high < row.high
+
+
 def test_one_clip_has_no_interval(mwir):
     row = validate(mwir, "m2", clip="sensor").squeeze()
     assert row.rho > 0 and row.low.isnull() and row.high.isnull() and row.clips == 1
