@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..files import File, suffix
 from . import columns, frame_numbers, names
-from .class_lists import listed_near
+from .class_lists import listed_near, name_results
 from .formats import coco, cvat, guessing, mot, rows, table, visdrone, voc, vot, yolo
 from .formats.rows import Line, Row
 from .settings import FORMATS, LABEL_SUFFIXES, FixedOrigin, Reading, blaming
@@ -84,8 +84,10 @@ class Reader:
         self._check_origin(file, "COCO")
         with blaming(file), file.open() as stream:
             found, categories, by_ultralytics, is_truth = coco.read(stream, self.are_detections)
+            if by_ultralytics and not categories:
+                categories = name_results(found, file)
             self.categories |= categories
-            self.first_class = 1 if by_ultralytics else None
+            self.first_class = 1 if by_ultralytics and not categories else None
             self.is_truth |= is_truth
             found["file"] = columns.constant(file.name, len(found))
             if "name" not in found:
