@@ -15,6 +15,7 @@ from atrxr.evaluation import disturbing, sampling
 from atrxr.kernels.detection.ranks import spearman
 from atrxr.metrics import METRICS, Metric
 from atrxr.metrics.registry import choose
+from benchmarks._coverage import coverage_of_rho
 
 from . import plain
 
@@ -98,7 +99,7 @@ def test_resampled_spearman_as_scipy(seed):
 def test_correlations_are_signed_and_for_each_sensor(ds, register):
     register("spread", lambda frame: frame.image.std(), higher_is="harder")
     register("flat", lambda frame: 1)
-    table = validate(ds, ["m2", "spread", "flat"], p=[90, 99], resamples=200)
+    table = validate(ds, ["m2", "spread", "flat"], p=[90, 99], clip="frame", resamples=200)
     assert table.rho.dims == ("sensor", "metric", "scale", "p")
     at = {"sensor": "lwir", "scale": 5, "p": 99}
     scores, row = atrxr.score(ds, ["m2", "spread"], p=[99]).sel(at), table.sel(at)
@@ -157,10 +158,8 @@ def test_intervals_of_few_clips_hold_the_truth(clips, are_named):
 
 
 def test_clips_are_those_of_evaluate(mwir):
-    few = mwir.assign_coords(
-        source=mwir.source.copy(data=[[f"{n // 8}/{n}.png" for n in range(24)]])
-    )
-    few = few.assign_coords(source_frame=0 * few.source_frame)
+    names = [f"{number // 8}/{number}.png" for number in range(24)]
+    few = mwir.assign_coords(source=("frame", names), source_frame=0 * mwir.source_frame)
     for stack, count in (few, 3), (mwir, 20):
         row = validate(stack, "gray_std", "top_hat").squeeze()
         assert row.clips == atrxr.evaluate(stack, "top_hat", threshold=9).clips == count
