@@ -284,3 +284,12 @@ def test_an_append_that_is_cut_short_at_any_write_carries_on(tmp_path):
     ):
         score_archive(files, path, metrics="m2", **options)
         assert_holds(path, expected)
+
+
+def test_frames_too_small_for_the_largest_default_scale_can_be_appended(tmp_path):
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", np.eye(16, dtype="u1"))
+    assert score_archive(tmp_path / "a.npy", tmp_path / "s.zarr", metrics="m2") == 1
+    assert score_archive(tmp_path / "b.npy", tmp_path / "s.zarr", append=True) == 1
+    with pytest.raises(ValueError, match="scale 9 is too large"):
+        score_archive(tmp_path / "a.npy", tmp_path / "t.zarr", reading={"scales": [3, 9]})

@@ -50,7 +50,7 @@ class Request:
 
 def plan(request: Request, record: Record, location: Location) -> Job:
     """Return the job of a request. The `record` is blank unless the store is to be built on."""
-    started, has_own_labels = time.time_ns(), _has_labels(request.reading)
+    started, asked = time.time_ns(), request.reading  # before the store's own arguments join them
     if grows := bool(request.append and record.recipe):
         request = replace(request, reading=remembering.reading(record, request.reading))
         given = remembering.arguments(record, request.given, _has_labels(request.reading))
@@ -59,7 +59,7 @@ def plan(request: Request, record: Record, location: Location) -> Job:
     index = load_index(record, location, request.append, _adds_metrics(request, record))
     _, opening = Derivation.split(request.reading)
     if index.growing:
-        stack = open_grown(request.source, opening, has_own_labels, index, record, location)
+        stack = open_grown(request.source, opening, _has_labels(asked), index, record, location)
         stack = labelling.with_slots(stack, record.sizes.get("target", 0))
     else:
         stack = open_stack(request.source, index=index, **opening)
@@ -68,6 +68,8 @@ def plan(request: Request, record: Record, location: Location) -> Job:
     request = with_forecast(request, stack)
     forecasting.check_given(request.given.get("model"), carried, record, location)
     job = _job(request, stack, record, carried)
+    if any("scale" in variable.dims for variable in job.ds.values()):
+        check_fit(asked.get("scales", stack.scale.min()), stack.height, stack.width)
     job.followed, job.lost, job.keep = index.followed, index.lost, {INDEX: index.to_bytes}
     job.checked = record.checked if index.unnamed else started
     if record.recipe:
@@ -94,8 +96,6 @@ def _job(request: Request, stack: xr.Dataset, record: Record, carried: list[str]
         )
     has_status = "status" in record.arrays
     job = Job(_compute(request, stack, has_status), append=request.append)
-    if any("scale" in variable.dims for variable in job.ds.values()):
-        check_fit(request.reading.get("scales", stack.scale.min()), stack.height, stack.width)
     given = {**remembering.parameters_of_others(record, job), **request.given}
     job.part = partial(_compute, replace(request, given=given), stack, has_status)
 
