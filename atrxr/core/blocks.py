@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
+from itertools import accumulate, pairwise, product, starmap
 from operator import getitem
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.task_spec import DataNode
+from dask.tokenize import tokenize
 from numpy.typing import NDArray
 
 from ..private.dask import ensure_minimum_chunksize
@@ -35,21 +38,22 @@ def map_frames(
     before and after it are its `neighbours`. The result keeps the stack's `status`, and its
     coordinates along the dimensions that remain.
     """
-    places = place_dims(ds)
-    variables = {name: ds.variables[name] for name in OWN if name in ds.variables}
+    places, stack = place_dims(ds), ds.variables
+    variables = {name: stack[name] for name in OWN if name in stack}
     variables |= {name: array.variable for name, array in (inputs or {}).items()}
-    chunks = _chunks(ds.image.variable, places, reach)
-    margins = _margins(len(chunks["frame"]), reach) if reach else (0, 0)
-    arguments: list[object] = [margins, ("frame", "side") if reach else None]
-    dims = {}
+    variables = {name: _in_order(variable, places) for name, variable in variables.items()}
+    chunks = _chunks(stack["image"], places, reach)
+    sizes = {dim: sum(steps) for dim, steps in chunks.items()}.items()
+    small = {n: v for n, v in variables.items() if v.chunks is None and v.sizes.items() <= sizes}
+    arguments: list[object] = [*_bundles(list(small.values()), chunks, reach)]
     for name, variable in variables.items():
-        variable = variable.transpose(*places, ..., *PIXEL_DIMS, missing_dims="ignore")
-        dims[name] = variable.dims
-        axes = tuple(dim if dim in places else f"{name}.{dim}" for dim in variable.dims)
-        arguments += [_in_blocks(variable, chunks, reach), axes]
-    layout = Layout(places, dims, ds.opened_y.values, ds.opened_x.values, reach)
+        if name not in small:
+            axes = tuple(dim if dim in places else f"{name}.{dim}" for dim in variable.dims)
+            arguments += [_in_blocks(variable, chunks, reach), axes]
+    dims = {name: variable.dims for name, variable in (small | variables).items()}
+    layout = Layout(places, dims, stack["opened_y"].values, stack["opened_x"].values, reach)
     blocks = da.blockwise(
-        partial(map_block, function, dict(outputs), layout),
+        partial(_unbundled, partial(map_block, function, dict(outputs), layout)),
         places,
         *arguments,
         adjust_chunks=chunks,
@@ -59,12 +63,14 @@ def map_frames(
     )
 
     result = {name: _part_of(blocks, places, name, output) for name, output in outputs.items()}
-    if "status" in ds:
-        result["status"] = ds.status.variable
+    if "status" in stack:
+        result["status"] = stack["status"]
     kept = {dim for variable in result.values() for dim in variable.dims}
-    plain = [dim for dim in PIXEL_DIMS if np.array_equal(ds[dim], ds[f"opened_{dim}"])]
-    coords = ds.drop_vars([f"opened_{dim}" for dim in plain]).coords
-    return xr.Dataset(result, {n: c.variable for n, c in coords.items() if kept >= set(c.dims)})
+    coords = {name: stack[name] for name in ds.coords if kept >= set(stack[name].dims)}
+    for dim in kept.intersection(PIXEL_DIMS):
+        if np.array_equal(ds[dim], stack[f"opened_{dim}"]):
+            del coords[f"opened_{dim}"]
+    return xr.Dataset(result, coords)
 
 
 def map_places(
@@ -124,7 +130,7 @@ def _fill_block(
 
 def place_chunks(ds: xr.Dataset) -> Chunks:
     """How `map_frames` cuts a stack."""
-    return _chunks(ds.image.variable, place_dims(ds), 0)
+    return _chunks(ds.variables["image"], place_dims(ds), 0)
 
 
 def _chunks(image: xr.Variable, places: tuple[Hashable, ...], reach: int) -> Chunks:
@@ -140,17 +146,46 @@ def _chunks(image: xr.Variable, places: tuple[Hashable, ...], reach: int) -> Chu
     return {dim: chunks[dim] for dim in places}
 
 
-def _margins(blocks: int, reach: int) -> da.Array:
-    """For each block along `frame`, how many frames it borrows before and after its own."""
-    margins = np.full((blocks, 2), reach)
-    margins[0, 0] = margins[-1, 1] = 0
-    return da.from_array(margins, (1, 2))
+def _in_order(variable: xr.Variable, places: tuple[Hashable, ...]) -> xr.Variable:
+    """With its places first and its pixels last."""
+    others = (dim for dim in variable.dims if dim not in (*places, *PIXEL_DIMS))
+    dims = tuple(dim for dim in (*places, *others, *PIXEL_DIMS) if dim in variable.dims)
+    return variable if dims == variable.dims else variable.transpose(*dims)
+
+
+def _bundles(
+    variables: list[xr.Variable], chunks: Chunks, reach: int
+) -> tuple[da.Array, tuple[Hashable, ...]]:
+    """An array of one tuple for each block, and its dimensions; as arrays they would be many tasks.
+
+    A tuple has how many frames the block borrows at each end, and then its part of each variable.
+    """
+    dims = tuple(dim for dim in chunks if dim == "frame" or any(dim in v.dims for v in variables))
+    arrays = [(variable.dims, variable.values.copy()) for variable in variables]
+    name = f"bundle-{tokenize(arrays, [(dim, chunks[dim]) for dim in dims], reach)}"
+    spans = [list(starmap(slice, pairwise(accumulate(chunks[dim], initial=0)))) for dim in dims]
+    shape, length, graph = [*map(len, spans)], sum(chunks["frame"]), {}
+    for index, cuts in zip(product(*map(range, shape)), product(*spans), strict=True):
+        cut = dict(zip(dims, cuts, strict=True))
+        own = cut["frame"]
+        before, after = min(reach, own.start), min(reach, length - own.stop)
+        cut["frame"] = slice(own.start - before, own.stop + after)
+        parts = (array[*map(cut.__getitem__, along), ...] for along, array in arrays)
+        graph[name, *index] = DataNode((name, *index), ((before, after), *parts))
+    meta = np.empty((0,) * len(dims), object)
+    return da.Array(graph, name, tuple((1,) * count for count in shape), meta=meta), dims
+
+
+def _unbundled(function: Callable[..., object], bundle: tuple[object], *blocks: object) -> object:
+    return function(*bundle, *blocks)
 
 
 def _in_blocks(variable: xr.Variable, chunks: Chunks, reach: int) -> da.Array:
-    sizes = tuple(chunks.get(dim, -1) for dim in variable.dims)
+    sizes = tuple(chunks.get(dim, (size,)) for dim, size in variable.sizes.items())
     lazy = variable.chunks is not None
-    array = variable.data.rechunk(sizes) if lazy else da.from_array(variable.values, sizes)
+    array = variable.data if lazy else da.from_array(variable.values, sizes)
+    if array.chunks != sizes:
+        array = array.rechunk(sizes)
     if reach and "frame" in variable.dims and len(chunks["frame"]) > 1:
         return da.overlap.overlap(array, {variable.get_axis_num("frame"): reach}, "none")
     return array
@@ -163,5 +198,6 @@ def _part_of(
     dims = (*places, *output.sizes)
     meta = np.empty((0,) * len(dims), output.dtype)
     call = getitem, dims, blocks, places, name, None
-    data = da.blockwise(*call, new_axes=dict(output.sizes), meta=meta, token=name)
+    key = f"{name}-{tokenize(blocks.name, name)}"  # the blocks' own stands for all the rest
+    data = da.blockwise(*call, new_axes=dict(output.sizes), meta=meta, name=key, align_arrays=False)
     return xr.Variable(dims, data, dict(output.attrs))

@@ -20,7 +20,7 @@ def place_dims(ds: xr.Dataset) -> tuple[Hashable, ...]:
 
 def swept_dims(ds: xr.Dataset) -> tuple[Hashable, ...]:
     """The dimensions along which a stack holds versions of its frames, such as at each range."""
-    return tuple(dim for dim in ds.image.dims if dim not in IMAGE_DIMS)
+    return tuple(dim for dim in ds.variables["image"].dims if dim not in IMAGE_DIMS)
 
 
 def frame_sizes(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -4,6 +4,7 @@ A scalar argument adds no dimension. Any other adds its own, but for those of th
 it gives each frame its own value.
 """
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -34,14 +35,15 @@ class Call:
 
 
 class Plan(NamedTuple):
-    """A call as it travels to the tasks. An argument is a column, with a value for each cell."""
+    """A call as it travels to the tasks."""
 
     function: CellFunction
     outputs: Mapping[str, Output]
     grid: tuple[int, ...]
-    columns: Mapping[str, list[Any]]
+    cells: list[dict[str, Any]]
+    """For each cell of the grid in turn, the arguments that are the same in all frames."""
     per_frame: Mapping[str, str]
-    """For each argument whose column differs between frames, the input that holds it."""
+    """For each other argument, the input that holds it."""
 
 
 def sweep(
@@ -58,7 +60,8 @@ def sweep(
     """
     places, inputs = place_dims(ds), dict(inputs or {})
     swept = {dim for call in calls for dim in _grid(call, places)}
-    ds = ds.drop_vars([dim for dim in swept if dim in ds.coords and not ds[dim].ndim])
+    if selected := [dim for dim in swept if dim in ds.coords and not ds.variables[dim].ndim]:
+        ds = ds.drop_vars(selected)
     plans = []
     outputs: dict[str, Output] = {}
     coords: dict[Hashable, xr.Variable] = {}
@@ -67,19 +70,25 @@ def sweep(
         columns, per_frame = {}, {}
         for name, argument in call.arguments.items():
             own = {dim: argument.sizes[dim] for dim in places if dim in argument.dims}
-            spread = argument.variable.set_dims(own | grid)
+            spread = argument.variable
+            if spread.dims != (*own, *grid):
+                spread = spread.set_dims(own | grid)
             if own:
                 per_frame[name] = f"{number}.{name}"
                 inputs[per_frame[name]] = xr.DataArray(spread)
             else:
                 columns[name] = spread.values.ravel().tolist()
-            coords |= {k: c.variable for k, c in argument.coords.items() if k not in ds.coords}
-        plans.append(Plan(call.function, call.outputs, tuple(grid.values()), columns, per_frame))
+            coords |= {k: c for k, c in argument.coords.variables.items() if k not in ds.coords}
+        shape = tuple(grid.values())
+        cells = [{n: column[i] for n, column in columns.items()} for i in range(math.prod(shape))]
+        plans.append(Plan(call.function, call.outputs, shape, cells, per_frame))
         outputs |= {n: replace(o, sizes={**grid, **o.sizes}) for n, o in call.outputs.items()}
     function = partial(_run_all, plans)
     if window:
-        return map_windows(ds, function, outputs, inputs, window).assign_coords(coords)
-    return map_frames(ds, function, outputs, inputs, reach).assign_coords(coords)
+        result = map_windows(ds, function, outputs, inputs, window)
+    else:
+        result = map_frames(ds, function, outputs, inputs, reach)
+    return result.assign_coords(coords) if coords else result
 
 
 def _grid(call: Call, places: tuple[Hashable, ...]) -> dict[Any, int]:
@@ -95,19 +104,18 @@ def _run_all(plans: Sequence[Plan], frame: Frame) -> dict[str, Any]:
 
 
 def _run(plan: Plan, frame: Frame) -> Mapping[str, Any]:
-    columns = dict(plan.columns)
+    cells = plan.cells
     for name, key in plan.per_frame.items():
-        columns[name] = np.ravel(frame.inputs[key]).tolist()
-    rows = zip(*columns.values(), strict=True) if columns else [()]
-    cells = [plan.function(frame, **dict(zip(columns, row, strict=True))) for row in rows]
+        column = np.ravel(frame.inputs[key]).tolist()
+        cells = [cell | {name: value} for cell, value in zip(cells, column, strict=True)]
     if len(cells) == 1:  # it fills its place as it is, and a plane is not copied
-        return cells[0]
+        return plan.function(frame, **cells[0])
     results = {}
-    for cell, index in zip(cells, np.ndindex(plan.grid), strict=True):
-        for name, value in cell.items():
+    for number, cell in enumerate(cells):
+        for name, value in plan.function(frame, **cell).items():
             if name not in results:
                 output = plan.outputs[name]
-                shape = plan.grid + (np.shape(value) if output.sizes else ())
+                shape = len(cells), *(np.shape(value) if output.sizes else ())
                 results[name] = np.full(shape, output.fill, output.dtype)
-            results[name][index] = value
-    return results
+            results[name][number] = value
+    return {name: rows.reshape(plan.grid + rows.shape[1:]) for name, rows in results.items()}

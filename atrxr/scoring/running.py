@@ -55,6 +55,7 @@ def run_metrics(
         ds = ds.assign_coords(target=[ds.target.item() if "target" in ds.coords else 0])
 
     descending = tuple(sorted(scales.tolist(), reverse=True)) if nested else ()
+    by_scale = {SCALE: xr.DataArray(scales, dims="scale")}
     calls, record = [], {"nested": nested, "scales": scales.tolist()}
     record |= {"inputs": sorted(inputs)} if inputs else {}
     for metric in metrics:
@@ -62,7 +63,7 @@ def run_metrics(
         fixed, swept = _sorted_out(metric, values, ds)
         used = values | ({"window": shape} if shape else {})
         if "scale" in metric.dims:
-            swept = {SCALE: xr.DataArray(scales, dims="scale")} | swept
+            swept = by_scale | swept
             used |= {"nested": nested}
         labelled = not metric.inputs.isdisjoint({"targets", "lines"})
         measure = Measure(metric, fixed, descending, ds.sizes.get("target", 0), labelled)
@@ -80,7 +81,8 @@ def run_metrics(
     result = result.assign_coords(forecast.coords) if forecast else result
     if "scale" not in result.coords:
         result = result.assign_coords(scale=ds.scale.variable)
-    return result.assign_attrs(parameters=as_json(record), **for_results(ds))
+    result.attrs.update(parameters=as_json(record), **for_results(ds))
+    return result
 
 
 @dataclass(frozen=True)

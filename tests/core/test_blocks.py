@@ -3,6 +3,9 @@ import pytest
 import xarray as xr
 
 import atrxr
+from atrxr.core.blocks import map_frames
+from atrxr.core.unpacking import Output
+from atrxr.io.stack import as_stack
 
 from ..frames import clutter
 
@@ -19,3 +22,18 @@ def test_a_second_stack_may_not_skip_frames():
         atrxr.detect.respond(ds, lenient)
     with pytest.raises(ValueError, match="filtered was opened with on_error='skip'"):
         atrxr.score(ds, "m2", filtered=lenient)
+
+
+@pytest.mark.parametrize("chunks", [(7,), (2, 3, 2), (1,) * 7])
+def test_neighbours_come_with_their_own_inputs_whatever_the_chunks(chunks):
+    def total(frame):
+        return {"total": sum(near.inputs["weight"] for near in frame.neighbours.values())}
+
+    ds = atrxr.open_stack(np.ones((7, 8, 8), "u1"))
+    ds = as_stack(ds.assign(image=ds.image.chunk(frame=chunks)))
+    weight = xr.DataArray(10.0 ** np.arange(7), dims="frame")
+    result = map_frames(ds, total, {"total": Output()}, {"weight": weight}, reach=2).total
+    expected = weight.rolling(frame=5, center=True, min_periods=1).sum() - weight
+    weight[:] = 0  # too late to count
+    np.testing.assert_array_equal(result[0], expected)
+    assert map_frames(ds, total, {"total": Output()}, {"weight": weight}, 2).total.sum() == 0
