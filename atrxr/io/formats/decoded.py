@@ -63,8 +63,8 @@ def gray(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
     """Return a frame's luma, over the full range of its own depth."""
     layout = frame.format
     bits = depth(layout.name)
-    if bits > 8 and _is_planar(layout.name):
-        return _deep_luma(frame, bits)
+    if _is_planar(layout.name) and frame.planes[0].line_size > 0:
+        return _luma_plane(frame, bits)
     colour = layout.is_rgb or layout.has_palette
     if not colour:
         frame.colorspace = UNSPECIFIED  # FFmpeg would mix colour into the luma of other matrices
@@ -73,10 +73,17 @@ def gray(frame: av.VideoFrame, reformatter: VideoReformatter) -> Array:
     return luma(pixels) if colour else pixels
 
 
-def _deep_luma(frame: av.VideoFrame, bits: int) -> Array:
-    """Beyond 8 bits, FFmpeg stretches some levels to one beside the nearest."""
+def _luma_plane(frame: av.VideoFrame, bits: int) -> Array:
+    """FFmpeg is slower, and beyond 8 bits it stretches some levels to one beside the nearest."""
     plane: Any = frame.planes[0]  # whose stubs hide that it is a buffer
-    levels = np.frombuffer(plane, "<u2").reshape(plane.height, -1)[:, : plane.width]
-    if frame.color_range == FULL_RANGE:
+    rows = np.frombuffer(plane, "<u2" if bits > 8 else "u1").reshape(plane.height, -1)
+    levels = rows[:, : plane.width]
+    if frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj"):
         return levels.copy()
-    return _stretched(bits).take(levels, mode="clip")
+    if bits > 8:
+        return _stretched(bits).take(levels, mode="clip")
+    wide = levels.clip(np.uint8(16), np.uint8(235)).astype(np.uint16)
+    wide *= 85  # 255 / 219 is 85 / 73, and a table takes longer than these steps
+    wide -= 16 * 85 - 73 // 2
+    wide //= 73
+    return wide.astype(np.uint8)
