@@ -13,9 +13,10 @@ from ..core.frame import Frame
 from ..core.types import Source
 from ..core.unpacking import Output
 from ..io.stack import as_stack
+from ..kernels.video.copies import Links
 from .footage import Clip
 from .grain import for_thumbnails
-from .linking import Links, Signatures, Whole, linked
+from .linking import Signatures, Whole, linked
 from .reel import Reel
 from .signatures import LENGTH, signature
 
@@ -91,12 +92,9 @@ def signed(ds: Source) -> xr.Dataset:
 
 
 def grouped(signatures: Signatures, clips: Whole, similarity: float) -> tuple[Whole, Links]:
-    """As `linked`, but a frame without a signature is allowed, and is alone in its group."""
-    places = np.flatnonzero(signatures.any(axis=1))
-    found, links = linked(signatures[places], clips[places], similarity)
-    groups = -1 - np.arange(len(signatures))
-    groups[places] = found
-    return pd.factorize(groups)[0], Links(places[links.one], places[links.other], links.similarity)
+    """As `linked`, with the groups numbered from 0."""
+    groups, links = linked(signatures, clips, similarity)
+    return pd.factorize(groups)[0], links
 
 
 def _signed(frame: Frame) -> dict[str, NDArray[np.int8]]:

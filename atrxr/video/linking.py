@@ -1,93 +1,87 @@
-"""Finding the signatures that are alike, in n log n time.
+"""Finding the signatures that are alike, without comparing all pairs.
 
-Consecutive frames that are alike make a shot. Shots are then dealt into two halves again and again,
-and each frame looks up its nearest in the other half, in a k-d tree of a random projection. So the
-frames of a long still shot neither hide a copy from each other, nor make a pair each with each.
+A frame's sketch says on which side of each of 256 planes its signature lies. The frames are sorted
+again and again, each time by other bytes of their sketches, and each is compared with its
+neighbours. Frames that are alike agree in most bits, so some sorting brings them together.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
-ROUNDS, DIMENSIONS = 18, 16
-SLACK = 10  # a neighbour may be 1 + this times as far as the nearest
-BATCH = 2**14
+from ..kernels.video.copies import WORDS, Frames, Links, Matches, meet
+from .signatures import LENGTH
+
+BITS = 64 * WORDS
+ROUNDS = 32  # for up to `FEW` frames; it grows by a third of that with each doubling
+FEW = 2**12
+MATCHES = 16  # the most clips in which a frame is traced
+BATCH = 1024
+WIDTH = 128  # a signature with zeros after it, so that it fills whole vectors
 
 Signatures = NDArray[np.int8]
 Whole = NDArray[np.intp]
 
 
-class Links(NamedTuple):
-    """Pairs of signatures, by their places."""
-
-    one: Whole
-    other: Whole
-    similarity: NDArray[np.float32]
-
-
 def linked(signatures: Signatures, clips: Whole, least: float) -> tuple[Whole, Links]:
-    """A group for each signature, and the links that were found between clips.
+    """For each signature, the first of its group, and the best links found to other clips.
 
-    No signature may be all zeros.
+    The links connect all clips that share a group. A signature of zeros is like no other.
     """
+    least -= 1e-6
+    frames = _prepared(signatures, clips, least)
+    differing = BITS * np.arccos(least) / np.pi
+    most_bits = int(differing + 3.5 * differing**0.5) + 1
+    groups = frames.shots.copy()
+    matches = Matches(*(np.zeros((len(clips), MATCHES), kind) for kind in ("i4", "i4", "f4")))
+    bridges = Links(*(np.zeros(len(clips), kind) for kind in (int, int, "f4")))
+    for turn, order in enumerate(_sortings(frames)):
+        meet(frames, order, least, most_bits, int(turn < ROUNDS), groups, bridges, matches)
+    while (groups[groups] != groups).any():
+        groups = groups[groups]
+    found, between = np.nonzero(matches.similarities), clips[bridges.one] != clips[bridges.other]
+    best = found[0], matches.others[found], matches.similarities[found]
+    return groups, Links(*(np.append(a, b[between]) for a, b in zip(best, bridges, strict=True)))
+
+
+def _prepared(signatures: Signatures, clips: Whole, least: float) -> Frames:
+    """A shot is a run of a clip's frames that are each like the one before; its first names it."""
     count = len(signatures)
-    lengths = np.sqrt(np.einsum("ij,ij->i", signatures, signatures, dtype=np.float32))
-
-    def alike(one: Whole, other: Whole) -> Links:
-        similarity = _products(signatures, one, other) / (lengths[one] * lengths[other])
-        kept = similarity >= least - 1e-6
-        return Links(one[kept], other[kept], similarity[kept])
-
-    inside = np.flatnonzero(clips[1:] == clips[:-1])
-    groups = shots = _joined(np.arange(count), alike(inside, inside + 1))
-    rng, between = np.random.default_rng(0), [alike(inside[:0], inside[:0])]
-    for turn in range(ROUNDS):
-        # Dealing whole groups keeps many copies of one frame from finding only each other.
-        units = groups if turn % 3 == 2 else shots
-        is_left = (rng.permutation(units.max(initial=0) + 1) % 2 == 0)[units]
-        if is_left.all():
-            continue
-        points = _projected(signatures, lengths, rng)
-        links = alike(np.arange(count), _nearest_across(points, is_left))
-        groups = _joined(groups, links)
-        between.append(Links(*(x[clips[links.one] != clips[links.other]] for x in links)))
-    return groups, Links(*map(np.concatenate, zip(*between, strict=True)))
+    lengths, products = np.empty(count, "f4"), np.zeros(count, "f4")
+    sketches = np.empty((count, BITS // 8), "u1")
+    for start in range(0, count, BATCH):
+        part = np.s_[start : start + BATCH + 1]
+        terms = signatures[part].astype("f4")
+        lengths[part] = np.sqrt(np.vecdot(terms, terms))
+        products[part][1:] = np.vecdot(terms[1:], terms[:-1])
+        sketches[part] = np.packbits(terms @ _planes() > 0, axis=1)
+    goes_on = (np.diff(clips, prepend=-1) == 0) & (products > least * lengths * np.roll(lengths, 1))
+    shots = np.maximum.accumulate(np.where(goes_on, 0, np.arange(count)))
+    padded = np.pad(signatures, ((0, 0), (0, WIDTH - LENGTH)))
+    return Frames(padded, lengths, sketches.view("u8"), shots, clips)
 
 
-def _products(signatures: Signatures, one: Whole, other: Whole) -> NDArray[np.float32]:
-    products = np.empty(one.size, np.float32)
-    for start in range(0, one.size, BATCH):
-        part = np.s_[start : start + BATCH]
-        pair = signatures[one[part]], signatures[other[part]]
-        products[part] = np.einsum("ij,ij->i", *pair, dtype=np.int32)
-    return products
+@cache
+def _planes() -> NDArray[np.float32]:
+    """Their normals, of which each 64 are at right angles and so tell more than random ones."""
+    drawn = np.random.default_rng(0).standard_normal((WORDS, LENGTH, 64), "f4")
+    return np.hstack(tuple(np.linalg.qr(drawn).Q))
 
 
-def _joined(groups: Whole, links: Links) -> Whole:
-    size = groups.max(initial=0) + 1
-    edges = np.ones(links.one.size, bool), (groups[links.one], groups[links.other])
-    return connected_components(coo_array(edges, (size, size)), directed=False)[1][groups]
+def _sortings(frames: Frames) -> Iterator[Whole]:
+    """The places of the frames that have a signature, in the order of three bytes of the sketch.
 
-
-def _projected(
-    signatures: Signatures, lengths: NDArray[np.float32], rng: np.random.Generator
-) -> NDArray[np.float64]:
-    """Points whose distances are on average those between the signatures at unit length."""
-    axes = rng.standard_normal((signatures.shape[1], DIMENSIONS), np.float32) / DIMENSIONS**0.5
-    parts = [signatures[at : at + BATCH] @ axes for at in range(0, len(signatures), BATCH)]
-    points = np.concatenate(parts) / lengths[:, None]
-    return points + 1e-5 * rng.random(points.shape)  # a tree cannot split equal points
-
-
-def _nearest_across(points: NDArray[np.float64], is_left: NDArray[np.bool_]) -> Whole:
-    """For each point, about the nearest in the other half."""
-    halves = np.flatnonzero(is_left), np.flatnonzero(~is_left)
-    nearest = np.empty(len(points), np.intp)
-    for own, others in halves, halves[::-1]:
-        tree = KDTree(points[others], balanced_tree=False)
-        nearest[own] = others[tree.query(points[own], eps=SLACK)[1]]
-    return nearest
+    At first, shots that tie come in a random order, so that equal frames meet several others.
+    """
+    places, rng = np.flatnonzero(frames.lengths), np.random.default_rng(0)
+    columns, shots = frames.sketches[places].view("u1").T.copy(), frames.shots[places]
+    keys = places.astype("<i8")
+    *leading, lot = keys.view("u1").reshape(-1, 8).T[:3:-1]
+    for turn in range(int(ROUNDS * (1 + np.log2(max(places.size / FEW, 1)) / 3))):
+        stride = 7 * (1 + 2 * (turn // len(columns)))
+        for rank, byte in enumerate(leading):
+            byte[:] = columns[(turn + rank * stride) % len(columns)]
+        lot[:] = rng.integers(0, 256, len(frames.shots), "u1")[shots] if turn < MATCHES else 0
+        yield np.sort(keys) & 0xFFFF_FFFF

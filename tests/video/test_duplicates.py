@@ -2,12 +2,13 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 import atrxr
 from atrxr import video
 from atrxr.cli import main
-from atrxr.video.linking import ROUNDS, linked
+from atrxr.video.linking import MATCHES, linked
 from atrxr.video.signatures import LENGTH
 
 from .test_events import FORMS, encoded, pan
@@ -82,4 +83,27 @@ def test_many_equal_frames_make_few_links_and_hide_no_copy(length):
     pair = rng.normal(rng.normal(0, 25, LENGTH), 7, (2, LENGTH)).astype("i1")
     groups, links = linked(pair.repeat(1500, 0), np.arange(3000) // length, 0.8)
     assert not groups.any()
-    assert links.one.size <= ROUNDS * 3000
+    assert links.one.size <= (MATCHES + 1) * 3000
+
+
+def test_links_connect_crowds_whose_frames_all_have_closer_matches():
+    rng = np.random.default_rng(0)
+    pair = rng.normal(rng.normal(0, 25, LENGTH), 9, (2, LENGTH))
+    crowds = rng.normal(pair.repeat(200, 0), 1).astype("i1")
+    _, links = linked(crowds, np.arange(400), 0.8)
+    assert connected_components(coo_array((links.similarity, links[:2]), (400, 400)))[0] == 1
+
+
+def test_each_of_many_equal_stills_is_traced_to_both_halves():
+    signature = np.random.default_rng(0).integers(-99, 99, (1, LENGTH), "i1")
+    _, links = linked(signature.repeat(100, 0), np.arange(100), 1)
+    assert np.unique(links.one[links.one // 50 != links.other // 50]).size == 100
+
+
+def test_pairs_at_the_threshold_are_found_among_many():
+    axes = np.random.default_rng(0).normal(size=(2, 3000, LENGTH))
+    one, across = np.linalg.qr(axes.transpose(1, 2, 0)).Q.transpose(2, 0, 1)
+    signatures = np.rint(250 * np.vstack([one, 0.81 * one + 0.586 * across])).astype("i1")
+    groups, _ = linked(signatures, np.arange(6000), 0.8)
+    assert (groups[:3000] == groups[3000:]).mean() > 0.99
+    assert np.unique(groups[:3000]).size == 3000
