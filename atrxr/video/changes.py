@@ -72,7 +72,9 @@ def _differences(before: Frame, frame: Frame) -> tuple[float, float, float]:
     noise, least = grain(frame)
     valid = None if frame.mask is None and before.mask is None else frame.valid & before.valid
     mask, size = (None, frame.valid.size) if valid is None else (valid.view("u1"), valid.sum())
-    change = cv2.norm(counts(before), counts(frame), cv2.NORM_L2, mask) / max(size, 1) ** 0.5
+    is_narrow = before.image.dtype == frame.image.dtype == "u1"
+    pair = (before.filled, frame.filled) if is_narrow else (counts(before), counts(frame))
+    change = cv2.norm(*pair, cv2.NORM_L2, mask) / max(size, 1) ** 0.5
     level = max(least, noise / 8, 1e-30)  # or its like, where levels are far finer than the noise
     levels, cells = _thumbnail(before).changes_to(_thumbnail(frame), level)
     if levels > STEP and (transform := step(before, frame).transform) is not None:

@@ -21,10 +21,13 @@ class Grain(NamedTuple):
 @feature
 def grain(frame: Frame) -> Grain:
     rows = np.s_[:: max(len(frame.image) // SAMPLED_ROWS, 1)]
-    image, valid = frame.filled[rows].astype(float), frame.valid[rows]
-    gaps = np.sort(np.abs(image[:, 1:] - image[:, :-1])[valid[:, 1:] & valid[:, :-1]])
+    image = frame.filled[rows].astype("f4" if frame.image.itemsize <= 2 else "f8")
+    gaps = np.abs(image[:, 1:] - image[:, :-1]).ravel()
+    if frame.mask is not None:
+        gaps = gaps[(frame.mask[rows, 1:] & frame.mask[rows, :-1]).ravel()]
+    gaps.sort()
     noise = 1.05 * gaps.item(gaps.size // 2) if gaps.size else 0
-    steps = gaps[gaps.searchsorted(0, "right") :]
+    steps = gaps[gaps.searchsorted(gaps.dtype.type(0), "right") :]
     if frame.image.itemsize == 1 or steps.size <= FEW * gaps.size:
         return Grain(noise, float(frame.image.dtype.kind != "f"))
     return Grain(noise, steps.item(0))

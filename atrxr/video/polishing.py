@@ -1,17 +1,17 @@
 """The last fraction of a pixel: a transform that is nearly right, fitted to all of two views."""
 
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.video.cells import CELL, cell_means
 from .transforms import Points, Transform, change_of, moved, terms_at, warped
 from .views import Picture, View, deviation, middle, white_band
 
 Cells = NDArray[np.float64]
 """A value for each cell."""
-CELL = 8  # the side of the squares that are weighed, in a view's pixels
 EDGE = 3  # pixels of the band that the frame's edge has bent
 SAMPLES = 4  # that are independent in a cell
 USUAL_BEND = 0.25  # what a term beyond the similarity moves the view's edge by, in its pixels
@@ -29,23 +29,18 @@ def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -
     prior = np.diag([1 / MOST**2] * 4 + [1 / USUAL_BEND**2] * (count - 4))
     first, second, slopes = _inner(a.band), _inner(b.band), _slopes(a.band)
     for _ in range(rounds):
-        back = warped(second, transform, first.shape)
-        known = np.isfinite(first + back)
-        own, other = np.where(known, first, 0), np.where(known, back, 0)
-        energy, other_energy = _means(own * own), _means(other * other)
+        means = partial(cell_means, first, warped(second, transform), b.band, slopes)
+        energy, other_energy, *_ = means(np.float32(1))
         used = (energy > 0) & (other_energy > 0)
         if used.sum() < count:
             break
-        gain = np.sqrt(middle(energy[used] / other_energy[used]))
-        miss, gx, gy = own - gain * other, slopes[0] * known, slopes[1] * known
-        pairs = (gx, gx), (gx, gy), (gy, gy), (gx, miss), (gy, miss), (miss, miss)
-        xx, xy, yy, ex, ey, misfit = (_means(p * q).astype(float) for p, q in pairs)
+        gain = np.float32(np.sqrt(middle(energy[used] / other_energy[used])))
+        _, _, xx, xy, yy, ex, ey, misfit, at_rest, known = means(gain)
 
-        pattern = _fixed_variance(a.grain, gain * b.grain) * _means(known.astype("f4"))
+        pattern = _fixed_variance(a.grain, gain * b.grain) * known
         ex, ey = (ex, ey) + pattern * _hold_of_pattern(
             a.shrink, moved(transform, centres) - centres
         )
-        at_rest = _means(np.square(a.band - gain * b.band) * known)
         usual = float(middle(misfit[used])) + 1e-12
         signal = np.maximum(1 - (misfit + usual) / 4 / (energy + 1e-12), 0)
         moves = misfit < 2 * at_rest + usual
@@ -59,12 +54,12 @@ def polished(a: View, b: View, transform: Transform, bends: bool, rounds: int) -
     return transform / transform[2, 2]
 
 
-def _by_fit(misfit: Cells, usual: float, energy: Picture) -> Cells:
+def _by_fit(misfit: Cells, usual: float, energy: Cells) -> Cells:
     """Weights for laying frames over each other: the better a cell fits, the more it counts."""
     return 1 / (misfit + usual) / (1 + (misfit / (4 * usual + energy / 20)) ** 2)
 
 
-def _evenly(misfit: Cells, usual: float, energy: Picture) -> Cells:
+def _evenly(misfit: Cells, usual: float, energy: Cells) -> Cells:
     """Weights for the true motion: a cell that fits better than usual counts no more.
 
     A codec has probably copied it from the frame before, by a motion of its own.
@@ -77,8 +72,8 @@ def _fixed_variance(grain: Picture, other: Picture) -> float:
     return max(deviation(grain + other) ** 2 - deviation(grain - other) ** 2, 0) / 4
 
 
-def _slopes(band: Picture) -> list[Picture]:
-    return [cv2.Scharr(band, -1, *order, scale=1 / 32) for order in ((1, 0), (0, 1))]
+def _slopes(band: Picture) -> Picture:
+    return np.array([cv2.Scharr(band, -1, *order, scale=1 / 32) for order in ((1, 0), (0, 1))])
 
 
 def _hold_of_pattern(shrink: int, shifts: Points) -> NDArray[np.float32]:
@@ -101,12 +96,6 @@ def _inner(band: Picture) -> Picture:
     inner = np.full_like(band, np.nan)
     inner[EDGE:-EDGE, EDGE:-EDGE] = band[EDGE:-EDGE, EDGE:-EDGE]
     return inner
-
-
-def _means(image: Picture) -> Picture:
-    rows, columns = (side // CELL for side in image.shape)
-    whole = image[: rows * CELL, : columns * CELL]
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA).ravel()
 
 
 @cache

@@ -32,17 +32,15 @@ class Fit(NamedTuple):
 def register(first: Frame, second: Frame) -> Transform | None:
     """The similarity between two frames, or None if nothing in them gives one."""
     for coarser in range(2 if min(first.image.shape) >= 192 else 1):
-        a, b = view(first, coarser), view(second, coarser)
-        best = None
-        for guess in _guesses(first, second, coarser):
-            fit = _settled(a, b, guess)
-            if fit and (best is None or fit.support >= SHARE):
-                best = fit
-            if best and (best.support > 1 - SHARE or not _rests(best.transform, a)):
-                break
-        if best and best.support >= SHARE:
-            return rescaled(best.transform, a.shrink)
+        if (fit := _best(first, second, coarser)) and fit.support >= SHARE:
+            return rescaled(fit.transform, view(first, coarser).shrink)
     return None
+
+
+def unguided(first: Frame, second: Frame, support: float) -> Transform | None:
+    """The homography between two frames without a guess, if this share of the corners agree."""
+    fit = _best(first, second, 0)
+    return _bent(first, second, fit.transform) if fit and fit.support >= support else None
 
 
 def refine(first: Frame, second: Frame, guess: Transform) -> Transform:
@@ -55,7 +53,7 @@ def refine(first: Frame, second: Frame, guess: Transform) -> Transform:
         near = rescaled(afresh, 1 / a.shrink)
     else:
         return guess
-    return rescaled(polished(a, b, near, bends=True, rounds=2), a.shrink)
+    return _bent(first, second, near)
 
 
 def polish(first: Frame, second: Frame, similarity: Transform) -> Transform:
@@ -69,6 +67,22 @@ def has_scenery(frame: Frame) -> bool:
     """Whether a frame has corners enough to register by, as a sky with a target has not."""
     seen = view(frame, 0)
     return _are_spread(seen.corners[seen.strength > STRONG], seen)
+
+
+def _bent(first: Frame, second: Frame, near: Transform) -> Transform:
+    a, b = view(first, 0), view(second, 0)
+    return rescaled(polished(a, b, near, bends=True, rounds=2), a.shrink)
+
+
+def _best(first: Frame, second: Frame, coarser: int) -> Fit | None:
+    a, b, best = view(first, coarser), view(second, coarser), None
+    for guess in _guesses(first, second, coarser):
+        fit = _settled(a, b, guess)
+        if fit and (best is None or fit.support >= SHARE):
+            best = fit
+        if best and (best.support > 1 - SHARE or not _rests(best.transform, a)):
+            break
+    return best
 
 
 def _rests(transform: Transform, seen: View) -> bool:

@@ -69,17 +69,24 @@ def walk(frame: Frame, direction: int) -> Iterator[tuple[int, Step]]:
         last, at = other, offset
 
 
+def likeness(a: Frame, b: Frame) -> float:
+    """The correlation of two frames' coarse pictures, or 0 if one is flat."""
+    first, second = _blocks(a), _blocks(b)
+    lengths = (float(first @ first) * float(second @ second)) ** 0.5
+    return float(first @ second) / lengths if lengths else 0
+
+
 def _look_alike(a: Frame, b: Frame) -> bool:
     """Whether two frames are the same but for gain, offset and noise.
 
     Without scenery, most of them will do, as a target may fill the rest. With it, that would take
     any two views under one sky for the same.
     """
-    first, second = _blocks(a), _blocks(b)
-    if first @ second > CORRELATED * np.linalg.norm(first) * np.linalg.norm(second):
+    if likeness(a, b) > CORRELATED:
         return True
     if has_scenery(a) and has_scenery(b):
         return False
+    first, second = _blocks(a), _blocks(b)
     spreads = [max(float(middle(np.abs(p))), noise(f)) for p, f in ((first, a), (second, b))]
     gain = min(max(spreads[1] / spreads[0], 1 / 3), 3)
     difference = min(_spread(second - first * factor) for factor in (1, gain))

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..core.blocks import map_frames
+from ..core.blocks import map_frames, place_chunks
 from ..core.dims import PIXEL_DIMS
 from ..core.frame import Frame
 from ..core.types import Source
@@ -20,6 +20,7 @@ from .steps import CLIP
 from .views import Picture
 
 LAG = 8
+BLOCK_PIXELS = 2**25
 WANTED = "is_wanted"
 ABOUT = {"long_name": "counts less their background, brighter is higher", "units": "1"}
 KEPT = {"long_name": "defective pixels were taken out before the subtraction", "units": "1"}
@@ -76,13 +77,24 @@ def residual_at(
         stack, clips, wanted = stack.isel(frame=needed), clips[:, needed], wanted[needed]
     output = Output({dim: stack.sizes[dim] for dim in PIXEL_DIMS}, "float32", ABOUT)
     inputs = {CLIP: clips, WANTED: wanted}
-    rest = map_frames(stack, partial(_residual, lag), {"image": output}, inputs, 2 * lag)
+    blocks = _in_long_blocks(stack, 2 * lag)
+    rest = map_frames(blocks, partial(_residual, lag), {"image": output}, inputs, 2 * lag)
     types = np.full(stack.sizes["sensor"], np.dtype("float32").name, object)
     stack = stack.assign_coords(native_dtype=("sensor", types, stack.native_dtype.attrs))
     # On a flat background a point target would pass for a hot pixel.
     less = anchored(stack.assign(image=rest.image.variable, keep_defects=((), True, KEPT)))
     stack = derived(less, stack, residual=True, clip=clip, lag=lag)
     return stack if wanted.all() else stack.isel(frame=wanted.values)
+
+
+def _in_long_blocks(stack: xr.Dataset, reach: int) -> xr.Dataset:
+    """Each block registers the frames that it borrows anew, so those should be few."""
+    image = stack.image.variable
+    own = max(place_chunks(stack)["frame"])
+    wanted = min(8 * reach, BLOCK_PIXELS // (image.sizes["y"] * image.sizes["x"]))
+    if wanted < 2 * own:
+        return stack
+    return stack.assign(image=image.chunk({"frame": wanted // own * own}))
 
 
 def _near(clips: NDArray[np.intp], frames: NDArray[np.intp], reach: int) -> NDArray[np.bool_]:

@@ -52,10 +52,10 @@ def overlap(first: Picture, second: Picture, transform: Transform) -> tuple[Pict
     return first[*map(slice, left, size - come)], second[*map(slice, come, size - left)]
 
 
-def warped(image: Picture, transform: Transform, shape: Shape) -> Picture:
-    """For each pixel of a shape, the image where the transform takes it, or NaN if outside."""
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(image, transform, shape[::-1], flags=flags, borderValue=np.nan)
+def warped(image: Picture, transform: Transform, out: Picture | None = None) -> Picture:
+    """For each pixel, the image where the transform takes it, or NaN if that is outside."""
+    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, image.shape[::-1]
+    return cv2.warpPerspective(image, transform, size, out, flags, borderValue=np.nan)
 
 
 def terms_at(points: Points, shape: Shape) -> NDArray[np.float64]:

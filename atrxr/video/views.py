@@ -20,6 +20,7 @@ STRIPED = 3  # how much more the halves of the rows share than differ; 1 by chan
 LETTERING = 100  # the fewest pixels
 ROUNDING = 0.4  # the least noise of whole counts, which compression hides
 LEVELS = 36  # gray levels of `texture` for the local mean contrast
+PARTITIONED = 256  # from this half of a row on, that is quicker than sorting
 CHECKER = np.outer([1, -2, 1], [1, -2, 1]).astype("f4") / 6  # blind to stripes and slopes
 
 
@@ -91,7 +92,7 @@ def is_flat(frame: Frame) -> bool:
 def noise(frame: Frame) -> float:
     """The deviation of what differs from pixel to pixel, whether it changes with time or not."""
     least = ROUNDING if frame.image.dtype.kind in "iu" else 1e-3 * float(np.ptp(counts(frame)))
-    grain = _grain(frame)[frame.valid[::3, ::3].ravel()]
+    grain = _grain(frame) if frame.mask is None else _grain(frame)[frame.mask[::3, ::3].ravel()]
     return max(deviation(grain) if grain.size else 0, least, 1e-30)
 
 
@@ -110,8 +111,8 @@ def view(frame: Frame, coarser: int = 0) -> View:
     smooth = _smoothed(_without_ink(counts(frame)), halvings)
     in_band, _ = _noise_gains(2**halvings)
     band = _band(smooth) / np.float32(noise(frame) * in_band)
-    band -= _stripes(band.T)
-    band -= _stripes(band)[:, None]
+    _take_stripes_from(band.T)
+    _take_stripes_from(band)
     is_known = None
     if frame.mask is not None:
         is_known = _smoothed(frame.mask.astype("f4"), halvings) > 0.7
@@ -121,7 +122,12 @@ def view(frame: Frame, coarser: int = 0) -> View:
 
 def middle(values: NDArray[np.floating]) -> NDArray[np.floating]:
     """The upper median along the last axis, at a fraction of the cost of NumPy's."""
-    return np.sort(values)[..., values.shape[-1] // 2]
+    ordered, half = values.copy(), values.shape[-1] // 2
+    if half > PARTITIONED:
+        ordered.partition(half)
+    else:
+        ordered.sort()
+    return ordered[..., half]
 
 
 def deviation(values: NDArray[np.floating]) -> float:
@@ -144,7 +150,7 @@ def _without_ink(image: Picture) -> Picture:
         return image
     beneath = cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((5, 5), "u1"))
     is_ink = is_top & (image - beneath > (highest - lowest) / 8)
-    return np.where(cv2.dilate(is_ink.view("u1"), np.ones((3, 3), "u1")), beneath, image)
+    return cv2.copyTo(beneath, cv2.dilate(is_ink.view("u1"), np.ones((3, 3), "u1")), image.copy())
 
 
 def _smoothed(image: Picture, halvings: int) -> Picture:
@@ -157,13 +163,14 @@ def _band(smooth: Picture) -> Picture:
     return smooth - cv2.blur(smooth, (SURROUND, SURROUND))
 
 
-def _stripes(band: Picture) -> Picture:
+def _take_stripes_from(band: Picture) -> None:
     """Each row's own offset, as far as the two halves of most rows agree that there is one."""
     left, right = (
         middle(half) for half in (band[:, : -(-band.shape[1] // 2)], band[:, band.shape[1] // 2 :])
     )
     shared, own = deviation(left + right) ** 2, deviation(left - right) ** 2
-    return middle(band) * np.float32(min(max(shared / (own + 1e-12) - STRIPED, 0), 1))
+    if (share := min(shared / (own + 1e-12) - STRIPED, 1)) > 0:
+        band -= middle(band)[:, None] * np.float32(share)
 
 
 def _weaker_gradient(band: Picture) -> Picture:

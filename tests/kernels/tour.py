@@ -133,6 +133,10 @@ def other_calls(rng):
     model = atrxr.fit(ds, "top_hat", threshold=35)
     for rows, columns in (41, 50), (1, 1), (2, 37), (33, 1), rng.integers(1, 40, 2):
         yield model.predict(ds.isel(frame=[0, -1], y=slice(rows), x=slice(columns)), "top_hat")
+    texture = rng.uniform(0, 255, (16, 23)).repeat(4, 0).repeat(4, 1)
+    clip = np.array([texture[:, n : n + 88] for n in range(3)], "u1")
+    yield atrxr.video.residual(clip, lag=1)
+    yield atrxr.video.duplicates([clip, clip]).group
     l = xr.DataArray(rng.uniform(0, 9, COMPILED_FROM + 3))
     yield atrxr.roc.p_d(l, 0.01)
     yield atrxr.roc.log_p_miss(l, 0.01)

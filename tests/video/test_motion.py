@@ -7,6 +7,7 @@ from scipy.ndimage import rotate
 
 import atrxr
 from atrxr import video
+from atrxr.kernels.video.cells import cell_means
 from atrxr.video.footage import clip_numbers
 from benchmarks._footage import camera, film, true_motion
 
@@ -109,3 +110,13 @@ def test_unrelated_real_frames_have_no_motion(data):
     files = sorted((data / "hit-uav/JPEGImages").iterdir())
     apart = [files[37 * n % len(files)] for n in range(30)]  # neighbours may show the same ground
     assert video.motion(apart, clip="folder").shift_x.isnull().all()
+
+
+def test_the_means_of_cells_are_numpys():
+    own, back, still, *slopes = np.random.default_rng(0).standard_normal((5, 19, 27), "f4")
+    own[own > 1], back[back > 1] = np.nan, np.nan
+    (x, y), miss, stay = slopes, own - 2 * back, own - 2 * still
+    products = own**2, back**2, x * x, x * y, y * y, x * miss, y * miss, miss**2, stay**2, x**0
+    cells = np.where(np.isnan(miss), 0, products)[:, :16, :24].reshape(10, 2, 8, 3, 8)
+    means = cell_means(own, back, still, np.array(slopes), np.float32(2))
+    np.testing.assert_allclose(means, cells.mean((2, 4)).reshape(10, 6), atol=1e-5)

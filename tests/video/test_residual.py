@@ -10,7 +10,8 @@ from distributed import Client
 import atrxr
 from atrxr import video
 from atrxr.io.formats import video as decoding
-from atrxr.video.background import _median
+from atrxr.kernels.video.layers import subtract_median
+from atrxr.video.subtracting import residual_at
 from benchmarks._video import encode
 
 from .filming import pan, sky, whole, with_target
@@ -89,13 +90,34 @@ def test_pixels_that_no_neighbour_covers_are_no_data(clip):
 
 
 def test_the_median_is_numpys():
-    layers = np.random.default_rng(0).normal(size=(4, 30, 30)).astype("f4")
-    layers[1:][layers[1:] > 0.3] = np.nan
-    for count in range(1, 5):
-        np.testing.assert_allclose(_median(layers[:count][::-1]), np.nanmedian(layers[:count], 0))
+    rng = np.random.default_rng(0)
+    layers, levels = rng.standard_normal((4, 901), "f4"), rng.random((4, 2), "f4")
+    layers[layers > 0.3] = np.nan
+    subtract_median(rest := np.ones(901, "f4"), layers, levels)
+    medians = np.ma.median(np.ma.masked_invalid(layers * levels[:, :1] + levels[:, 1:]), 0)
+    np.testing.assert_allclose(rest, 1 - medians.filled(np.nan), atol=1e-6)
+    assert np.isnan(rest).any()
 
 
-def test_chunks_selections_and_a_cluster_change_no_bit(clip):
+def test_steady_footage_is_registered_in_leaps_to_the_same_effect(monkeypatch):
+    frames, steps = with_target(pan(33, 0.2, -0.7)), []
+    with monkeypatch.context() as patch:
+        patch.setattr("atrxr.video.steps.register", lambda *pair: steps.append(pair))
+        in_leaps = residual_at(atrxr.open_stack(frames), np.array([16])).image.values
+    assert not steps
+    monkeypatch.setattr("atrxr.video.neighbours.UNBROKEN", 2)
+    in_steps = residual_at(atrxr.open_stack(frames), np.array([16])).image.values
+    assert 0 < np.nanstd(in_leaps - in_steps) < 0.1  # the noise is 1
+
+
+def test_no_leap_passes_over_a_short_cutaway(clip):
+    frames = clip.copy()
+    frames[18:21] = whole(pan(3, seed=1))
+    np.testing.assert_array_equal(rest_of(frames, every=16)[1], rest_of(frames[:18], every=16)[1])
+
+
+def test_chunks_selections_and_a_cluster_change_no_bit(clip, monkeypatch):
+    monkeypatch.setattr("atrxr.video.subtracting.BLOCK_PIXELS", 4 * clip[0].size)
     ds, residual = atrxr.open_stack(clip[:20]), partial(video.residual, lag=3)
     rest, moved = residual(ds).image.compute(), video.motion(ds).compute()
     xr.testing.assert_equal(residual(ds, every=7).image, rest.isel(frame=slice(0, None, 7)))
