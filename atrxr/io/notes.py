@@ -11,6 +11,8 @@ import numpy as np
 import xarray as xr
 from dask.utils import key_split
 
+from ..core.dims import swept_dims
+from . import checksums
 from .anchors import OPENED, SIZES
 from .files import redact
 from .urls import is_url
@@ -61,19 +63,23 @@ def _as_attrs(note: Mapping[str, object]) -> dict[str, str]:
 
 def _note_of(stack: xr.Dataset) -> dict[str, Any]:
     note = dict(json.loads(stack.attrs.get(NOTE, "{}")))
-    is_selected = _is_selected(stack, note.pop(PIXELS, ""))
-    return note if is_selected and _is_uncropped(stack) else note | {EDITED: True}
+    pixels, image = note.pop(PIXELS, ""), stack.variables["image"]
+    has_files = "source" in stack.variables and any(stack.variables["source"].values.flat)
+    if not _is_uncropped(stack) or (image.chunks and not _is_selected(image, pixels, has_files)):
+        return note | {EDITED: True}
+    if image.chunks is None and has_files:
+        said = {EDITED: True} if swept_dims(stack) else {checksums.LOADED: checksums.noted(stack)}
+        return note | said
+    return note
 
 
-def _is_selected(stack: xr.Dataset, derived_name: str) -> bool:
-    """Tell whether the pixels have been through nothing but selections. Loaded ones cannot tell."""
-    if (image := stack.variables["image"]).chunks is None:
-        return True
+def _is_selected(image: xr.Variable, derived_name: str, has_files: bool) -> bool:
+    """Tell whether lazy pixels have been through nothing but selections since they were read."""
     names, graph = [image.data.name], image.data.dask
     for name in names:
         if name != derived_name and key_split(name) != "frames":  # as `lazy_frames` calls them
             needs = graph.dependencies[name]
-            if needs and key_split(name) not in SELECTIONS:
+            if key_split(name) not in SELECTIONS if needs else has_files:
                 return False
             names += needs
     return True
