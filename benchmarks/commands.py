@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -27,23 +28,50 @@ from atrxr.core import blocks
 from atrxr.store import score_archive
 
 from ._video import encode
-from .harness import Row, aerial_files, data_folder, race, sized
+from .harness import Row, aerial_files, data_folder, is_trial, peak_of, race, sized
 
 
 def command(*arguments: object, **environment: str) -> None:
+    if is_trial():
+        peak_of("-m", "atrxr", *arguments)  # in this process, with the kernels that it has
+        return
     line = [sys.executable, "-m", "atrxr", *map(str, arguments)]
-    subprocess.run(line, check=True, capture_output=True, env=os.environ | environment)
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment  # as when installed
+    subprocess.run(line, check=True, capture_output=True, env=variables)
+
+
+def first_run(*arguments: object) -> float:
+    """The seconds that a command takes with no compiled kernels."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        start = time.perf_counter()
+        command(*arguments, NUMBA_CACHE_DIR=folder)
+        return time.perf_counter() - start
 
 
 def start_up(folder: Path) -> Iterator[Row]:
-    image = aerial_files()[0]
-    score = partial(command, "score", image, "-o", folder / "one.zarr", "--overwrite")
-    seconds = race({"help": partial(command, "--help"), "one": score}, rounds=3)
+    score = "score", aerial_files()[0], "-o", folder / "one.zarr", "--overwrite"
+    seconds = race({"help": partial(command, "--help"), "one": partial(command, *score)})
     yield Row("`atrxr --help`", seconds["help"], "s", at_most=0.3)
     yield Row("`atrxr score` on one 640×512 JPEG", seconds["one"], "s", at_most=2)
-    start = time.perf_counter()
-    score(NUMBA_CACHE_DIR=str(folder / "cache"))
-    yield Row("The same in a first run, compiling", time.perf_counter() - start, "s", at_most=30)
+    yield Row("The same in a first run, compiling", first_run(*score), "s", at_most=30)
+    if not is_trial():
+        yield Row("`atrxr demo` in a first run", first_run("demo"), "s", at_most=60)
+        yield Row("`atrxr compile`", first_run("compile"), "s")
+
+
+def first_runs(folder: Path) -> Iterator[Row]:
+    """Each other command that compiles much, on 40 of the demo's frames of 16 bits."""
+    frames = atrxr.demo.write_archive(folder, sized(40, 4))["lwir"]
+    lines = [
+        "score --metric all -o all.zarr",
+        "evaluate --detector top_hat --by difficulty",
+        "detect",
+        "validate",
+        "fit --detector top_hat --threshold 150 -o model.json",
+    ]
+    for line in sized(lines, lines[:1]):
+        seconds = first_run(*line.split(), frames, "--targets", folder / "boxes.csv")
+        yield Row(f"`atrxr {line}` in a first run", seconds, "s", at_most=30)
 
 
 def whole_and_kernels(source: object, store: Path) -> tuple[float, float]:
@@ -70,7 +98,8 @@ def overhead(folder: Path) -> Iterator[Row]:
     quarters = [atrxr.open_stack(clip).image[0, : sized(200, 4)].values for clip in clips[:4]]
     large = encode(np.block([quarters[:2], quarters[2:]]), folder / "large.mp4")
     whole_and_kernels(large, folder / "clips.zarr")  # loads the kernels
-    sources = {"one clip": clips[0], "five clips": clips[:: sized(34, 170)], "640×512 video": large}
+    whole_clips = sized({"one clip": clips[0], "five clips": clips[::34]}, {})
+    sources = whole_clips | {"640×512 video": large}
     for name, source in sources.items():
         runs = [whole_and_kernels(source, folder / "clips.zarr") for _ in range(sized(3, 1))]
         whole, kernels = sorted(runs, key=lambda run: run[0] / run[1])[len(runs) // 2]
@@ -99,4 +128,5 @@ def figures() -> Iterator[Row]:
 
 def checks() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
+        yield from first_runs(Path(name))
         yield from overhead(Path(name))
