@@ -7,10 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ..core.frame import Frame
-from ..core.targets import has_ignored, on_ignored
 from ..detect.prediction import clutter
 from ..detect.prediction.filters import CORE, Filter, Square, evenly, whitened
 from ..detect.prediction.implanting import GOLDEN
@@ -61,9 +59,6 @@ def tally(
     target = Rectangle(**shape)
     square = square_of(target)
     clear = clutter.positions(frame, square.window)
-    if has_ignored(frame) and clear.size:
-        near = ndimage.maximum_filter(on_ignored(frame), square.window)
-        clear = clear & ~near[square.window // 2 :, square.window // 2 :][*map(slice, clear.shape)]
     if np.count_nonzero(clear) < square.fewest_positions:
         return {}
     if (whitener := clutter.whitener(frame, 0, square.ridge)) is None:

@@ -1,5 +1,6 @@
 import dask
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -89,6 +90,18 @@ def test_the_longest_range_in_white_noise(side):
     found = one(predict(white(), r=1, k=100, contrast=contrast, p_f=1e-2, jitter=False))
     assert found.max_range == pytest.approx(10 / side, rel=0.1)
     assert found.max_range_gaussian == pytest.approx(10 / side, rel=0.1)
+
+
+@pytest.mark.parametrize("call", [lambda *a, **k: predict(*a, **k).p_d, implant])
+def test_an_ignored_label_is_no_clutter(call):
+    image, case = white((120, 120)), {"r": 2, "k": 36, "contrast": 6, "p_f": 1e-3}
+    image[40:60:8, 50:70:8] += 90
+    box = pd.DataFrame({"frame": [0], "x": 50, "y": 40, "w": 20, "h": 20})
+    ignored, labelled, bare = (
+        one(call(atrxr.open_stack(image, targets=boxes, keep_defects=True), **case)).item()
+        for boxes in (box.assign(ignore=True), box, None)
+    )
+    assert ignored == labelled > bare + 0.3
 
 
 def test_the_goal_is_reached_at_the_longest_range():

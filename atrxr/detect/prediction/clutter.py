@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.frame import Frame, feature
-from ...core.targets import outlines
+from ...core.targets import has_ignored, on_ignored, outlines
+from ...kernels.detection.filters import highest
 from ...kernels.detection.taps import weighted_sums, window_covariance
-from ...kernels.planes import blank
+from ...kernels.planes import blank, padded
 
 Array = NDArray[np.float64]
 WINDOW = 9
@@ -64,9 +65,11 @@ def counts(frame: Frame) -> Array:
 
 @feature
 def positions(frame: Frame, size: int) -> NDArray[np.bool_]:
-    """By its top left pixel, whether a window has data at its centre and no labelled target."""
+    """By its top left pixel, whether a window has data at its centre and touches no label."""
     height, width = (max(length - size + 1, 0) for length in frame.image.shape)
     clear = frame.valid[size // 2 :, size // 2 :][:height, :width].copy()
     for top, left, rows, columns in outlines(frame).boxes.tolist():
         clear[max(top - size + 1, 0) : top + rows, max(left - size + 1, 0) : left + columns] = False
+    if has_ignored(frame) and clear.size:
+        clear &= highest(padded(on_ignored(frame), np.uint8), size, size) == 0
     return clear
