@@ -217,17 +217,21 @@ def _level(
 
 
 @feature
+def _outputs(frame: Frame) -> NDArray[np.float64]:
+    """Those at the clear positions, in no order."""
+    return _response(frame)[_clear(frame)]
+
+
+@feature
 def _centre(frame: Frame) -> float:
-    outputs = _response(frame)[_clear(frame)]
-    return _median(outputs) if outputs.size else np.nan
+    return _median(_outputs(frame))
 
 
 @feature
 def _spread(frame: Frame) -> float:
     """The standard deviation of the filter's output, from its median deviation."""
-    deviations = abs(_response(frame)[_clear(frame)] - _centre(frame))
-    median = _median(deviations) if deviations.size else 0
-    return median / q_inverse(0.25) if median else np.nan
+    deviations = _outputs(frame) - _centre(frame)
+    return _median(np.abs(deviations, out=deviations)) / q_inverse(0.25) or np.nan
 
 
 def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:
@@ -241,6 +245,8 @@ def _zones(frame: Frame, rows: int, columns: int) -> NDArray[np.bool_]:
 
 def _median(sample: NDArray[np.float64]) -> float:
     """`np.median` in place. Asked for two ranks, NumPy takes a far slower way."""
+    if not sample.size:
+        return np.nan
     sample.partition(half := sample.size // 2)
     return (sample[half] + sample[: sample.size - half].max()) / 2
 
@@ -253,8 +259,10 @@ def _peaks(
     if closing > 1:
         closed = ndimage.grey_closing(np.pad(above, closing), closing)
         joined = closed[closing:-closing, closing:-closing]
-    labels, _ = ndimage.label(joined, np.ones((3, 3)))
+    lit = joined.any(axis=1)
+    lit[1:] |= lit[:-1]  # one empty row keeps the components apart as well as many do
+    labels = ndimage.label(joined[lit], np.ones((3, 3)))[0][above[lit]]
     places = np.flatnonzero(above)
-    places = places[np.argsort(-response.ravel()[places], kind="stable")]
-    _, first = np.unique(labels.ravel()[places], return_index=True)
+    order = np.argsort(-response.ravel()[places], kind="stable")
+    places, first = places[order], np.unique(labels[order], return_index=True)[1]
     return np.unravel_index(places[np.sort(first)], response.shape)

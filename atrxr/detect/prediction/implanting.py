@@ -111,7 +111,7 @@ def _trials(
         return None
     random, count = np.random.default_rng(seed), math.ceil(math.sqrt(trials))
     down, across = target.profiles((np.arange(count) + random.random((2, count))) / count)
-    background = _responses(frame, target, sigma, seed, first=1)
+    background = np.sort(_responses(frame, target, sigma, seed, first=1))
     # Steps of the golden ratio pair weak and strong targets evenly with every kind of place.
     places = (random.random() + GOLDEN * np.arange(count**2)) % 1 * background.size
     return background[places.astype(np.intp)], np.sort(matched.gains(down, across))
@@ -122,16 +122,16 @@ def _threshold(
     frame: Frame, target: Square, sigma: float, cold: bool, p_f: float, seed: int
 ) -> float:
     found = _responses(frame, target, sigma, seed, first=1 + MOST_COPIES, fewest=ALARMS / p_f)
-    falling = -found if cold else found[::-1]
     ranks = rates_about(frame, target, p_f) * found.size - 0.5
-    top = falling[: math.ceil(ranks.max()) + 1]
+    last = min(math.ceil(ranks.max()), found.size - 1)
+    top = -np.sort(np.partition(found if cold else -found, last)[: last + 1])
     return float(np.interp(ranks, np.arange(top.size), top).mean())
 
 
 def _responses(
     frame: Frame, target: Square, sigma: float, seed: int, first: int, fewest: float = 0
 ) -> Array:
-    """Those of the trained filter, sorted, to enough noisy copies from the `first` on."""
+    """Those of the trained filter to enough noisy copies from the `first` on."""
     matched = matched_filter(_training(frame, sigma, seed), target, 0)
     assert matched is not None
     fewest = max(fewest, AREAS * (target.side + 2 * target.blur) ** 2, 1)
@@ -139,7 +139,7 @@ def _responses(
     copies = range(first, first + count) if sigma else [0]
     planes = (_whitened(frame, sigma, target.ridge, seed, copy) for copy in copies)
     clear = positions(frame, target.window)
-    return np.sort(np.concatenate([matched.responses(each, clear)[0].copy() for each in planes]))
+    return np.concatenate([matched.responses(each, clear)[0].copy() for each in planes])
 
 
 @feature
