@@ -53,7 +53,7 @@ def speeds(count: int, shape: tuple[int, int]) -> Iterator[Row]:
     seconds = race(runners, rounds=2, clock=time.process_time)
     for name in "`insert`", "`measured_performance`":
         ours, theirs = seconds[name] / count, seconds[f"{name} by hand"] / count
-        what = f"Speed of {name} on {count:,} frames of {shape[1]}×{shape[0]} against SciPy"
+        what = f"Speed of {name} on {count} frames of {shape[1]}×{shape[0]} against SciPy"
         measured = f"{1e3 * ours:.1f} ms a frame against {1e3 * theirs:.1f} ms"
         yield Row(what, theirs / ours, measured=measured)
 
@@ -70,7 +70,7 @@ def peak(frames: int) -> float:
 def figures() -> Iterator[Row]:
     with dask.config.set(scheduler="sync"):
         yield from speeds(10, (128, 160))
-        yield from speeds(sized(1000, 6), (128, 160))
+        yield from speeds(sized(300, 6), (128, 160))
         yield from speeds(sized(200, 6), (512, 640))
 
 

@@ -1,6 +1,5 @@
 """Sizes, boxes and masks that follow their pixels as the frames shrink."""
 
-from collections.abc import Hashable
 from functools import partial
 from typing import NamedTuple
 
@@ -14,8 +13,8 @@ from ..core.targets import BOUNDS
 from ..core.unpacking import Output
 from ..io.edited import NOWHERE
 from .shrinking import SLIVER, Array, matrix, shrink, shrunk_size
+from .sweeping import Variables
 
-Variables = dict[Hashable, xr.Variable]
 SIDES = {"y": ("top", "bottom", "height"), "x": ("left", "right", "width")}
 
 

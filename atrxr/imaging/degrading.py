@@ -9,8 +9,8 @@ import dask
 import numpy as np
 import xarray as xr
 
-from ..core.blocks import Chunks, map_frames, map_places, place_chunks
-from ..core.dims import PIXEL_DIMS, SWEPT, place_dims
+from ..core.blocks import Chunks, map_frames, map_places
+from ..core.dims import PIXEL_DIMS, SWEPT
 from ..core.parameters import as_json, lined_up
 from ..core.targets import target_inputs
 from ..core.types import Quantity, Source
@@ -23,8 +23,9 @@ from ..roc.quantities import Domain, Meaning
 from .camera import Camera
 from .degraded_frames import farther, scene_of, sensed
 from .degraded_labels import shrunk_labels
-from .imitating import Settings, imitation
+from .imitating import imitation
 from .quantities import GAIN, PHYSICAL, gain_of
+from .sweeping import Arrays, new_dimensions
 
 _COUNTS = Domain("a standard deviation in counts, finite and from 0", 0)
 _FACTOR = Domain("a factor on the range, from 1 to 256, and no distance in metres", 1, 256)
@@ -125,8 +126,10 @@ def degrade(
         gain = _checked({"counts_per_kelvin": counts_per_kelvin}, ds)["counts_per_kelvin"]
         settings |= imitation(camera, to, settings, gain)
     settings = {name: lined_up(name, values, ds) for name, values in settings.items()}
-    coords = _swept_coords(settings, ds)
-    chunks = {**place_chunks(ds), **{dim: (1,) * each.size for dim, each in coords.items()}}
+    coords, chunks = new_dimensions(ds, settings.values())
+    for dim in coords.keys() & MEANINGS.keys():
+        long_name, _, units = MEANINGS[str(dim)]
+        coords[dim].attrs = {"long_name": long_name, "units": units, SWEPT: 1}
     history = json.loads(ds.attrs.get(HISTORY, "[]"))
 
     labels, plane = shrunk_labels(ds, settings["r"].variable, chunks)
@@ -143,7 +146,7 @@ def degrade(
     )
 
 
-def _checked(given: Mapping[str, Quantity], ds: xr.Dataset) -> Settings:
+def _checked(given: Mapping[str, Quantity], ds: xr.Dataset) -> Arrays:
     settings = {}
     for name, value in given.items():
         if isinstance(value, Camera):
@@ -160,22 +163,6 @@ def _checked(given: Mapping[str, Quantity], ds: xr.Dataset) -> Settings:
     return aligned(settings)
 
 
-def _swept_coords(settings: Settings, ds: xr.Dataset) -> dict[Hashable, xr.Variable]:
-    """The labels of the dimensions that the settings add to the stack."""
-    coords = {}
-    for name, values in settings.items():
-        for dim in (dim for dim in values.dims if dim not in place_dims(ds)):
-            if dim in ds.dims or (dim in ds.variables and not ds[dim].attrs.get(SWEPT)):
-                raise ValueError(f"{name} cannot be swept over {dim}, which the stack has already")
-            if not values.get_index(dim).is_unique:
-                raise ValueError(f"{dim} holds a value twice; give each once")
-            about = dict(values[dim].attrs)
-            if meaning := MEANINGS.get(str(dim)):
-                about = {"long_name": meaning.long_name, "units": meaning.units}
-            coords[dim] = xr.Variable((dim,), values[dim].values, about | {SWEPT: 1})
-    return coords
-
-
 def _types(ds: xr.Dataset, quantize: bool) -> tuple[str, xr.Variable]:
     """The type of the image, and that in which each sensor is scored."""
     stored = ds.variables.get("native_dtype", xr.Variable((), ds.image.dtype.name))
@@ -190,7 +177,7 @@ def _types(ds: xr.Dataset, quantize: bool) -> tuple[str, xr.Variable]:
 
 
 def _image(
-    ds: xr.Dataset, settings: Settings, chunks: Chunks, plane: Output, quantize: bool, before: int
+    ds: xr.Dataset, settings: Arrays, chunks: Chunks, plane: Output, quantize: bool, before: int
 ) -> xr.Variable:
     """Three steps, so that all cells share a frame's decoding, and all noises its shrinking."""
     sensors = xr.DataArray(ds.sensor.values, dims="sensor")

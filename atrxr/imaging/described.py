@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -18,9 +18,9 @@ from .atmosphere import Transmission, as_table
 from .camera import Camera, check_camera, optical_terms
 from .quantities import GAIN, gain_of, physical, with_units
 from .ranges import Size, kilometres_error, says_metres, sides_of
+from .sweeping import Arrays
 from .transfer import Optics
 
-Arrays: TypeAlias = dict[str, xr.DataArray]
 HALO = 40  # times q, the pixels within which diffraction leaves 99.5% of the light
 LARGE, NEAR = 50, 50  # pixels a side, at so many metres: likelier a slip for kilometres
 

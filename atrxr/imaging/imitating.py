@@ -5,16 +5,14 @@ import xarray as xr
 
 from .camera import Camera, optical_terms
 from .shrinking import SLIVER, noise_left
+from .sweeping import Arrays
 from .transfer import Optics
 
 FREQUENCIES = np.arange(1, 33) / 64  # cycles per new pixel, up to Nyquist's
 LEEWAY = 0.02  # of the MTF, by which the footage may be softer than what it imitates
-Settings = dict[str, xr.DataArray]
 
 
-def imitation(
-    camera: Camera, to: Camera, given: Settings, counts_per_kelvin: xr.DataArray
-) -> Settings:
+def imitation(camera: Camera, to: Camera, given: Arrays, counts_per_kelvin: xr.DataArray) -> Arrays:
     """`r`, `blur` and `sigma` for the footage. The blur and noise that were `given` come on top."""
     old, new = camera.parameters(), to.parameters()
     if shared := {*_dims(old)} & {*_dims(new)} - {"sensor"}:
@@ -39,7 +37,7 @@ def imitation(
     return {"r": r, "blur": blur, "sigma": np.hypot(added, given["sigma"])}
 
 
-def _dims(parameters: Settings) -> list[object]:
+def _dims(parameters: Arrays) -> list[object]:
     return [dim for values in parameters.values() for dim in values.dims]
 
 

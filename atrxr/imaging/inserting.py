@@ -1,14 +1,13 @@
 """`insert`: described targets in a stack's frames, with their labels."""
 
-from collections.abc import Hashable
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.blocks import Chunks, map_places, place_chunks
-from ..core.dims import FRAME_DIMS, PIXEL_DIMS, SWEPT, place_dims
+from ..core.blocks import Chunks, map_places
+from ..core.dims import FRAME_DIMS, PIXEL_DIMS
 from ..core.types import Quantity, Source
 from ..core.unpacking import Output
 from ..io.anchors import anchored
@@ -20,6 +19,7 @@ from .camera import Camera
 from .described import Rectangle, Target, target_of
 from .placing import given_places, random_places, with_boxes
 from .ranges import Size
+from .sweeping import new_dimensions
 
 MOST_TARGETS = 10_000
 LONGEST = 1024  # pixels a side
@@ -88,9 +88,8 @@ def insert(
     in_pixels = {"k": k, "contrast": contrast, "blur": blur}
     target = target_of(ds, camera, r, extinction, in_pixels, in_metres)
     _check(target, count, at is not None, label, seed)
-    coords = _swept_coords(target, ds)
+    coords, chunks = new_dimensions(ds, [target.given[dim] for dim in target.given.dims])
     ds = ds.drop_vars(coords, errors="ignore")
-    chunks = {**place_chunks(ds), **{dim: (1,) * each.size for dim, each in coords.items()}}
     centres = random_places(ds, target.shape, count, seed) if at is None else given_places(ds, at)
 
     image = _image(ds, target, centres, chunks)
@@ -117,19 +116,6 @@ def _check(target: Target, count: int, is_placed: bool, label: str, seed: int) -
             f"the target would be {longest:.4g} pixels a side, over the limit of {LONGEST}; give "
             "a longer r, which with a camera is in metres"
         )
-
-
-def _swept_coords(target: Target, ds: xr.Dataset) -> dict[Hashable, xr.Variable]:
-    """The labels of the dimensions that the description adds to the stack."""
-    coords = {}
-    for dim in (dim for dim in target.given.dims if dim not in place_dims(ds)):
-        labels = target.given[dim]
-        if dim in ds.dims or (dim in ds.variables and not ds[dim].attrs.get(SWEPT)):
-            raise ValueError(f"nothing can be swept over {dim}, which the stack has already")
-        if not labels.to_index().is_unique:
-            raise ValueError(f"{dim} holds a value twice; give each once")
-        coords[dim] = xr.Variable((dim,), labels.values, labels.attrs | {SWEPT: 1})
-    return coords
 
 
 def _digest(ds: xr.Dataset, target: Target, centres: xr.Variable, drawn: str) -> xr.Variable:

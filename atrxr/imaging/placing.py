@@ -1,6 +1,5 @@
 """Where inserted targets go, and the labels that say so."""
 
-from collections.abc import Hashable
 from functools import cache, partial
 
 import numpy as np
@@ -21,9 +20,9 @@ from ..io.labels.classes import Classes
 from ..io.stack import open_stack
 from ..roc.arguments import checked
 from ..roc.quantities import Floats
-from .described import Arrays, Rectangle
+from .described import Rectangle
+from .sweeping import Arrays, Variables
 
-Variables = dict[Hashable, xr.Variable]
 GAP = 3  # pixels that stay clear around the core of a target's image
 TRIES, TRIES_EACH = 1000, 30
 
