@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.dims import frame_sizes
@@ -72,17 +73,25 @@ def view_of(source: Source, scale: int | None, nested: bool, edge_sigma: float) 
             f"the stack has {ds.sizes['sensor']} sensor(s) of {ds.sizes['frame']} frame(s); "
             "select one, as in ds.isel(sensor=0, frame=0)"
         )
-    if not all(size.item() for size in frame_sizes(ds)):
+    return views_of(ds, scale, nested, edge_sigma)[0]
+
+
+def views_of(ds: xr.Dataset, scale: int | None, nested: bool, edge_sigma: float) -> list[View]:
+    """Read the frames of one sensor, as `as_stack` gives them."""
+    if not all(size.all() for size in frame_sizes(ds)):
         raise ValueError("this frame has no pixels: its sensor is shorter, or it could not be read")
-    rows, columns = ds.opened_y.values < ds.height.item(), ds.opened_x.values < ds.width.item()
-    ds = ds.compute().isel(y=rows, x=columns)
-    scale = scale or ds.scale.min().item()
+    y, x = ds.opened_y.values, ds.opened_x.values
+    heights, widths = ds.height.values.ravel(), ds.width.values.ravel()
+    ds = ds.compute().isel(y=y < heights.max(), x=x < widths.max())
+    scale = scale or int(ds.scale.values.min())
     ds = ds.assign_coords(scale=np.union1d(ds.scale, scale) if nested else [scale])
     itself = Metric("it", _itself, "", dims=("scale",), dtype="object", accepts=("targets",))
     found = run_metrics(ds, [itself], {"edge_sigma": edge_sigma}, nested, inputs=supplied(ds, {}))
-    regions = found.it.compute(scheduler="sync").sel(scale=scale).item()
-    y, x = _borders(ds.opened_y.values), _borders(ds.opened_x.values)
-    return View(y, x, regions or None, edge_sigma)
+    regions = found.it.variable.compute(scheduler="sync").values[0, :, ds.scale.values == scale]
+    return [
+        View(_borders(y[y < height]), _borders(x[x < width]), own or None, edge_sigma)
+        for own, height, width in zip(regions.flat, heights, widths, strict=True)
+    ]
 
 
 def _itself(regions: Regions, edge_sigma: float) -> Regions:

@@ -20,8 +20,9 @@ def as_results(
 
     Only the `variables` are kept, if any are named.
     """
-    if not isinstance(scores, xr.Dataset | xr.DataArray):
+    if is_stored := not isinstance(scores, xr.Dataset | xr.DataArray):
         scores = open_finished(scores, storage_options)
+    assert isinstance(scores, xr.Dataset | xr.DataArray)
     if isinstance(scores, xr.DataArray):
         check_whole(scores)  # its attributes do not become the Dataset's
     ds = as_dataset(scores)
@@ -30,7 +31,9 @@ def as_results(
         raise ValueError(
             f"there is no variable {unknown[0]!r}; the results have {list(ds.data_vars)}"
         )
-    check_whole(ds := ds[names] if variables else ds)
+    ds = ds[names] if variables else ds
+    if not is_stored:
+        check_whole(ds)
     return with_frames(ds)
 
 

@@ -110,10 +110,6 @@ class Origins:
             stack, at, lambda names, **how: self._open(sensor, names, **how)
         )
 
-    def detections(self, sensor: str, frame: int) -> pd.DataFrame:
-        """A frame's detections, as `Outcomes.detections` lists them; none if these are scores."""
-        return self.outcomes.detections(sensor, frame)
-
     def classes(self, sensor: str) -> pd.DataFrame:
         """The `frame` and `class` of each of a sensor's labelled boxes, where they can be had."""
         return self.labels.classes(sensor)

@@ -1,6 +1,7 @@
 """What an evaluation says of single frames, as tables."""
 
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,13 @@ from ..core.targets import BOUNDS, SIDES
 from ..evaluation.outcomes import KINDS
 from ..evaluation.tables import settings
 
-DETECTIONS = "detector", *SIDES, "class", "score", "kind", "target", "counts"
-TARGETS = "detector", "target", *SIDES, "class", "found", "found_score"
-
 
 class Outcomes:
     """The detections and targets of an evaluation's frames. Scores have none."""
 
     def __init__(self, results: xr.Dataset) -> None:
         self.results, self.exist = results, "detection_score" in results.variables
+        self._whole = cache(lambda name: results.variables[name].values)
 
     @cached_property
     def runs(self) -> dict[int, tuple[str, dict[str, int]]]:
@@ -33,54 +32,39 @@ class Outcomes:
             runs[int(numbers.values[index])] = ", ".join(parts), at
         return runs
 
-    def detections(self, sensor: str, frame: int) -> pd.DataFrame:
-        """A row for each of a frame's detections, with the columns `DETECTIONS`.
+    def detections(self, sensor: str, frame: int, run: int) -> pd.DataFrame:
+        """A row for each detection of a run in a frame, as `rows` gives them.
 
-        `kind` is one of `KINDS`, and `counts` says whether the score exceeds the threshold.
+        `counts` says whether the score exceeds the threshold.
         """
-        if not self.exist:
-            return pd.DataFrame(columns=DETECTIONS)
-        own = self._at(["sensor_number", "threshold"], sensor)
-        rows = np.flatnonzero(self._frames == frame)
-        table = self.rows(rows)
-        table = table[table["sensor"] == own["sensor_number"].item()]
-        limits = {n: own["threshold"].isel(at).values.item() for n, (_, at) in self.runs.items()}
-        table = table[table["run"].isin(limits)]
-        table = table.assign(counts=table["score"] > table["run"].map(limits))
-        return table[[*DETECTIONS]].reset_index(drop=True)
+        at = self._at(sensor, run)
+        rows = np.flatnonzero(self._whole("detection_frame") == frame)
+        runs, sensors = (self._values(f"detection_{n}", rows) for n in ("run", "sensor"))
+        table = self.rows(rows[(runs == run) & (sensors == self._values("sensor_number", at))])
+        table["counts"] = table["score"].to_numpy() > self._values("threshold", at).item()
+        return table
 
     def rows(self, rows: NDArray[np.intp]) -> pd.DataFrame:
-        """These detections, with the numbers of their `run` and `sensor`, and their `frame`."""
-        names = "run", "sensor", "frame", *SIDES, "class", "score", "kind", "target"
-        columns = xr.Dataset({n: self.results.variables[f"detection_{n}"][rows] for n in names})
-        table = columns.compute().to_pandas()
-        table["class"] = self.results["class"].values[table["class"]]
-        table["kind"] = np.array(KINDS, object)[table["kind"]]
-        return table.assign(detector=table["run"].map({n: r[0] for n, r in self.runs.items()}))
+        """These detections' `frame`, `SIDES`, `class`, `score`, `target`, and one of `KINDS`."""
+        names = "frame", *SIDES, "class", "score", "kind", "target"
+        columns = {name: self._values(f"detection_{name}", rows) for name in names}
+        columns["class"] = self._whole("class")[columns["class"]].astype(object)
+        columns["kind"] = np.array(KINDS, object)[columns["kind"]]
+        return pd.DataFrame(columns)
 
-    def targets(self, sensor: str, frame: int) -> pd.DataFrame:
-        """A row for each detector and each of a frame's targets, with the columns `TARGETS`."""
-        if not self.exist:
-            return pd.DataFrame(columns=TARGETS)
-        names = [*BOUNDS, "present", "target_class", "found", "found_score"]
-        own = self._at(names, sensor, frame=self.results.get_index("frame").get_loc(frame))
-        table = pd.concat(
-            own.isel(at).to_dataframe().reset_index().assign(detector=name)
-            for name, at in self.runs.values()
-        )
-        table = table[table["present"].astype(bool)].reset_index(drop=True)
-        top, left, bottom, right = (table[name] for name in BOUNDS)
-        table = table.assign(top=top, left=left, height=bottom - top, width=right - left)
-        table["class"] = table["target_class"]
-        return table[[*TARGETS]]
+    def targets(self, sensor: str, frame: int, run: int) -> pd.DataFrame:
+        """The slot (`target`), `SIDES`, `class`, `found` and `found_score` of a frame's targets."""
+        at = self._at(sensor, run) | {"frame": self.results.get_index("frame").get_loc(frame)}
+        is_present = self._values("present", at).astype(bool).ravel()
+        names = *BOUNDS, "target", "target_class", "found", "found_score"
+        top, left, bottom, right, *rest = (self._values(n, at).ravel()[is_present] for n in names)
+        columns = top, left, bottom - top, right - left, *rest
+        titles = *SIDES, "target", "class", "found", "found_score"
+        return pd.DataFrame(dict(zip(titles, columns, strict=True)))
 
-    def _at(self, names: list[str], sensor: str, **places: object) -> xr.Dataset:
-        places["sensor"] = self.results["sensor"].values.tolist().index(sensor)
-        variables = self.results.variables
-        return xr.Dataset(
-            {n: variables[n].isel(places, missing_dims="ignore") for n in names}
-        ).compute()
+    def _at(self, sensor: str, run: int) -> dict[str, int]:
+        return self.runs[run][1] | {"sensor": self._whole("sensor").tolist().index(sensor)}
 
-    @cached_property
-    def _frames(self) -> NDArray[np.integer]:
-        return self.results.variables["detection_frame"].values
+    def _values(self, name: str, at: dict[str, int] | NDArray[np.intp]) -> NDArray[Any]:
+        own = self.results.variables[name]
+        return (own.isel(at, missing_dims="ignore") if isinstance(at, dict) else own[at]).values

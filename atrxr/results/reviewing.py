@@ -140,6 +140,8 @@ def _in_order(scores: Results, labels: dict[str, Label]) -> xr.Dataset:
 def _reel(ds: xr.Dataset, clip: Clip) -> Reel:
     reading, note = (json.loads(ds.attrs.get(name, "{}")) for name in ("reading", NOTE))
     recorded = (reading | note).get("clip")
+    if "source" in ds.coords:
+        ds = ds.assign_coords(source=ds.variables["source"].compute())  # once
     is_usable = recorded == FOLDER or recorded in ds.variables
     return Reel(ds, recorded if clip is None and is_usable else clip)
 

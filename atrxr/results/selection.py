@@ -1,7 +1,10 @@
 """Choosing frames by their scores, without choosing neighbours from one clip."""
 
 import logging
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice, zip_longest
 
 import numpy as np
@@ -9,12 +12,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.types import Results
-from .loading import as_results, number_runs, with_frames
+from .loading import as_results, with_frames
 
 Label = str | float | Sequence[str] | Sequence[float]
 PREFERRED = ("risk", "difficulty", "m2", "error")
 EMPTY = 0.1  # the `presence` below which a frame's `difficulty` is low for want of a target
 FIRST = 10_000  # frames that are sorted before the rest
+NAMES = 2**14  # frames whose clips are read at a time, as in a store's chunks
 
 
 def hardest(
@@ -170,36 +174,42 @@ class _Pool:
         self.given = scores
         self.k, self.scores = k, at_labels(as_results(scores), labels)
         values = hardness_of(self.scores, by or main_metric(self.scores))
-        self.sensor, self.position = np.nonzero(np.isfinite(values.values))
-        self.hardness = values.values[self.sensor, self.position]
+        self.places = np.flatnonzero(np.isfinite(flat := values.values.ravel()))
+        self.hardness = flat[self.places]
         self.empty = np.zeros(self.hardness.size, bool)
         if values.name == "difficulty" and "presence" in self.scores:
-            presence = self.scores.presence.transpose("sensor", "frame", ...).values
-            self.empty = presence[self.sensor, self.position].ravel() < EMPTY
+            presence = self.scores.variables["presence"].compute().transpose("sensor", "frame", ...)
+            self.empty = (presence.values.ravel() < EMPTY)[self.places]
         self.gap = max(int(np.count_nonzero(~self.empty)) // (2 * k), 1) if gap is None else gap
         check_count("gap", self.gap)
         if clip not in values.coords and clip != "source":
             raise ValueError(f"clip must name a coordinate, such as 'source'; got {clip!r}")
-        names = values[clip if clip in values.coords else "sensor"].variable.set_dims(values.sizes)
-        clips = number_runs(names.values.ravel())[0][self.sensor * values.shape[1] + self.position]
-        clips = clips * len(values) + self.sensor
-        frames = values.frame.values[self.position]
-        self.place = clips * (frames.max(initial=0) + self.gap) + frames  # clips are a gap apart
-        self.taken: dict[int, int] = {}  # places by the stretch of one gap that they lie in
+        self.frames = values["frame"].values
+        self.names = values[clip if clip in values.coords else "sensor"].variable
+        self.names_from = cache(self._names_from)
+        self.taken: dict[tuple[int, str], list[int]] = defaultdict(list)  # each clip's frames
 
     def spaced(self, order: Iterable[int]) -> Iterator[int]:
         """Go through frames in order, and choose each that is a gap away from all chosen so far."""
         for index in order:
-            place = self.place.item(index)
-            stretch = place // self.gap
-            near = (self.taken[s] for s in (stretch - 1, stretch, stretch + 1) if s in self.taken)
-            if stretch not in self.taken and all(abs(place - other) >= self.gap for other in near):
-                self.taken[stretch] = place
+            sensor, at = divmod(self.places.item(index), self.frames.size)
+            names, frame = self.names_from(sensor, at - at % NAMES), self.frames.item(at)
+            taken = self.taken[sensor, str(names[at % NAMES])]
+            after = bisect_right(taken, frame - self.gap)
+            if after == len(taken) or taken[after] >= frame + self.gap:
+                taken.insert(after, frame)
                 yield index
+
+    def _names_from(self, sensor: int, first: int) -> NDArray[np.generic]:
+        """The clips of some frames. Reading them all would take longer than the rest."""
+        at = {"sensor": sensor, "frame": slice(first, first + NAMES)}
+        names = self.names.isel(at, missing_dims="ignore").values
+        return names if names.ndim else names.repeat(NAMES)
 
     def take(self, indices: Iterable[int]) -> xr.Dataset:
         chosen = list(islice(indices, self.k))
-        sensor, frame = (xr.Variable("pick", each[chosen]) for each in (self.sensor, self.position))
+        places = np.divmod(self.places[chosen], self.frames.size)
+        sensor, frame = (xr.Variable("pick", each) for each in places)
         picks = self.scores.isel(sensor=sensor, frame=frame)
         picks.encoding = {"chosen_from": self.given}  # where an export finds all labels
         return picks
@@ -258,5 +268,7 @@ def hardness_of(scores: xr.Dataset, name: str | None) -> xr.DataArray:
             f"{name} has the dimensions {values.dims}, and ranking needs just sensor and frame; "
             "give a label for each other one, such as p=95, or reduce over it"
         )
-    values = values.transpose("sensor", "frame").astype(float, copy=False)  # counts have no sign
-    return values.copy(deep=False, data=values.values if direction == "harder" else -values.values)
+    plain = values.variable.compute().transpose("sensor", "frame").values
+    plain = plain.astype(float, copy=False)  # counts have no sign
+    values = values if values.dims[0] == "sensor" else values.transpose()
+    return values.copy(deep=False, data=plain if direction == "harder" else -plain)

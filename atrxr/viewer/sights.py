@@ -59,8 +59,8 @@ class Sights:
         chosen = self._settings(at)
         ds = self.reel.frame(at["sensor"], position, chosen)
         view = view_of(ds, chosen.get("scale"), chosen["nested"], chosen["edge_sigma"])
-        layers = dict(_labels(ds, self._missed(at, sensor, frame)))
-        layers |= self._detections(at, sensor, frame)
+        missed, detections = self._judged(at, sensor, frame)
+        layers = dict(_labels(ds, missed)) | detections
         if "target_mask" in ds.variables:
             layers["labelled pixels"] = _outline(view, view.slots)
         if with_regions:
@@ -89,29 +89,19 @@ class Sights:
         own = {"edge_sigma": sigma, "nested": given.get("nested", False)}
         return own | fixed | self.listing.labels(at)
 
-    def _missed(self, at: At, sensor: str, frame: int) -> list[int]:
-        """The slots of the targets that an evaluation's detector did not find."""
-        results = self.listing.results
-        if self.detections is not None or not self.origins.outcomes.exist:
-            return []
-        place = at | {"frame": results.get_index("frame").get_loc(frame)}
-        present, found = (
-            results.variables[name].isel(place, missing_dims="ignore").values
-            for name in ("present", "found")
-        )
-        return results["target"].values[present & ~found].tolist()
-
-    def _detections(self, at: At, sensor: str, frame: int) -> Layers:
+    def _judged(self, at: At, sensor: str, frame: int) -> tuple[list[int], dict[str, Layer]]:
+        """The slots of the targets that an evaluation's detector missed, and the detections."""
         if self.detections is not None:
             own = self.detections[self.detections["frame"] == frame]
-            yield "detection", _scored(own[own["sensor"] == sensor])
-        elif (outcomes := self.origins.outcomes).exist:
-            names = [name for name, run in outcomes.runs.values() if run.items() <= at.items()]
-            own = outcomes.detections(sensor, frame)
-            own = own[own["detector"].isin(names) & own["counts"].astype(bool)]
-            is_false = ~own["kind"].isin(["hit", "ignored"])
-            yield "detection", _scored(own[~is_false])
-            yield "false alarm", _scored(own[is_false])
+            return [], {"detection": _scored(own[own["sensor"] == sensor])}
+        if not (outcomes := self.origins.outcomes).exist:
+            return [], {}
+        run = next(n for n, (_, own) in outcomes.runs.items() if own.items() <= at.items())
+        targets, own = outcomes.targets(sensor, frame, run), outcomes.detections(sensor, frame, run)
+        own = own[own["counts"]]
+        is_false = ~own["kind"].isin(["hit", "ignored"])
+        missed = targets["target"][~targets["found"].astype(bool)].tolist()
+        return missed, {"detection": _scored(own[~is_false]), "false alarm": _scored(own[is_false])}
 
 
 def _labels(ds: xr.Dataset, missed: list[int]) -> Layers:

@@ -96,9 +96,10 @@ def test_an_evaluation_has_its_boxes_and_detections(sensors):
     found = {"a": boxes.assign(score=0.9), "b": boxes[boxes["class"] == "drone"].assign(score=0.2)}
     origins = Origins(atrxr.evaluate(stack, found, threshold=0.5, resamples=0))
     assert_same(origins.stack("lwir", [2]), stack)
-    rows = origins.detections("lwir", 2)[["detector", "kind", "counts"]].to_numpy().tolist()
-    assert rows == [["a", "hit", True], ["a", "hit", True], ["b", "hit", False]]
-    assert origins.outcomes.targets("lwir", 2)["found"].tolist() == [True, True, False, False]
+    for run, counts in enumerate(([True, True], [False])):
+        rows = origins.outcomes.detections("lwir", 2, run)[["kind", "counts"]].to_numpy().tolist()
+        assert rows == [["hit", each] for each in counts]
+        assert origins.outcomes.targets("lwir", 2, run)["found"].tolist() == [run == 0] * 2
 
 
 def test_no_credentials_are_noted():

@@ -8,19 +8,19 @@ from matplotlib.figure import Figure
 
 from ...core.targets import targets
 from ...metrics.similarity import ranked
-from ...results.relabelling import MISSING
 from ...results.selection import EMPTY, easiest, hardest
 from ..frames import draw_tail
-from ..views import View, contest, view_of
+from ..views import View, contest
 from . import shots
 from .clips import Track
-from .fetching import FAULTS, Frames, no_picture, origin, setting
+from .fetching import Frames, Shown, no_picture, origin, setting
 from .markup import Markup, note, picture, shortened, tag
 from .shots import Mark
 from .words import false_alarms, figure, in_words
 
 OF_REGIONS = "m1", "m2", "m3", "v_max"  # these weigh regions, and the others are shown with spots
 CHECKED = "v_max", "n_regions"
+CHANGED = "the source no longer gives these scores; it has changed, or was read another way"
 RIVALS, REGIONS = 20, 5
 SPOTS = {
     "likely": "likely target, chosen without labels",
@@ -31,42 +31,46 @@ TOP_REGIONS = {"likely": "most target-like region", "rival": f"rivals: the next 
 
 def galleries(track: Track, count: int, frames: Frames) -> Iterator[Markup]:
     ds, by = track.ds, track.by
-    at = f" at scale {ds.scale.item()}" if "scale" in ds.coords and not ds.scale.dims else ""
+    scale = ds.scale.item() if "scale" in ds.coords and not ds.scale.dims else None
+    at = f" at scale {scale}" if scale else ""
     key = {"label": "labelled target"} if "target_digest" in ds.coords else {}
     key |= TOP_REGIONS if by in OF_REGIONS else SPOTS
     clip = track.clip if track.clip in ds.coords else "source"
-    for choose in hardest, easiest:
-        picks = choose(ds, count, by=by, clip=str(clip))
-        yield tag("h3", f"{choose.__name__.capitalize()} frames by {by}{at}")
-        cards = [_card(picks.isel(pick=i), by, frames) for i in range(picks.sizes["pick"])]
-        if cards:
+    chosen = {
+        title: [picks.isel(pick=i) for i in range(picks.sizes["pick"])]
+        for title, choose in (("Hardest", hardest), ("Easiest", easiest))
+        for picks in [choose(ds, count, by=by, clip=str(clip))]
+    }
+    how = scale, bool(setting(ds, "nested", 0)), setting(ds, "edge_sigma", 1)
+    shown = frames.shown([*chosen["Hardest"], *chosen["Easiest"]], how=how)
+    for title, rows in chosen.items():
+        yield tag("h3", f"{title} frames by {by}{at}")
+        if cards := [_card(pick, by, shown[pick.frame.item()]) for pick in rows]:
             yield from (shots.legend(key), tag("div", *cards, class_="frames"))
         else:
             yield note("No frame has a score.")
 
 
-def _card(pick: xr.Dataset, by: str, frames: Frames) -> Markup:
+def _card(pick: xr.Dataset, by: str, frame: Shown | Exception) -> Markup:
     title = f"Frame {pick.frame.item()}, {by} {figure(float(pick[by]))}"
     words, remark = in_words(by, float(pick[by])), ""
     if by == "difficulty" and "presence" in pick and pick.presence < EMPTY:
         words = "probably no target to find"
-    try:
-        shown, remark = _pictures(pick, by, frames.of(pick), title)
-    except FAULTS as reason:
-        shown = no_picture(reason)
+    if isinstance(frame, Exception):
+        shown = no_picture(frame)
+    elif not _gives_its_scores(frame.view.label_free(), pick):
+        shown = no_picture(CHANGED)
+    else:
+        shown, remark = _pictures(pick, by, frame, title)
     lines = [tag("b", title), f": {words}. " if words else ". ", remark, tag("div", origin(pick))]
     return tag("figure", shown, tag("figcaption", *lines))
 
 
-def _pictures(pick: xr.Dataset, by: str, ds: xr.Dataset, title: str) -> tuple[Markup, str]:
+def _pictures(pick: xr.Dataset, by: str, frame: Shown, title: str) -> tuple[Markup, str]:
     """The frame beside close-ups, and a remark on its labels."""
-    scale = pick.scale.item() if "scale" in pick.coords and not pick.scale.dims else None
-    view = view_of(ds, scale, bool(setting(pick, "nested", 0)), setting(pick, "edge_sigma", 1))
-    blind = view.label_free()
-    _check(blind, pick)
-    labels = _labels(view, ds)
+    view, blind, labels = frame.view, frame.view.label_free(), _labels(frame)
     found, outlines = _top_regions(blind) if by in OF_REGIONS else (_spots(blind, pick, by), [])
-    if np.any(ds.variables.get("target_masked", False)):
+    if frame.is_masked:
         outlines += shots.outline(view, view.slots, "label")
     marks = [*found[:1], *labels, *found[1:]]
     hit = next((label for label in labels if found and label.holds(found[0])), None)
@@ -77,8 +81,8 @@ def _pictures(pick: xr.Dataset, by: str, ds: xr.Dataset, title: str) -> tuple[Ma
     elif labels and found:
         near = {"labelled target": labels[0]} | near
         remark = f"The likely target is not {'the' if len(labels) == 1 else 'a'} labelled one."
-    elif MISSING in ds.attrs:
-        remark = f"No labels are drawn: {ds.attrs[MISSING]}."
+    elif frame.labels_missing:
+        remark = f"No labels are drawn: {frame.labels_missing}."
     elif "target_digest" in pick.coords and not labels:
         remark = "Nothing is labelled here."
     side = [
@@ -91,21 +95,19 @@ def _pictures(pick: xr.Dataset, by: str, ds: xr.Dataset, title: str) -> tuple[Ma
     return tag("div", main, tag("div", *side, class_="side"), class_="card"), remark
 
 
-def _check(view: View, pick: xr.Dataset) -> None:
-    """Refuse a frame that no longer gives its stored scores. Those of windows prove nothing."""
-    if {*CHECKED} & {*pick} and not setting(pick, "window", 0) > 0:
-        v = view.ranked_similarities
-        again = zip(CHECKED, (v[0] if v.size else np.nan, v.size), strict=True)
-        if not all(np.isclose(value, pick[name], 1e-4) for name, value in again if name in pick):
-            raise ValueError(
-                "the source no longer gives these scores; it has changed, or was read another way"
-            )
+def _gives_its_scores(view: View, pick: xr.Dataset) -> bool:
+    """Whether a frame still gives its stored scores. Those of windows prove nothing."""
+    if not {*CHECKED} & {*pick} or setting(pick, "window", 0) > 0:
+        return True
+    v = view.ranked_similarities
+    again = zip(CHECKED, (v[0] if v.size else np.nan, v.size), strict=True)
+    return all(np.isclose(value, pick[name], 1e-4) for name, value in again if name in pick)
 
 
-def _labels(view: View, ds: xr.Dataset) -> list[Mark]:
-    marks = []
+def _labels(frame: Shown) -> list[Mark]:
+    view, marks = frame.view, []
     for target in targets(view.regions.frame) if view.regions else ():
-        name = shortened(ds["target_class"].values.ravel()[target.slot], 40)
+        name = shortened(frame.classes[target.slot], 40)
         rows, columns = target.box
         y, x = view.y[[rows.start, rows.stop]], view.x[[columns.start, columns.stop]]
         marks.append(Mark("label", y.mean(), x.mean(), np.ptp(y), np.ptp(x), name))

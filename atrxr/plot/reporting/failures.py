@@ -1,7 +1,7 @@
 """Galleries of a detector's misses and false alarms, and of the frames on which it did worst."""
 
 from collections.abc import Iterator
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,10 @@ from ...evaluation.records import at_targets
 from ...kernels.detection.matching import BACKGROUND, IGNORED
 from ...results.outcomes import Outcomes
 from ...results.selection import hardest
-from ..views import View, view_of
+from ..views import View
 from . import shots
 from .clips import Track
-from .fetching import FAULTS, Frames, no_picture, origin
+from .fetching import Frames, Shown, no_picture, origin
 from .markup import Markup, note, shortened, tag
 from .shots import Mark
 from .words import counted, figure
@@ -31,40 +31,43 @@ REASONS = {
 POOL = 20_000  # errors among which those for a gallery are sought
 
 
+class Error(NamedTuple):
+    row: xr.Dataset
+    box: pd.Series
+    kind: str
+    about: str
+
+
 class Failures:
-    """The errors of an evaluation, as pictures. Each frame is read once."""
+    """The errors of an evaluation, as pictures."""
 
     def __init__(self, result: xr.Dataset, frames: Frames) -> None:
         self.result, self.frames, self.outcomes = result, frames, Outcomes(result)
         self.are_masked = bool(np.any(result.variables.get("target_masked", False)))
-        self._views: dict[tuple[object, ...], View] = {}
-        self._tables = cache(
-            lambda *at: (self.outcomes.targets(*at), self.outcomes.detections(*at))
-        )
 
     def galleries(self, track: Track, run: int, crops: int, count: int) -> Iterator[Markup]:
         """So many `crops` of each kind of error, and `count` whole frames."""
         own = self.result.isel(self.outcomes.runs[run][1]).sel(sensor=track.ds["sensor"].values)
-        key = shots.legend(KEY | (MASK if self.are_masked else {}))
-        for title, total, how, cards in (
-            ("Misses", "misses", "Drawn at random", self._misses),
-            (
-                "False alarms",
-                "false_alarms",
-                "The most confident on and off the targets",
-                self._alarms,
-            ),
-        ):
-            yield tag("h3", f"{title}: {int(own[total].sum()):,}")
-            if shown := list(cards(own, track, run, crops)):
-                yield note(f"{how}, from different clips where there are enough, and enlarged.")
-                yield from (key, tag("div", *shown, class_="crops"))
+        kinds = [
+            ("Misses", "misses", "Drawn at random"),
+            ("False alarms", "false_alarms", "The most confident on and off the targets"),
+        ]
+        errors = [[*find(own, track, run, crops)] for find in (self._misses, self._alarms)]
         picks = hardest(track.ds, count, by=track.by)
-        rows = [picks.isel(pick=i) for i in range(picks.sizes["pick"])]
+        worst = [picks.isel(pick=i) for i in range(picks.sizes["pick"])]
+        rows = [*(error.row for some in errors for error in some), *worst]
+        shown = self.frames.shown(rows, self.are_masked)
+        key = shots.legend(KEY | (MASK if self.are_masked else {}))
+        for (title, total, how), some in zip(kinds, errors, strict=True):
+            yield tag("h3", f"{title}: {int(own[total].sum()):,}")
+            if cards := [self._crop(error, run, shown[error.row.frame.item()]) for error in some]:
+                yield note(f"{how}, from different clips where there are enough, and enlarged.")
+                yield from (key, tag("div", *cards, class_="crops"))
         yield from (tag("h3", f"Hardest frames by {track.by}"), key)
-        yield tag("div", *(self._whole(row, track.by, run) for row in rows), class_="frames")
+        cards = [self._whole(row, track.by, run, shown[row.frame.item()]) for row in worst]
+        yield tag("div", *cards, class_="frames")
 
-    def _misses(self, own: xr.Dataset, track: Track, run: int, count: int) -> Iterator[Markup]:
+    def _misses(self, own: xr.Dataset, track: Track, run: int, count: int) -> Iterator[Error]:
         held = at_targets(own, {name: own.variables[name] for name in ("found", "target")})
         missed = np.flatnonzero(~held["found"].astype(bool))
         missed = np.random.default_rng(0).permutation(missed)[:POOL]
@@ -79,9 +82,9 @@ class Failures:
                 is_near = any(box.holds(Mark.box("", *each)) for each in near[[*SIDES]].to_numpy())
                 seen = "no detection fits it" if is_near else "not detected"
             size = f"{target['width']:.0f}×{target['height']:.0f} px"
-            yield self._crop(row, run, target, "miss", f"{size}, {seen}")
+            yield Error(row, target, "miss", f"{size}, {seen}")
 
-    def _alarms(self, own: xr.Dataset, track: Track, run: int, count: int) -> Iterator[Markup]:
+    def _alarms(self, own: xr.Dataset, track: Track, run: int, count: int) -> Iterator[Error]:
         names = "run", "sensor", "kind", "score", "frame"
         runs, sensors, kinds, scores, frames = (own[f"detection_{n}"].values for n in names)
         is_own = (runs == run) & (sensors == own["sensor_number"].item())
@@ -94,60 +97,50 @@ class Failures:
         for _, alarm in self.outcomes.rows(false[_spread(own, track, places, count)]).iterrows():
             row = track.ds.sel(frame=alarm["frame"]).isel(sensor=0)
             about = f"score {figure(alarm['score'])}, {REASONS[alarm['kind']]}"
-            yield self._crop(row, run, alarm, "alarm", about)
+            yield Error(row, alarm, "alarm", about)
 
-    def _crop(self, row: xr.Dataset, run: int, box: pd.Series, kind: str, about: str) -> Markup:
+    def _crop(self, error: Error, run: int, frame: Shown | Exception) -> Markup:
+        row, box, kind, about = error
         mark = Mark.box(f"{kind} chosen", *box[[*SIDES]])
         name = _name(box["class"]) or KEY[kind].partition(",")[0]
-        try:
-            view = self._view(row)
+        if isinstance(frame, Exception):
+            shown = no_picture(frame)
+        else:
+            view = frame.view
             others = [m for m in self._marks(row, run) if m[:5] != (kind, *mark[1:5])]
             shown = shots.close_up(view, mark, [mark, *others], self._masks(view), KEY[kind])
-        except FAULTS as reason:
-            shown = no_picture(reason)
         caption = tag("figcaption", tag("b", name), f", {about}", tag("div", origin(row)))
         return tag("figure", shown, caption)
 
-    def _whole(self, row: xr.Dataset, by: str, run: int) -> Markup:
-        title, marks = (
-            f"Frame {row.frame.item()}, {by} {figure(float(row[by]))}",
-            self._marks(row, run),
-        )
-        try:
-            view = self._view(row)
-            shown = shots.whole(view, marks, self._masks(view), title)
-        except FAULTS as reason:
-            shown = no_picture(reason)
+    def _whole(self, row: xr.Dataset, by: str, run: int, frame: Shown | Exception) -> Markup:
+        title = f"Frame {row.frame.item()}, {by} {figure(float(row[by]))}"
+        marks = self._marks(row, run)
+        if isinstance(frame, Exception):
+            shown = no_picture(frame)
+        else:
+            shown = shots.whole(frame.view, marks, self._masks(frame.view), title)
         hits, misses, false = (sum(mark.kind == kind for mark in marks) for kind in KEY)
         counts = f": {hits} found, {misses} missed, {counted(false, 'false alarm')}."
         caption = tag("figcaption", tag("b", title), counts, tag("div", origin(row)))
         return tag("figure", shown, caption)
 
-    def _of(self, row: xr.Dataset, run: int) -> list[pd.DataFrame]:
+    def _of(self, row: xr.Dataset, run: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The targets and the detections of one detector in a frame."""
-        tables = self._tables(row.sensor.item(), row.frame.item())
-        return [each[each["detector"] == self.outcomes.runs[run][0]] for each in tables]
+        at = row.sensor.item(), row.frame.item(), run
+        return self.outcomes.targets(*at), self.outcomes.detections(*at)
 
     def _marks(self, row: xr.Dataset, run: int) -> list[Mark]:
         targets, found = self._of(row, run)
-        false = found[found["counts"] & found["kind"].isin(REASONS)]
-        is_hit = targets["found"].astype(bool)
+        is_false = found["counts"].to_numpy() & np.isin(found["kind"].to_numpy(), [*REASONS])
+        is_hit = targets["found"].to_numpy(bool)
+        kinds = ("miss", targets, ~is_hit), ("alarm", found, is_false), ("hit", targets, is_hit)
         return [
             Mark.box(kind, *box)._replace(text=_name(name))
-            for kind, rows in (
-                ("miss", targets[~is_hit]),
-                ("alarm", false),
-                ("hit", targets[is_hit]),
+            for kind, rows, is_kind in kinds
+            for *box, name in zip(
+                *(rows[n].to_numpy()[is_kind] for n in (*SIDES, "class")), strict=True
             )
-            for *box, name in rows[[*SIDES, "class"]].to_numpy()
         ]
-
-    def _view(self, row: xr.Dataset) -> View:
-        dims = sorted((self.result["hits"].dims & row.coords.keys()) - {"detector"}, key=str)
-        key = tuple(row[dim].item() for dim in dims)
-        if key not in self._views:
-            self._views[key] = view_of(self.frames.of(row, self.are_masked), None, False, 1.0)
-        return self._views[key]
 
     def _masks(self, view: View) -> list[Markup]:
         return shots.outline(view, view.slots, "label") if self.are_masked else []

@@ -1,18 +1,32 @@
 """The frames that a report shows, from the user's stack or from their sources."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from ...core.types import Results, StorageOptions
+from ...io.stack import as_stack
 from ...io.urls import file_name
 from ...results.origins import Origins
+from ...results.relabelling import MISSING
+from ..views import View, views_of
 from .markup import Markup, note, shortened, tag
 
 FAULTS = OSError, ValueError, LookupError, ImportError  # that cost a picture, and not the page
+MOST_PIXELS = 2**25  # that are read at once
+
+
+class Shown(NamedTuple):
+    view: View
+    classes: np.ndarray
+    """Of the targets, by their slots."""
+    is_masked: bool
+    labels_missing: str
+    """The reason, if they are."""
 
 
 class Frames:
@@ -31,12 +45,40 @@ class Frames:
     def _origins(self) -> Origins:
         return Origins(*self._arguments)
 
-    def of(self, row: xr.Dataset, labels: bool = True) -> xr.Dataset:
-        """The frame of one row of the results."""
+    def shown(
+        self,
+        rows: Sequence[xr.Dataset],
+        labels: bool = True,
+        how: tuple[int | None, bool, float] = (None, False, 1.0),
+    ) -> dict[int, Shown | Exception]:
+        """Read the frames of rows that differ only in `frame`, or give the reason why not.
+
+        All are read at once, which saves most of the time, unless any is at fault.
+        """
+        by_frame = {int(row["frame"].item()): row for row in rows}
+        frames, is_alone = sorted(by_frame), len(by_frame) == 1
+        try:
+            ds = self._stack(rows[0], frames, labels) if frames else None
+            if ds and (is_alone or (ds.image.size <= MOST_PIXELS and MISSING not in ds.attrs)):
+                return dict(zip(frames, _shown(ds, views_of(ds, *how)), strict=True))
+        except FAULTS as reason:
+            if is_alone:
+                return {frames[0]: reason}
+        return {frame: self.shown([row], labels, how)[frame] for frame, row in by_frame.items()}
+
+    def _stack(self, row: xr.Dataset, frames: list[int], labels: bool) -> xr.Dataset:
         if self.stack is None:
-            return self._origins.stack(row.sensor.item(), [row.frame.item()], labels)
+            return as_stack(self._origins.stack(row.sensor.item(), frames, labels))
         dims = (self.stack.image.dims & row.coords.keys()) - {"y", "x"}
-        return self.stack.sel({dim: row[dim].item() for dim in dims})
+        at = {dim: frames if dim == "frame" else row[dim].item() for dim in dims}
+        return as_stack(self.stack.sel(at))
+
+
+def _shown(ds: xr.Dataset, views: list[View]) -> Iterator[Shown]:
+    classes = ds.variables.get("target_class", xr.Variable("frame", [""] * len(views)))
+    is_masked = bool(np.any(ds.variables.get("target_masked", False)))
+    for view, own in zip(views, classes.transpose("frame", ...).values, strict=True):
+        yield Shown(view, np.ravel(own), is_masked, ds.attrs.get(MISSING, ""))
 
 
 def setting(row: xr.Dataset, name: str, default: float) -> float:
@@ -56,5 +98,5 @@ def origin(row: xr.Dataset) -> Markup:
     return tag("span", shortened(file_name(source), 80), at, title=source, class_="note")
 
 
-def no_picture(reason: Exception) -> Markup:
+def no_picture(reason: Exception | str) -> Markup:
     return note(f"No picture: {reason}")

@@ -1,12 +1,13 @@
 """The sections of the report of scores."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ...core.dims import frames_that_exist
+from ...core.dims import FRAME_DIMS, frames_that_exist
 from ...io.sensors import DEFAULT_SENSOR
 from ...results.selection import EMPTY, at_labels, hardness_of, main_metric
 from ...store import marks
@@ -47,11 +48,13 @@ def sections(
         yield from track.tables(1 / len(tracks))
         yield from galleries(track, min(4, MAX_PICTURES // (2 * len(tracks))), frames)
     yield tag("h2", "All metrics")
-    yield from _distributions(at.isel(sensor=slice(MAX_SENSORS)), by)
+    metrics = ds.drop_vars("status", errors="ignore").isel(sensor=slice(MAX_SENSORS))
+    figures = _quartiles(metrics)
+    yield from _distributions(at_labels(figures, {} if scale is None else {"scale": scale}), by)
     header = "Metric", "Scale", "Lowest", "25%", "Median", "75%", "Highest", "Higher is", "Meaning"
     for number, track in enumerate(tracks):
-        own = ds.drop_vars("status", errors="ignore").isel(sensor=number)
-        rows = list(_quartiles(own.isel(scale=slice(MAX_SCALES), missing_dims="ignore")))
+        own = figures.isel(sensor=number, scale=slice(MAX_SCALES), missing_dims="ignore")
+        rows = list(_rows(own))
         shown = rows[: 20 * MAX_ROWS // len(tracks)]
         parts = (table(header, shown[i : i + MAX_ROWS]) for i in range(0, len(shown), MAX_ROWS))
         title = "Every metric in numbers" + f": {track.title}" * bool(track.title)
@@ -75,6 +78,7 @@ def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
     if not names:
         raise ValueError("these results hold no metric per frame; a report needs what score writes")
     ds = ds[names + ["status"] * ("status" in ds.data_vars)]
+    ds = ds.drop_vars(["source_size", "source_modified"], errors="ignore")
     averaged = [dim for dim in ("target", "window_y", "window_x") if dim in ds.dims]
     swept = set(ds.dims) - {"sensor", "frame", "scale", *averaged}
     ds = ds.isel({dim: ds.sizes[dim] // 2 for dim in swept})
@@ -90,18 +94,17 @@ def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
 
 
 def _overview(ds: xr.Dataset, at: xr.Dataset, tracks: list[Track]) -> Iterator[Markup]:
-    kinds = {"Frames": frames_that_exist(ds)}
+    kinds = {"Frames": frames_that_exist(ds).variable}
     if "presence" in ds:
-        presence = ds.presence.max("scale") if "scale" in ds.presence.dims else ds.presence
-        kinds["Unlikely to hold a target"] = presence < EMPTY
+        presence = ds.variables["presence"].compute().transpose(..., *FRAME_DIMS).values
+        strongest = reduce(np.fmax, presence) if presence.ndim > 2 else presence  # of the scales
+        kinds["Unlikely to hold a target"] = xr.Variable(FRAME_DIMS, strongest < EMPTY)
     if "n_defects" in ds:
-        kinds["With defective pixels"] = ds.n_defects > 0
+        kinds["With defective pixels"] = ds.variables["n_defects"] > 0
     if "unfamiliar" in ds and "risk" in ds:
-        kinds["Unlike any that the model was fitted on"] = ds.unfamiliar > 0
-    counts = [
-        is_kind.broadcast_like(ds.sensor).broadcast_like(ds.frame).sum("frame").values
-        for is_kind in kinds.values()
-    ]
+        kinds["Unlike any that the model was fitted on"] = ds.variables["unfamiliar"] > 0
+    sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
+    counts = [is_kind.set_dims(sizes).values.sum(axis=1) for is_kind in kinds.values()]
     columns = ([f"{n:,}" for n in column] for column in counts)
     by = tracks[0].by
     known = (track.values[np.isfinite(track.values)] for track in tracks)
@@ -116,14 +119,13 @@ def _overview(ds: xr.Dataset, at: xr.Dataset, tracks: list[Track]) -> Iterator[M
 
 
 def _distributions(ds: xr.Dataset, by: str) -> Iterator[Markup]:
-    """The sensors side by side, for the main metrics."""
-    names = [*dict.fromkeys(n for n in (by, *COMPARED, *ds) if n in ds and n != "status")]
+    """The sensors side by side, for the main metrics, given their `_quartiles`."""
+    names = [*dict.fromkeys(n for n in (by, *COMPARED, *ds) if n in ds)]
     names, sensors = names[:MAX_COMPARED], [plain(shortened(s, 24)) for s in ds.sensor.values]
     drawing = Figure(figsize=(11, 0.9 + 0.35 * len(sensors)), layout="constrained")
     grid = drawing.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for name, ax in zip(names, grid, strict=True):
-        for row, values in enumerate(ds[name].transpose("sensor", ...).values):
-            low, first, median, third, high = _quantiles(values)
+        for row, (low, first, median, third, high) in enumerate(ds[name].values):
             ax.plot([low, high], [row, row], color="#8c959f", linewidth=1)
             ax.plot([first, third], [row, row], color="#1f6fb2", linewidth=9, solid_capstyle="butt")
             ax.plot(median, row, "|", color="black", markersize=15, markeredgewidth=2)
@@ -142,14 +144,22 @@ def _quantiles(values: np.ndarray) -> np.ndarray:
     return np.interp(places, np.arange(known.size), known) if known.size else np.full(5, np.nan)
 
 
-def _quartiles(ds: xr.Dataset) -> Iterator[list[object]]:
-    for name, variable in ds.items():
-        values = variable.compute()
-        for part in values.transpose("scale", ...) if "scale" in values.dims else [values]:
-            figures = _quantiles(part.values)
-            scale = part.scale.item() if "scale" in values.dims else ""
-            about = variable.attrs["higher_is"], variable.attrs.get("long_name", "")
-            yield [name, scale, *(f"{figure:.5g}" for figure in figures), *about]
+def _quartiles(ds: xr.Dataset) -> xr.Dataset:
+    """The five quartiles in place of the frames. One metric is read at a time."""
+    figures = {}
+    for name, metric in ds.items():
+        own = metric.variable.compute().transpose("sensor", ..., "frame")
+        found = np.apply_along_axis(_quantiles, -1, own.values)
+        figures[name] = (*own.dims[:-1], "quartile"), found, own.attrs
+    return xr.Dataset(figures, {d: ds.variables[d] for d in ("sensor", "scale") if d in ds.coords})
+
+
+def _rows(figures: xr.Dataset) -> Iterator[list[object]]:
+    for name, own in figures.items():
+        scales = own["scale"].values.tolist() if "scale" in own.dims else [""]
+        about = own.attrs["higher_is"], own.attrs.get("long_name", "")
+        for scale, values in zip(scales, np.atleast_2d(own.values), strict=True):
+            yield [name, scale, *(f"{value:.5g}" for value in values), *about]
 
 
 def _skipped(ds: xr.Dataset) -> Iterator[Markup]:
