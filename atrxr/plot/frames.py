@@ -12,9 +12,9 @@ from matplotlib.ticker import EngFormatter
 from numpy.typing import NDArray
 
 from ..core.types import Source
-from ..metrics.similarity import ranked, similarity
+from ..metrics.similarity import similarity
 from .axes import new_axes
-from .views import View, edges, limits, view_of
+from .views import NO_DATA, View, edges, limits, top_regions, view_of
 
 BEST, OTHERS, TARGETS = "#ff3b30", "#ffcc00", "#00e5ff"
 
@@ -96,17 +96,17 @@ def similarity_tail(
 
 
 def draw_frame(view: View, top: int, ax: Axes) -> Axes:
-    gray, regions = view.gray, view.regions
-    image = _show(ax, view, gray, colormaps["gray"].with_extremes(bad="#335"))
+    gray = view.gray
+    image = _show(ax, view, gray, colormaps["gray"].with_extremes(bad=np.divide(NO_DATA, 255)))
     image.set_clim(limits(gray))
     _outline(ax, view, view.slots, TARGETS)
-    if top and regions:
-        table, labels = ranked(regions, min(top, regions.count), view.edge_sigma), regions.labels
-        for chosen, colour in (table["label"][1:], OTHERS), (table["label"][:1], BEST):
-            _outline(ax, view, labels * np.isin(labels, chosen.astype(int)), colour)
+    if top and view.regions:
+        ranks, centres = top_regions(view, top)
+        _outline(ax, view, ranks * (ranks > 1), OTHERS)
+        _outline(ax, view, ranks * (ranks == 1), BEST)
         halo = [patheffects.withStroke(linewidth=1.6, foreground="black")]
         text: Any = {"textcoords": "offset points", "weight": "bold", "path_effects": halo}
-        for rank, centre in enumerate(zip(table["col"], table["row"], strict=True), 1):
+        for rank, centre in enumerate(centres[:, ::-1].tolist(), 1):
             colour = BEST if rank == 1 else OTHERS
             ax.plot(*centre, "o", ms=16, mfc="none", color=colour, scalex=False, scaley=False)
             ax.annotate(str(rank), centre, (8, 5), color=colour, **text)

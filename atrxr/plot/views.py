@@ -13,10 +13,12 @@ from ..core.targets import targets
 from ..core.types import Source
 from ..io.stack import as_stack
 from ..metrics import Metric
-from ..metrics.similarity import ascending
+from ..metrics.similarity import ascending, ranked
 from ..metrics.spots import cell_size, contenders
 from ..scoring.running import run_metrics
 from ..scoring.supplied import supplied
+
+NO_DATA = 51, 51, 85
 
 
 class View(NamedTuple):
@@ -65,6 +67,16 @@ def contest(view: View) -> NDArray[np.float64]:
     return np.column_stack([np.interp(at, np.arange(own.size), own) for at, own in places])
 
 
+def top_regions(view: View, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """Each pixel's rank among the most target-like regions, from 1, or 0; and their (y, x)."""
+    if not (regions := view.regions):
+        return view.slots, np.empty((0, 2))
+    top = ranked(regions, min(count, regions.count), view.edge_sigma)
+    ranks = np.zeros(regions.count + 1, np.int32)
+    ranks[top["label"].astype(int)] = 1 + np.arange(len(top["label"]))
+    return ranks.take(regions.labels), np.column_stack([top["row"], top["col"]])
+
+
 def view_of(source: Source, scale: int | None, nested: bool, edge_sigma: float) -> View:
     """Read a stack's one frame, without its padding."""
     ds = as_stack(source)
@@ -106,6 +118,14 @@ def limits(values: NDArray[np.float64]) -> tuple[float, float]:
     return low, min(values.max(), high + (high - low) / 2) if high > low else values.max()
 
 
+def coloured(gray: NDArray[np.float64], black: float, white: float) -> NDArray[np.uint8]:
+    """The grays stretched to 8 bits, as RGBA, with `NO_DATA` for NaN."""
+    levels = np.rint(((gray - black) / ((white - black) or 1)).clip(0, 1) * 255)
+    levels[np.isnan(levels)] = 256
+    palette = np.array([*((g, g, g, 255) for g in range(256)), (*NO_DATA, 255)], np.uint8)
+    return palette.take(levels.astype(np.intp), axis=0)
+
+
 def _borders(positions: NDArray[np.integer]) -> NDArray[np.float64]:
     """The edges of pixels at evenly spaced positions."""
     step = float(positions[1] - positions[0]) if positions.size > 1 else 1
@@ -115,8 +135,8 @@ def _borders(positions: NDArray[np.integer]) -> NDArray[np.float64]:
 def edges(view: View, labels: NDArray[np.integer]) -> NDArray[np.float64]:
     """The pixel edges at which `labels` change, each as two points (x, y)."""
     y, x, padded = view.y, view.x, np.pad(labels, 1)
-    i, j = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
+    i, j = np.divmod(np.flatnonzero(padded[1:, 1:-1] != padded[:-1, 1:-1]), x.size - 1)
     level = np.stack([x[j], y[i], x[j + 1], y[i]], axis=1)
-    i, j = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
+    i, j = np.divmod(np.flatnonzero(padded[1:-1, 1:] != padded[1:-1, :-1]), x.size)
     upright = np.stack([x[j], y[i], x[j], y[i + 1]], axis=1)
     return np.concatenate([level, upright]).reshape(-1, 2, 2)

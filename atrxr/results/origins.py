@@ -25,7 +25,7 @@ from ..store.record import Record
 from ..video.deriving import Derivation
 from .loading import as_dataset, as_results, with_frames
 from .outcomes import Outcomes
-from .relabelling import LabelFiles
+from .relabelling import PLACING, LabelFiles
 
 FOR_PIXELS = "temperature", "black_hot", "ignore", "keep_defects", "variable", "dims", "max_pixels"
 FOR_RAW = "raw_shape", "raw_dtype", "raw_offset"
@@ -54,7 +54,7 @@ class Origins:
         if not isinstance(results, xr.Dataset | xr.DataArray):
             recorded = (Record.load(Location(results, storage_options)) or Record()).reading
             results = as_results(results, None, storage_options)
-        self.results = with_frames(as_dataset(results))
+        self.results = _over_frames(with_frames(as_dataset(results)))
         self.storage_options, self.by_time = storage_options, by_time
         attrs = self.results.attrs
         shown = lasting(json.loads(attrs.get("reading", "{}")))  # all that older stores may have
@@ -122,8 +122,7 @@ class Origins:
         return {"sensor": sensors.index(sensor), "frame": places}
 
     def _column(self, name: str, at: dict[str, Any]) -> np.ndarray:
-        own = self.results.variables[name].isel(at, missing_dims="ignore")
-        return own.set_dims({FRAME_DIMS[1]: at["frame"].size}).values
+        return self.results.variables[name].isel(at).values
 
     def _derivation(self, wanted: pd.DataFrame) -> tuple[Derivation, tuple[str, ...]]:
         """What is made of the frames, and the files that it takes. Stills need their neighbours."""
@@ -173,3 +172,10 @@ class Origins:
             name = redact(both["source"][changed].iloc[0])
             raise ValueError(f"{name} has changed since it was read")
         return both["index"].to_numpy(int)
+
+
+def _over_frames(ds: xr.Dataset) -> xr.Dataset:
+    """Undo the selection of one sensor or frame for what says where frames are from."""
+    sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS if dim in ds.dims}
+    own = {name: ds.variables[name] for name in {*ORIGIN, *PLACING} & ds.coords.keys()}
+    return ds.assign_coords({n: v.set_dims(sizes) for n, v in own.items() if {*v.dims} < {*sizes}})

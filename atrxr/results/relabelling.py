@@ -152,12 +152,13 @@ class LabelFiles:
     def _sharing(self, given: str | list[str]) -> xr.Dataset:
         """The frames, without pixels, of the sensors that these labels are for."""
         if not isinstance(targets := self.reading["targets"], Mapping):
-            return self._frames
-        own = [name for name in self._frames["sensor"].values if targets.get(name) == given]
-        return self._frames.sel(sensor=own)
+            return self.frames
+        own = [name for name in self.frames["sensor"].values if targets.get(name) == given]
+        return self.frames.sel(sensor=own)
 
     @cached_property
-    def _frames(self) -> xr.Dataset:
+    def frames(self) -> xr.Dataset:
+        """All the frames without pixels, to join boxes to."""
         names = [name for name in PLACING if name in self.results.variables]
         return self.results.reset_coords()[names].set_coords(names).compute()
 

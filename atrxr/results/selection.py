@@ -16,6 +16,7 @@ from .loading import as_results, with_frames
 
 Label = str | float | Sequence[str] | Sequence[float]
 PREFERRED = ("risk", "difficulty", "m2", "error")
+AVERAGED = "target", "window_y", "window_x"  # where a frame is shown with one value
 EMPTY = 0.1  # the `presence` below which a frame's `difficulty` is low for want of a target
 FIRST = 10_000  # frames that are sorted before the rest
 NAMES = 2**14  # frames whose clips are read at a time, as in a store's chunks

@@ -14,7 +14,7 @@ from ..io.labels.boxes import Boxed, as_table, listed, read_labels
 from ..io.labels.classes import Classes, join
 from ..io.labels.settings import LABEL_SUFFIXES, Reading
 from ..results.origins import Origins
-from ..results.relabelling import HOW, PLACING
+from ..results.relabelling import HOW
 
 
 def read_detections(
@@ -36,8 +36,7 @@ def _labelled(origins: Origins) -> xr.Dataset:
     results, given = origins.results, origins.reading.get("targets")
     if "source" not in results.variables:
         raise ValueError("the results name no source to match detections with; pass their stack")
-    names = [name for name in PLACING if name in results.variables]
-    frames = results.reset_coords()[names].set_coords(names).compute()
+    frames = origins.labels.frames
     if not given or not np.array_equal(frames["frame"], np.arange(frames.sizes["frame"])):
         return frames
     jobs = [(frames["sensor"].values.tolist(), given)]

@@ -14,9 +14,9 @@ from ..core.types import PathLike
 from ..io.urls import file_name
 from ..results.exporting import export
 from ..results.loading import as_results
-from ..results.selection import at_labels, main_metric
+from ..results.origins import ORIGIN
+from ..results.selection import AVERAGED, at_labels, main_metric
 
-AVERAGED = "target", "window_y", "window_x"
 ERRORS = "misses", "false_alarms"
 At = dict[str, int]
 """A position along `sensor`, and along each of a listing's `choices`."""
@@ -77,8 +77,10 @@ class Listing:
         }
 
     def clip_name(self, sensor: int, position: int) -> str:
-        starts, names = self.starts(sensor)
-        return names[np.searchsorted(starts, position, "right") - 1]
+        starts, are_folders = self.starts(sensor)
+        name = str(self.origin(sensor, position).get("source", ""))
+        is_folder = are_folders[np.searchsorted(starts, position, "right") - 1]
+        return file_name(_folder(name) if is_folder else name)
 
     def labels(self, at: At) -> dict[str, str | float]:
         return {dim: labels[at[dim]] for dim, labels in self.choices.items()}
@@ -112,32 +114,37 @@ class Listing:
         exists = np.broadcast_to(frames_that_exist(own).values, self.frames.shape)
         return int(np.flatnonzero(exists).max(initial=0)) + 1
 
-    def _starts(self, sensor: int) -> tuple[NDArray[np.intp], list[str]]:
-        """The first position and the name of each clip: a file, or a folder of stills."""
-        if not {"source", "source_frame"} <= self.results.variables.keys():
-            return np.zeros(1, np.intp), [""]
-        files, later = (self._column(name, sensor) for name in ("source", "source_frame"))
-        firsts = np.flatnonzero(np.r_[True, files[1:] != files[:-1]])
-        is_video = np.maximum.reduceat(later, firsts) > 0
-        clips = np.array(
-            [
-                name if whole else name.replace(os.sep, "/").rpartition("/")[0]
-                for name, whole in zip(files[firsts].tolist(), is_video.tolist(), strict=True)
-            ],
-            object,
-        )
-        is_new = np.r_[True, clips[1:] != clips[:-1]]
-        return firsts[is_new], [file_name(name) for name in clips[is_new]]
+    def _starts(self, sensor: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """The first position of each clip, and whether it is a folder of stills or a file."""
+        if not {*ORIGIN} <= self.results.variables.keys():
+            return np.zeros(1, np.intp), np.zeros(1, bool)
+        # These numbers tell files apart, and are read much sooner than names.
+        places, sizes, times = (self._column(name, sensor) for name in ORIGIN[1:])
+        is_other = places[1:] <= places[:-1]
+        is_other |= (sizes[1:] != sizes[:-1]) | (times[1:] != times[:-1])
+        firsts = np.flatnonzero(np.r_[True, is_other])
+        if (are_stills := np.maximum.reduceat(places, firsts) == 0).any():
+            folders = np.array(
+                [*map(_folder, self._column("source", sensor)[firsts].tolist())], object
+            )
+            goes_on = are_stills[1:] & are_stills[:-1] & (folders[1:] == folders[:-1])
+            firsts, are_stills = (each[np.r_[True, ~goes_on]] for each in (firsts, are_stills))
+        return firsts, are_stills
 
     def _column(self, name: str, sensor: int) -> NDArray[np.generic]:
         own = self.results.variables[name].isel(sensor=sensor, missing_dims="ignore")
         return own.set_dims({"frame": self.frames.size}).values[: self.length(sensor)]
 
 
+def _folder(name: str) -> str:
+    return name.replace(os.sep, "/").rpartition("/")[0]
+
+
 def _mean(variable: xr.Variable) -> NDArray[np.float64]:
     """Over targets and windows. What is not finite is NaN."""
     values = variable.values.astype(float)
     is_known = np.isfinite(values)
-    axes = tuple(i for i, dim in enumerate(variable.dims) if dim in AVERAGED)
+    if not (axes := tuple(i for i, dim in enumerate(variable.dims) if dim in AVERAGED)):
+        return np.where(is_known, values, np.nan)
     with np.errstate(invalid="ignore"):
         return np.where(is_known, values, 0).sum(axes) / is_known.sum(axes)

@@ -4,12 +4,10 @@ import numpy as np
 from bokeh import models
 from bokeh.plotting import figure
 
-from ..plot.views import limits
+from ..plot.views import coloured, limits
 from .sights import Layer, Sight
 
 ROOM = 700, 560  # the most pixels of the screen that a frame takes
-NO_DATA = 51, 51, 85, 255
-PALETTE = np.array([*((g, g, g, 255) for g in range(256)), NO_DATA], "u1").view("u4").ravel()
 BOXES = {
     "label": "#00e5ff",
     "missed label": "#ff4df0",
@@ -96,8 +94,6 @@ def _image(sight: Sight | None) -> dict[str, list[object]]:
     """The colours are made here, which is several times faster than in the browser."""
     left, top, right, bottom = sight.extent if sight else (0, 0, 1, 1)
     pixels = sight.pixels if sight else np.full((1, 1), np.nan)
-    black, white = limits(pixels)
-    grays = np.clip((pixels - black) * (255 / (white - black or 1)), 0, 255)
-    colours = PALETTE[np.where(np.isnan(grays), 256, grays.round()).astype(np.intp)]
+    colours = coloured(pixels, *limits(pixels)).view("u4")[..., 0]
     own = {"image": colours, "value": pixels.astype(np.float32), "x": left, "y": top}
     return {name: [v] for name, v in (own | {"dw": right - left, "dh": bottom - top}).items()}

@@ -5,20 +5,24 @@ from contextlib import suppress
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from ..core.dims import swept_dims
 from ..io.formats.video import THREADS
+from ..io.stack import as_stack
 from ..results.origins import Origins
 from .listing import Listing
 
 AHEAD, MOST_PIXELS = 32, 2**24
+NEAR = np.array([0, 1, -1, 2, -2, 3, -3])
 Labels = Mapping[str, object]
 
 
 class Reel:
     """A listing's frames, from a `stack` or else from their files.
 
-    A step to a neighbour reads on in the same direction, so that the next steps decode nothing.
+    A jump also reads the nearest frames, and a step beyond those reads on in its direction, so
+    that most steps decode nothing.
     """
 
     def __init__(self, listing: Listing, origins: Origins, stack: xr.Dataset | None) -> None:
@@ -28,24 +32,27 @@ class Reel:
         self._last = 0
 
     def frame(self, sensor: int, position: int, labels: Labels) -> xr.Dataset:
-        """A stack of one frame, in memory. Of the `labels`, those of swept dimensions apply."""
+        """One frame as `as_stack` gives it, in memory. Of the `labels`, the swept apply."""
         dims = () if self.stack is None else swept_dims(self.stack)
         swept = {dim: label for dim, label in labels.items() if dim in dims}
         chosen = swept | {"sensor": sensor}
         step, self._last, frame = position - self._last, position, self.listing.frames[position]
         if chosen != self._chosen or frame not in self._held.get_index("frame"):
-            held = None
-            if abs(step) == 1 and chosen == self._chosen:
+            held, is_step = None, abs(step) == 1 and chosen == self._chosen
+            offsets = step * np.arange(AHEAD) if is_step else NEAR
+            if len(places := self._in_same_file(sensor, position, offsets)) > 1:
                 with suppress(OSError, ValueError, LookupError):  # another of them may be at fault
-                    held = self._read(sensor, self._onward(sensor, position, step), swept)
+                    held = self._read(sensor, places, swept)
             self._held = held or self._read(sensor, [position], swept)
             self._chosen = chosen
-        return self._held.sel(frame=[frame])
+        at = self._held.get_index("frame").get_loc(frame)
+        return self._held.isel(frame=slice(at, at + 1))
 
-    def _onward(self, sensor: int, position: int, step: int) -> list[int]:
-        """The position, and those beyond it that are in the same file."""
-        count = np.clip(MOST_PIXELS // self._held["image"][0, 0].size, 1, AHEAD)
-        places = position + step * np.arange(count)
+    def _in_same_file(self, sensor: int, position: int, offsets: NDArray[np.int_]) -> list[int]:
+        """The positions at these offsets, from 0 on, as far as memory allows."""
+        if "image" not in self._held or "source" not in self.listing.results.variables:
+            return [position]
+        places = position + offsets[: max(MOST_PIXELS // self._held["image"][0, 0].size, 1)]
         places = places[(places >= 0) & (places < self.listing.length(sensor))]
         files = self.listing.results["source"].isel(sensor=sensor, frame=places).values
         return sorted(places[files == files[0]])
@@ -58,6 +65,6 @@ class Reel:
             lazy = self.stack.sel({**swept, "sensor": [name], "frame": frames})
         token = THREADS.set(0)
         try:
-            return lazy.compute(scheduler="sync")
+            return as_stack(lazy).compute(scheduler="sync")
         finally:
             THREADS.reset(token)

@@ -12,8 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..core.targets import BOUNDS, EXACT, IGNORED, SIDES
-from ..metrics.similarity import ranked
-from ..plot.views import View, contest, edges, view_of
+from ..plot.views import View, contest, edges, top_regions, views_of
 from ..results.origins import Origins
 from ..results.relabelling import MISSING
 from .listing import At, Listing
@@ -58,7 +57,7 @@ class Sights:
         sensor, frame = self.listing.sensors[at["sensor"]], int(self.listing.frames[position])
         chosen = self._settings(at)
         ds = self.reel.frame(at["sensor"], position, chosen)
-        view = view_of(ds, chosen.get("scale"), chosen["nested"], chosen["edge_sigma"])
+        view = views_of(ds, chosen.get("scale"), chosen["nested"], chosen["edge_sigma"])[0]
         missed, detections = self._judged(at, sensor, frame)
         layers = dict(_labels(ds, missed)) | detections
         if "target_mask" in ds.variables:
@@ -135,10 +134,8 @@ def _boxes(sides: NDArray[np.float64], texts: NDArray[np.object_]) -> Layer:
 
 
 def _regions(view: View) -> Layers:
-    if regions := view.regions:
-        best = ranked(regions, min(TOP_REGIONS, regions.count), view.edge_sigma)["label"]
-        is_best = np.isin(np.arange(regions.count + 1), best)
-        yield "top regions", _outline(view, regions.labels * is_best[regions.labels])
+    if view.regions:
+        yield "top regions", _outline(view, top_regions(view, TOP_REGIONS)[0])
         y, x = contest(view)[: 1 + RIVALS].T + 0.5
         yield "likely target", {"x": x[:1], "y": y[:1]}
         yield "rivals", {"x": x[1:], "y": y[1:]}

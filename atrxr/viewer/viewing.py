@@ -17,8 +17,7 @@ from ..io.stack import as_stack
 from ..io.urls import file_name, is_url
 from ..results.exporting import format_of
 from ..results.loading import as_dataset, with_frames
-from ..results.origins import ORIGIN, Origins
-from ..results.relabelling import PLACING
+from ..results.origins import Origins
 from ..store import check_whole, describe
 from .detections import read_detections
 from .listing import ERRORS, Listing
@@ -151,10 +150,8 @@ def _opened(results: Results, storage_options: StorageOptions | None) -> tuple[s
 
 
 def _with_dims(ds: xr.Dataset) -> xr.Dataset:
-    """Undo the selection of one sensor or frame, also for what says where frames are from."""
+    """Undo the selection of one sensor or frame, also for the errors."""
     ds = with_frame_dims(ds) if "rule" in ds.attrs and "misses" in ds else with_frames(ds)
     sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS if dim in ds.dims}
-    names = {*ORIGIN, *PLACING} & ds.coords.keys()
-    ds = ds.assign_coords({name: ds.variables[name].set_dims(sizes) for name in names})
     errors = {name: ds.variables[name] for name in ERRORS if name in ds}
     return ds.assign({name: v.set_dims({**v.sizes, **sizes}) for name, v in errors.items()})

@@ -7,10 +7,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ...core.targets import targets
-from ...metrics.similarity import ranked
 from ...results.selection import EMPTY, easiest, hardest
 from ..frames import draw_tail
-from ..views import View, contest
+from ..views import View, contest, top_regions
 from . import shots
 from .clips import Track
 from .fetching import Frames, Shown, no_picture, origin, setting
@@ -126,13 +125,9 @@ def _spots(view: View, pick: xr.Dataset, by: str) -> list[Mark]:
 
 
 def _top_regions(view: View) -> tuple[list[Mark], list[Markup]]:
-    if not (regions := view.regions):
-        return [], []
-    top = ranked(regions, min(REGIONS, regions.count), view.edge_sigma)
-    outlines = []
-    for kind, chosen in ("rival", top["label"][1:]), ("likely", top["label"][:1]):
-        outlines += shots.outline(view, regions.labels * np.isin(regions.labels, chosen), kind)
-    return _rings(view, np.column_stack([top["row"], top["col"]])), outlines
+    ranks, centres = top_regions(view, REGIONS)
+    rivals = shots.outline(view, ranks * (ranks > 1), "rival")
+    return _rings(view, centres), rivals + shots.outline(view, ranks * (ranks == 1), "likely")
 
 
 def _tail(view: View, p: float) -> Markup:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ...core.dims import FRAME_DIMS, frames_that_exist
 from ...io.sensors import DEFAULT_SENSOR
-from ...results.selection import EMPTY, at_labels, hardness_of, main_metric
+from ...results.selection import AVERAGED, EMPTY, at_labels, hardness_of, main_metric
 from ...store import marks
 from ..axes import plain
 from .clips import Track, explained, timeline
@@ -79,7 +79,7 @@ def _frame_scores(ds: xr.Dataset) -> xr.Dataset:
         raise ValueError("these results hold no metric per frame; a report needs what score writes")
     ds = ds[names + ["status"] * ("status" in ds.data_vars)]
     ds = ds.drop_vars(["source_size", "source_modified"], errors="ignore")
-    averaged = [dim for dim in ("target", "window_y", "window_x") if dim in ds.dims]
+    averaged = [dim for dim in AVERAGED if dim in ds.dims]
     swept = set(ds.dims) - {"sensor", "frame", "scale", *averaged}
     ds = ds.isel({dim: ds.sizes[dim] // 2 for dim in swept})
     if any(v.chunks for v in ds.values()):

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..views import View, edges, limits
+from ..views import View, coloured, edges, limits
 from .markup import Markup, image, shortened, tag
 
 LONGEST, LONGEST_CROP = 640, 160  # pixels of an image's side
 MOST_BYTES, MOST_BYTES_OF_CROP = 70_000, 8_000
 LEAST_CROP = 40  # pixels of the frame
 MOST_MARKS, MOST_NAMED, MOST_EDGES = 120, 6, 800
-NO_DATA = 51, 51, 85
 ROUND = "likely", "rival"
 
 
@@ -91,10 +90,7 @@ def _around(borders: NDArray[np.float64], centre: float, side: float) -> slice:
 
 def _encoded(gray: NDArray[np.float64], span: tuple[float, float], side: int, most: int) -> bytes:
     """WebP of at most so many bytes, for which noise has to shrink."""
-    black, white = span
-    levels = np.nan_to_num((gray - black) / ((white - black) or 1)).clip(0, 1) * 255
-    picture = Image.fromarray(levels.round().astype(np.uint8)).convert("RGB")
-    picture.paste(NO_DATA, mask=Image.fromarray(np.isnan(gray)))
+    picture = Image.fromarray(coloured(gray, *span)).convert("RGB")
     while True:
         picture.thumbnail((side, side))
         picture.save(content := io.BytesIO(), "webp", quality=90, method=2)

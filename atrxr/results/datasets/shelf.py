@@ -19,7 +19,6 @@ from ...io.notes import EDITED, NOTE, for_results
 from ...io.stack import as_stack
 from ...io.streaming import Run, runs_from_files
 from ...io.urls import file_name, is_url
-from ..loading import as_dataset, with_frames
 from ..origins import SECOND, Origins
 from ..relabelling import MISSING
 
@@ -38,7 +37,7 @@ class Shelf:
             self.ds = as_stack(given)
         else:
             altering = *ALTERATIONS, "ignore"  # the files are wanted as they are
-            self.origins = Origins(_over_frames(given), storage_options, without=altering)
+            self.origins = Origins(given, storage_options, without=altering)
             self.reading, self.ds = self.origins.reading, self.origins.results
         self.sensors: list[str] = self.ds["sensor"].values.tolist()
 
@@ -91,15 +90,6 @@ class Shelf:
             for name in filter(self.reading.get, ALTERATIONS):
                 raise ValueError(f"these pixels are not the source's own; pass them without {name}")
         return _computed(stack)
-
-
-def _over_frames(given: Results) -> Results:
-    """Undo the selection of one sensor or frame for the sources too, which labels are joined to."""
-    if not isinstance(given, xr.Dataset | xr.DataArray) or "source" not in given.coords:
-        return given
-    ds = with_frames(as_dataset(given))
-    sizes = {dim: ds.sizes[dim] for dim in FRAME_DIMS}
-    return ds.assign_coords(source=ds.variables["source"].set_dims(sizes))
 
 
 def _check_same(table: pd.DataFrame, located: pd.DataFrame) -> None:
