@@ -16,7 +16,7 @@ import xarray as xr
 import atrxr
 from atrxr.evaluation.agreement import agreement
 from atrxr.evaluation.resampling import Resampling
-from atrxr.evaluation.sampling import cut_if_few
+from atrxr.evaluation.sampling import in_runs
 from atrxr.evaluation.thresholds import Choice
 
 from .harness import sized
@@ -101,7 +101,7 @@ class Truth:
         part = part.assign(threshold=threshold, found=part.variables["found_score"] > threshold)
         if are_named:
             return part
-        runs = cut_if_few(np.zeros(part.sizes["frame"], int))
+        runs = in_runs(np.zeros(part.sizes["frame"], int))
         return part.assign_coords(
             clip=(("sensor", "frame"), [runs]), clips_are_runs=("sensor", [True])
         )
@@ -174,7 +174,7 @@ def coverage_of_rho(clips: int, between: float, trials: int, *, are_named: bool 
     rng, held = np.random.default_rng(clips), 0
     for seed in range(trials):
         take, (metric, difficulty) = related(clips, between, rng)
-        take = take if are_named else cut_if_few(0 * take)
+        take = take if are_named else in_runs(0 * take)
         draws = Resampling.of(take, RESAMPLES, seed, are_runs=not are_named)
         low, high = agreement(np.tile(metric, (3, 1)), difficulty, take, draws, 0.95)[1:3]
         held += low <= truth <= high

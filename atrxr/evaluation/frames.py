@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..io.labels import names
-from .sampling import cut_if_few, default_clips, given_clips
+from .sampling import in_runs, default_clips, given_clips
 
 Frames: TypeAlias = int | slice | xr.DataArray | ArrayLike | Sequence[str | os.PathLike[str]] | None
 BY_CHANCE = 1e-6  # below which detections on every Nth frame alone are no accident
@@ -127,7 +127,7 @@ def clip_coords(
     for sensor, frames in enumerate(was_run):
         own = pd.factorize(given[sensor, frames], use_na_sentinel=False)[0]
         if clip is None and own.size and not own.any():
-            own, are_runs[sensor] = pd.factorize(cut_if_few(own))[0], True
+            own, are_runs[sensor] = pd.factorize(in_runs(own))[0], True
         numbers[sensor, frames] = own
     group = {"long_name": "group of frames that are resampled together", "units": "1"}
     runs = {"long_name": "whether a lone clip was cut into runs of frames", "units": "1"}

@@ -12,7 +12,7 @@ from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..video.footage import FOLDER
 
-FEWEST_CLIPS, RUNS = 10, 20
+RUNS = 20
 Item = TypeVar("Item", bound=np.generic)
 
 
@@ -39,8 +39,6 @@ def default_clips(ds: xr.Dataset) -> NDArray[np.object_]:
     return clips[codes]
 
 
-def cut_if_few(clips: NDArray[np.intp]) -> NDArray[np.intp]:
+def in_runs(clips: NDArray[np.intp]) -> NDArray[np.intp]:
     """Clips that are too few to resample, cut into runs of consecutive frames."""
-    if np.unique(clips).size >= FEWEST_CLIPS:
-        return clips
     return clips * RUNS + np.arange(clips.size) * RUNS // clips.size

@@ -14,7 +14,7 @@ from ..core.unpacking import Output
 from ..evaluation.batches import batches
 from ..evaluation.frames import clip_coords
 from ..evaluation.resampling import Resampling, count_scenes
-from ..evaluation.sampling import cut_if_few
+from ..evaluation.sampling import in_runs
 from .described import Target
 from .pooled import FEWEST_CLIPS, Pool
 from .pooled_frames import LEVELS, tally
@@ -75,6 +75,6 @@ def _draws(
     found, draws = clip_coords(ds, np.ones(ds.height.shape, bool), clip), []
     for clips, are_runs in zip(found["clip"].values, found["clips_are_runs"].values, strict=True):
         if clip is None and not are_runs and clips.max() + 1 < FEWEST_CLIPS:
-            clips, are_runs = cut_if_few(clips), True
+            clips, are_runs = in_runs(clips), True
         draws.append(Resampling.of(clips, resamples, seed, are_runs=bool(are_runs)))
     return draws

@@ -108,8 +108,8 @@ def found_in(frame: Frame, habits: Habits, run: Run | None) -> Found:
         scores.sum(), scores[:counted].sum(), sides.sum() / max(len(rows), 1),
     ])  # fmt: skip
 
-    scores, boxes, classes = (each[:MOST_MODELLED] for each in (scores, boxes, rows[:, CLASS]))
-    scores, classes = np.ascontiguousarray(scores), np.ascontiguousarray(classes)
+    modelled = scores, boxes, rows[:, CLASS]
+    scores, boxes, classes = (np.ascontiguousarray(each[:MOST_MODELLED]) for each in modelled)
     known = [*map(class_code, habits.classes[:COMMONEST]), *[-1] * COMMONEST][:COMMONEST]
     features = columns(
         np.log((scores + 0.001) / (1.001 - scores)),

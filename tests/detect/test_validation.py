@@ -147,9 +147,8 @@ def test_default_clips(tmp_path):
     names = ["a/1.png", "a/2.png", "b/1.png", "b/x.mp4", "b/x.mp4", "b/y.tif", "b/y.tif"]
     ds = xr.Dataset({"source": ("frame", names), "source_frame": ("frame", [0, 0, 0, 0, 1, 0, 1])})
     assert pd.factorize(sampling.default_clips(ds))[0].tolist() == [0, 0, 1, 2, 2, 3, 3]
-    runs = sampling.cut_if_few(np.zeros(100, int))
+    runs = sampling.in_runs(np.zeros(100, int))
     np.testing.assert_array_equal(runs, np.arange(20).repeat(5))
-    np.testing.assert_array_equal(sampling.cut_if_few(runs), runs)
 
 
 @pytest.mark.parametrize(("clips", "are_named"), [(3, True), (7, True), (6, False)])

@@ -31,10 +31,16 @@ def match(
     """
     if not (labels := list(labels)):
         return []
+    links = [
+        (label, sensor, source)
+        for sensor, names in sources.items()
+        for label, source in _match_sensor(labels, [*filter(None, dict.fromkeys(names))], files)
+    ]
+    if len(sources) == 1:
+        return links
     found = defaultdict(list)
-    for sensor, names in sources.items():
-        for label, source in _match_sensor(labels, set(names) - {""}, files):
-            found[label].append((label, sensor, source))
+    for link in links:
+        found[link[0]].append(link)
     links = []
     for label, group in found.items():
         if len(group) > 1:  # a label in a folder called like one sensor's is for that one alone
@@ -76,7 +82,21 @@ def _nearest(label: str, named: set[str], in_its_folders: list[set[str]]) -> set
     return {source for source in named if source.endswith(base)} or named
 
 
-def _match_sensor(labels: list[str], sources: set[str], files: bool) -> list[tuple[str, str]]:
+def _in_one_folder(names: list[str]) -> dict[str, str]:
+    """Return the names by their stems, or none unless they share a folder and differ in those."""
+    by_stem, home = {}, split(names[0])[0] if names else ""
+    for name in names:
+        folder, stem = split(name)
+        if folder != home or stem in by_stem:
+            return {}
+        by_stem[stem] = name
+    return by_stem
+
+
+def _match_sensor(labels: list[str], sources: list[str], files: bool) -> Iterable[tuple[str, str]]:
+    ours = _in_one_folder(labels) if len(labels) > 1 else {}
+    if ours and ours.keys() <= (theirs := _in_one_folder(sources)).keys():
+        return zip(labels, map(theirs.__getitem__, ours), strict=True)
     by_stem, by_folder, folders = defaultdict(list), defaultdict(set), {}
     wanted = None
     if len(labels) < len(sources) // 2:  # such as one table, which needs no index of every name

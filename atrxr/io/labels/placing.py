@@ -89,14 +89,23 @@ def _by_name(rows: pd.DataFrame, frames: pd.DataFrame) -> tuple[pd.DataFrame, se
     """Return pairs of `row` and `at` for rows that name a source, a frame of the stack or both."""
     codes, distinct = pd.factorize(_with_splits(rows, frames).to_numpy())
     given = pd.Index(distinct, object)
-    keys = {"row": rows.index, "code": codes, "place": rows["frame"], "boxed": rows["top"].notna()}
-    keys = pd.DataFrame(keys)
     exact = frames.loc[frames["source"].isin(given) & (frames["source"] != "")]
     links = list(exact[["source", "sensor", "source"]].drop_duplicates().itertuples(False, None))
-    links += names.match(set(given) - {"", *exact["source"]}, sources_of(frames), files=False)
+    others = given[~given.isin(["", *exact["source"]])].tolist()
+    links += names.match(others, sources_of(frames), files=False)
     linked = pd.DataFrame(links, columns=["name", "sensor", "source"], dtype=object)
-    missed = set(given) - {"", *linked["name"]}
+    found = given.get_indexer(linked["name"])
+    missed = set(given[np.bincount(found, minlength=len(given)) == 0]) - {""}
 
+    says_more = rows["frame"].notna().any() or (rows["sensor"] != "").any() or "" in given
+    pictures = pd.Index(frames["source"], object)
+    if not (says_more or frames["is_clip"].any()) and pictures.is_unique:
+        at = pictures.get_indexer(linked["source"])
+        pairs = columns.on_frames(pd.DataFrame({"row": rows.index}), codes, found, at)
+        return pairs[pairs["at"] >= 0], missed
+
+    keys = {"row": rows.index, "code": codes, "place": rows["frame"], "boxed": rows["top"].notna()}
+    keys = pd.DataFrame(keys)
     frames = frames.assign(at=frames.index, clip=frames.groupby(["sensor", "source"]).ngroup())
     clips = linked.merge(frames.drop_duplicates("clip"))
     clips = clips.assign(code=given.get_indexer(clips["name"]))[["code", "clip", "is_clip"]]
@@ -149,9 +158,11 @@ def _with_splits(rows: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
 
 def _check_stated(stated: pd.DataFrame, frames: pd.DataFrame) -> None:
     """Refuse a label for another size of frame, and two files that each label all of one frame."""
-    stated = stated.join(frames[["source", "height", "width"]], "at").query("height > 0")
-    sized = stated.query("labelled_height > 0 and labelled_width > 0")
-    for row in sized.query("labelled_height != height or labelled_width != width").itertuples():
+    stated = stated.join(frames[["source", "height", "width"]], "at")
+    stated = stated[stated["height"] > 0]
+    labelled = stated[["labelled_height", "labelled_width"]].to_numpy()
+    differs = (labelled != stated[["height", "width"]].to_numpy()).any(axis=1)
+    for row in stated[differs & (labelled > 0).all(axis=1)].itertuples():
         raise ValueError(
             f"{row.file}: it labels an image of {row.labelled_width:g}×{row.labelled_height:g}, "
             f"but {row.source} is {row.width}×{row.height}"

@@ -14,8 +14,9 @@ import pandas as pd
 from ..files import File, suffix
 from . import columns, frame_numbers, names
 from .class_lists import listed_near, name_results
-from .formats import coco, cvat, guessing, mot, rows, table, visdrone, voc, vot, yolo
-from .formats.rows import Line, Row
+from .formats import coco, cvat, guessing, mot, table, visdrone, voc, vot, yolo
+from .formats.lines import numbers, read_lines
+from .formats.rows import Row
 from .settings import FORMATS, LABEL_SUFFIXES, FixedOrigin, Reading, blaming
 from .source_lookup import GENERIC_NAMES, SourceLookup, sequence_name
 
@@ -163,7 +164,7 @@ class Reader:
     def _txt(self, files: list[File]) -> Iterator[pd.DataFrame]:
         """Read the formats in which a file's name or folder says what it labels."""
         homes, format, found = self.lookup.of(files), self.reading.format or "", []
-        folders: dict[str, list[tuple[File, list[Line]]]] = defaultdict(list)
+        folders: dict[str, dict[File, str]] = defaultdict(dict)
         for file in files:
             own = homes[file.name] or self.lookup.of_sequence(file)
             fits_any = len(files) == 1 and sequence_name(file) not in self.labelled
@@ -171,24 +172,27 @@ class Reader:
                 self._pass_over(file)
                 continue
             with blaming(file):
-                text, stem = file.read().decode("utf-8-sig"), names.split(file.name)[1]
+                text = file.read().decode("utf-8-sig")
                 is_table = not format and table.has_header(text)
-                is_unknown = not (format or is_table)
-                in_pixels = is_unknown and (guessing.is_in_pixels(text) or stem in GENERIC_NAMES)
-                if format in ("mot", "visdrone", "vot") or in_pixels:
-                    boxes = self._in_pixels(file, text, homes[file.name])
-                    if boxes and "frame" in boxes[0]:
-                        yield self._numbered(boxes, file, own)
-                    elif homes[file.name]:
-                        found += _for_each([{}, *boxes], file, own)
-                    elif boxes:
-                        self._pass_over(file)
-                elif not is_table and (homes[file.name] or self.lookup.of_video_frame(file)):
-                    folders[os.path.dirname(file.name)].append((file, list(rows.lines(text, 5))))
-                elif not is_table:
-                    self._pass_over(file)
+                in_pixels = format in ("mot", "visdrone", "vot") or (
+                    not (format or is_table)
+                    and (guessing.is_in_pixels(text) or names.split(file.name)[1] in GENERIC_NAMES)
+                )
             if is_table:
                 yield self._csv(file)
+            elif in_pixels:
+                boxes = self._in_pixels(file, text, homes[file.name])
+                if isinstance(boxes, pd.DataFrame) or (boxes and "frame" in boxes[0]):
+                    with blaming(file):
+                        yield self._numbered(boxes, file, own)
+                elif homes[file.name]:
+                    found += _for_each([{}, *boxes], file, own)
+                elif boxes:
+                    self._pass_over(file)
+            elif homes[file.name] or self.lookup.of_video_frame(file):
+                folders[os.path.dirname(file.name)][file] = text
+            else:
+                self._pass_over(file)
         yield pd.DataFrame(found)
         for group in folders.values():
             yield self._yolo(group, homes)
@@ -198,48 +202,47 @@ class Reader:
         self.unmatched += 1
         if self.are_detections:
             text = file.read().decode("utf-8-sig", "replace")
-            if "<bndbox" in text or any(len(rows.numbers(line)) >= 4 for line in text.splitlines()):
+            if "<bndbox" in text or any(len(numbers(line)) >= 4 for line in text.splitlines()):
                 self.strays.append(os.path.basename(file.name))
 
-    def _in_pixels(self, file: File, text: str, homes: set[str]) -> list[Row]:
+    def _in_pixels(self, file: File, text: str, homes: set[str]) -> list[Row] | pd.DataFrame:
         reading, format = self.reading, self.reading.format
         if format == "vot":
-            return list(vot.read(text, reading.first_pixel(0)))
-        lines = list(rows.lines(text, 6 if format else 4))
+            with blaming(file):
+                return list(vot.read(text, reading.first_pixel(0)))
+        lines = read_lines({file: text}, 6 if format else 4)
         names_a_picture = bool(homes) and not homes & self.lookup.clips and len(self.frames) > 1
-        if (format or guessing.format_of(file.name, lines, names_a_picture)) == "visdrone":
-            self.categories |= visdrone.CLASSES
-            return list(visdrone.read(lines, reading.first_pixel(0), reading.first_frame(1)))
-        classes = {number + 1: name for number, name in self._listed(file).classes.items()}
-        origins = reading.first_pixel(1), reading.first_frame(1)
-        boxes = list(mot.read(lines, file.name, classes, *origins))
+        with blaming(file):
+            if (format or guessing.format_of(file.name, lines, names_a_picture)) == "visdrone":
+                self.categories |= visdrone.CLASSES
+                return list(visdrone.read(lines, reading.first_pixel(0), reading.first_frame(1)))
+            classes = {number + 1: name for number, name in self._listed(file).classes.items()}
+            origins = reading.first_pixel(1), reading.first_frame(1)
+            boxes = mot.read(lines, file.name, classes, *origins)
         self.categories |= classes or mot.numbering(boxes)
         self.first_class = 0 if 0 in self.categories else None  # a tracker's, from its model
-        return boxes
+        return boxes if lines else []
 
-    def _yolo(
-        self, group: list[tuple[File, list[Line]]], homes: dict[str, set[str]]
-    ) -> pd.DataFrame:
-        first, everything = group[0][0], [line for _, lines in group for line in lines]
-        if everything:
-            self._check_origin(first, "YOLO")
-        classes, keypoint_values = self._listed(first)
-        with blaming(first):
-            layout = yolo.layout(everything, keypoint_values, self.reading.format == "yolo-segment")
-        owners = np.repeat(np.arange(len(group)), [len(lines) for _, lines in group])
-        boxes, faults = yolo.read(everything, layout, classes)
+    def _yolo(self, texts: dict[File, str], homes: dict[str, set[str]]) -> pd.DataFrame:
+        group, lines = list(texts), read_lines(texts, 5)
+        if lines:
+            self._check_origin(group[0], "YOLO")
+        classes, keypoint_values = self._listed(group[0])
+        with blaming(group[0]):
+            layout = yolo.layout(lines, keypoint_values, self.reading.format == "yolo-segment")
+        boxes, faults = yolo.read(lines, layout, classes)
         for row in np.flatnonzero(faults):
-            with blaming(group[owners[row]][0]):
-                line = everything[row][0]
+            with blaming(group[lines.file[row]]):
                 raise ValueError(
-                    f"line {line} is not YOLO's class and fractions of the frame's size"
+                    f"line {lines.number[row]} is not YOLO's class and fractions of the "
+                    "frame's size"
                 )
-        used = {int(kind) for kind in {values[0] for _, values in everything}}
+        used = {int(kind) for kind in pd.unique(lines.column(0))}
         self.categories |= classes or {number: str(number) for number in {0, *used}}
         self.first_class = None if classes else 0
 
         links = []
-        for number, (file, _) in enumerate(group):
+        for number, file in enumerate(group):
             own, frame = homes[file.name], np.nan
             if not own or own & self.lookup.clips:
                 with blaming(file):
@@ -247,16 +250,23 @@ class Reader:
             links += [(number, source, file.name, frame) for source in own]
         files = pd.DataFrame(links, columns=["number", "name", "file", "frame"])
         files = columns.stacked([files])
-        boxes = columns.on_frames(boxes, owners, files.pop("number").to_numpy(), files.index.values)
+        boxes = columns.on_frames(
+            boxes, lines.file, files.pop("number").to_numpy(), files.index.values
+        )
         said = files.take(boxes.pop("at")).set_axis(boxes.index)
         # A row without a box says of each file that its frame is labelled.
         return columns.stacked([files, pd.concat([boxes, said], axis=1)])
 
     def _numbered(
-        self, boxes: list[Row], file: File, own: set[str], cvat_length: int | None = None
+        self,
+        boxes: list[Row] | pd.DataFrame,
+        file: File,
+        own: set[str],
+        cvat_length: int | None = None,
     ) -> pd.DataFrame:
         """Give rows that have a frame's number the frame's place in the stack, or −1."""
-        found, frames = pd.DataFrame(boxes).assign(file=file.name), self.frames
+        found, frames = pd.DataFrame(boxes), self.frames
+        found["file"] = columns.constant(file.name, len(found))
         if own:
             if self.lookup.of_sequence(file):
                 self.sequences.add(sequence_name(file))

@@ -30,7 +30,7 @@ def match_blobs(
     Returns whether each centre is matched, as (centre, threshold), and the number and the total
     area of the blobs that are left, but for those whose centroid is on an `excused` pixel.
     """
-    order, ends = _by_level(np.ascontiguousarray(response), thresholds)
+    order, ends = _by_level(np.require(response, requirements="CW"), thresholds)
     return _grow(response.shape, order, ends, centres, distance, excused)[:3]
 
 
@@ -62,7 +62,7 @@ def _grow(
     parent = np.zeros((shape[0] + 2) * (shape[1] + 2), np.int32)
     excused = np.empty((0, 0), bool) if excused is None else excused
     outputs = found, blobs, pixels, parent, taken
-    _match(order, ends, shape[1], centres, float(distance), excused, *outputs)
+    _match(order, ends, shape[1], np.ascontiguousarray(centres), float(distance), excused, *outputs)
     return outputs
 
 

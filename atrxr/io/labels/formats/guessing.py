@@ -1,12 +1,11 @@
 """Telling apart the formats that are lines of numbers: YOLO, MOT, VisDrone and VOT."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from ..names import split
-from .rows import SPACED, Line, numbers
+from .lines import SPACED, Lines, numbers
 
 VOT_MASK = re.compile(r"m\d+,")
 VISDRONE_SEQUENCE = re.compile(r"uav\d{7}_\d{5}_v")
@@ -27,12 +26,12 @@ def is_in_pixels(text: str) -> bool:
     return False
 
 
-def format_of(name: str, lines: Sequence[Line], names_a_picture: bool) -> str:
+def format_of(name: str, lines: Lines, names_a_picture: bool) -> str:
     """Return "mot" or "visdrone", or refuse a file that might be either, or VOT."""
-    stem, length = split(name)[1], min((len(values) for _, values in lines), default=0)
     if not lines:
         return "mot"
-    table = np.array([values[:length] for _, values in lines])
+    stem, length = split(name)[1], lines.length.min()
+    table = lines.table(length)
     if _is_visdrone_picture(table) or (length == 10 and VISDRONE_SEQUENCE.fullmatch(stem)):
         return "visdrone"
     if names_a_picture:

@@ -1,17 +1,12 @@
-"""What the formats share: the row that holds a box, and lines of numbers."""
+"""What the formats share: the row that holds a box."""
 
-import csv
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 Row = dict[str, Any]
-Line = tuple[int, Sequence[float]]
-SPACED = re.compile(r'[\d"][ \t]+["\d.-]')
-THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 
 
 def box(x: float, y: float, width: float, height: float, kind: object) -> Row:
@@ -50,34 +45,6 @@ def stated_size(height: str | float | None, width: str | float | None) -> Row:
 
 def is_set(flag: object) -> bool:
     return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
-
-
-def numbers(line: str) -> tuple[float, ...]:
-    """Return a line's fields if all are numbers. Beside another separator, commas are decimal."""
-    try:
-        return tuple(map(float, line.split()))
-    except ValueError:
-        line = line.strip().rstrip(",;")
-    fields = line.split(",")
-    if ";" in line or SPACED.search(line):
-        fields = re.split(r"\s*;\s*|[ \t]+", line.replace(",", "."))
-    elif '"' in line:
-        fields = next(csv.reader([line], skipinitialspace=True))
-    try:
-        return tuple(float(field.strip('"')) for field in fields)
-    except ValueError:
-        return ()
-
-
-def lines(text: str, least: int) -> Iterator[Line]:
-    """Yield the number and the values of each line that holds any."""
-    if ";" in text and "," in text and (unclear := re.search(rf"\b{THOUSANDS}\b", text)):
-        raise ValueError(f"it has decimal commas, but also {unclear[0]}; save it without thousands")
-    for number, line in enumerate(text.splitlines(), 1):
-        if len(values := numbers(line)) >= least and math.isfinite(sum(values)):
-            yield number, values
-        elif re.search(r"\d", line) and not line.startswith("# "):  # no blank, title or comment
-            raise ValueError(f"line {number} is not {least} or more numbers: {line[:60]!r}")
 
 
 def in_sequence(line: int, frame: float, track: float, first: int) -> Row:

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..columns import as_text, used
-from .rows import THOUSANDS, is_set
+from .lines import THOUSANDS
+from .rows import is_set
 
 EXACT = ["exact_top", "exact_left", "exact_height", "exact_width"]
 ALIASES = {

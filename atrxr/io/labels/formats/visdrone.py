@@ -1,20 +1,21 @@
 """VisDrone: one file for each picture (DET) or for each sequence (VID and MOT)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from .rows import Line, Row, box, in_sequence
+from .lines import Lines
+from .rows import Row, box, in_sequence
 
 NAMES = "pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
 CLASSES = dict(enumerate(NAMES.split(), 1))
 REGIONS = 0, 11  # "ignored regions" and "others"
 
 
-def read(lines: Sequence[Line], origin: int, first_frame: int) -> Iterator[Row]:
+def read(lines: Lines, origin: int, first_frame: int) -> Iterator[Row]:
     """A line is x, y, width, height, flag or confidence, class, truncation and occlusion.
 
     In a sequence, frame and id come first.
     """
-    for line, values in lines:
+    for line, values in zip(lines.number.tolist(), lines, strict=True):
         place = {}
         if len(values) == 10:
             frame, track, *values = values

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from .rows import Row, around, around_runs, box, numbers
+from .lines import numbers
+from .rows import Row, around, around_runs, box
 
 
 def read(text: str, origin: int) -> Iterator[Row]:

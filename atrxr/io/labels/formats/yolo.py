@@ -6,14 +6,13 @@ the lines of a folder are judged together.
 """
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .. import columns
-from .rows import Line
+from .lines import Lines
 
 CLASS_LISTS = "classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml", "labels.txt"
 HUMAN_POSE = 17 * 3
@@ -47,12 +46,12 @@ def listed(name: str, text: str) -> Listed:
     return Listed({int(number): name.strip() for number, name in pairs}, points * values)
 
 
-def layout(lines: Sequence[Line], keypoint_values: int, are_polygons: bool) -> Layout:
+def layout(lines: Lines, keypoint_values: int, are_polygons: bool) -> Layout:
     """Work out what follows the class in a folder's lines."""
-    if not are_polygons and all(len(values) <= 6 for _, values in lines):
-        lasts = (values[-1] for _, values in lines if len(values) == 6)
-        return Layout(keypoint_values, any(end >= 2 and end % 1 == 0 for end in lasts))
-    rows = [values[1:] for _, values in lines]
+    if not are_polygons and (lines.length <= 6).all():
+        lasts = lines.column(5)
+        return Layout(keypoint_values, bool(((lasts >= 2) & (lasts == np.floor(lasts))).any()))
+    rows: list[Sequence[float]] = [values[1:] for values in lines]
     if not (keypoint_values or are_polygons):
         keypoint_values = _keypoint_values(rows)
     ends = [row for row in rows if len(row) not in (4, 4 + keypoint_values)]
@@ -65,15 +64,11 @@ def layout(lines: Sequence[Line], keypoint_values: int, are_polygons: bool) -> L
     return Layout(keypoint_values, bool(keypoint_values) or _is_one_track(pairs))
 
 
-def read(
-    lines: Sequence[Line], layout: Layout, classes: dict[int, str]
-) -> tuple[pd.DataFrame, np.ndarray]:
+def read(lines: Lines, layout: Layout, classes: dict[int, str]) -> tuple[pd.DataFrame, np.ndarray]:
     """Return a row for each line, and which of the lines are not YOLO's."""
-    lengths = np.array([len(values) for _, values in lines], int)
     found = {key: np.full(len(lines), np.nan) for key in (*PARTS, "score", "track")}
-    for length, rows in pd.Series(lengths).groupby(lengths).indices.items():
-        numbers = chain.from_iterable([lines[row][1] for row in rows.tolist()])
-        values = np.fromiter(numbers, float).reshape(-1, length)
+    for length, rows in pd.Series(lines.length).groupby(lines.length).indices.items():
+        values = lines.table(length, rows)
         if 0 <= length - 5 - layout.keypoint_values <= 2:
             values = np.delete(values, np.s_[5 : 5 + layout.keypoint_values], axis=1)
         may_end_in_id = layout.is_tracked and values.shape[1] > 5
