@@ -1,5 +1,6 @@
 import json
 import logging
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -285,6 +286,20 @@ def test_masks_as_arrays_or_one_stack(tmp_path):
         stack = atrxr.open_stack(frames(3), targets=given)
         assert boxes(stack) == MASK_BOXES
         assert_array_equal(stack.target_mask[0], labels)
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+def test_masks_are_read_once_unless_they_are_large(tmp_path, small_chunks, monkeypatch, is_small):
+    if not is_small:
+        monkeypatch.setattr("atrxr.io.labels.mask_targets.KEPT_PIXELS", 3)
+    binary, labels = masks()
+    folder = write_pngs(tmp_path / "frames", frames(3), "{}.png")
+    truth = write_pngs(tmp_path / "masks", binary * np.uint8(255), "{}.png")
+    stack = atrxr.open_stack(folder, targets=truth)
+    assert_array_equal(stack.target_mask[0], labels, strict=True)
+    (truth / "2.png").unlink()
+    with nullcontext() if is_small else pytest.raises((OSError, ValueError), match=r"2\.png"):
+        assert_array_equal(stack.target_mask[0, ::-2], labels[::-2])
 
 
 def test_each_value_of_a_label_image_is_a_target():

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ...core.dims import FRAME_DIMS
 from ...core.types import AnyArray
 from ..model import Options
 from ..sensors import Sensor, per_sensor
@@ -18,7 +19,7 @@ from .classes import Classes
 from .edges import EDGES
 from .formats.table import EXACT
 from .settings import LABEL_SUFFIXES, FixedOrigin, Reading
-from .slots import FRAMES, ReadFrames, Slots, in_short_chunks
+from .slots import ReadFrames, Slots, in_short_chunks
 
 Given: TypeAlias = Boxed | AnyArray
 FEW = 0.5  # of the frames
@@ -75,7 +76,7 @@ def with_targets(
     stack = _with_ignored(_with_slots(stack, slots, known), ignored)
     checksum = {"long_name": "checksum of the frame's labels", "units": "1"}
     digest = (_digest(slots) - _digest(ignored)).view("i8")
-    stack = stack.assign_coords(target_digest=(FRAMES, digest, checksum))
+    stack = stack.assign_coords(target_digest=(FRAME_DIMS, digest, checksum))
     stack = with_notes(stack, labels)
     unmatched += sum(each.unmatched for each in labels)
     if sequences := {name for each in labels for name in each.sequences}:
@@ -131,10 +132,10 @@ def _ignored(table: pd.DataFrame) -> pd.DataFrame:
 
 def _with_masks(stack: xr.Dataset, masked: mask_targets.Masked, flags: list[bool]) -> xr.Dataset:
     step = stack.image.data.chunksize[1]
-    mask, _ = masked.read_slots(step)
-    if masked.read_void:
+    mask = masked.slots(step)
+    if masked.void:
         void = {"long_name": "1 where the mask says neither target nor background", "units": "1"}
-        stack = stack.assign_coords(target_void=(stack.image.dims, masked.read_void(step)[0], void))
+        stack = stack.assign_coords(target_void=(stack.image.dims, masked.void(step), void))
     slot = {"long_name": "target's slot plus 1, or 0 for background", "units": "1"}
     applies = {"long_name": "the sensor's targets come from masks", "units": "1"}
     return stack.assign_coords(
@@ -200,5 +201,5 @@ def with_notes(stack: xr.Dataset, labels: list[Labels]) -> xr.Dataset:
             sensors = stack.indexes["sensor"].get_indexer(frames["sensor"])
             values[sensors, frames["frame"]] = frames[column].to_numpy(dtype)
         about = {"long_name": long_name, "units": "1"}
-        notes[name] = xr.Variable(FRAMES, values, about, fastpath=True)
+        notes[name] = xr.Variable(FRAME_DIMS, values, about, fastpath=True)
     return stack.assign_coords(notes)

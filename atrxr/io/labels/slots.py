@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import DTypeLike
 
-FRAMES = "sensor", "frame"
+from ...core.dims import FRAME_DIMS
+
 EAGER_SLOTS = 2**21  # more are lazy, unless an eighth of them hold a box
 CHUNK_SLOTS = 2**17
 ReadFrames = Callable[[int], tuple[da.Array, da.Array]]
@@ -20,11 +21,11 @@ class Slots:
     """The place of each row of a table, along a dimension as long as the most crowded frame."""
 
     def __init__(self, table: pd.DataFrame, stack: xr.Dataset, dim: str) -> None:
-        self.table, self.dims = table, (*FRAMES, dim)
+        self.table, self.dims = table, (*FRAME_DIMS, dim)
         self.sensors = stack.indexes["sensor"].get_indexer(table["sensor"])
         self.frames = table["frame"].to_numpy(int)
         self.slots = table.groupby([self.sensors, self.frames]).cumcount().to_numpy(int)
-        self.shape = (*(stack.sizes[dim] for dim in FRAMES), int(self.slots.max(initial=0)) + 1)
+        self.shape = (*(stack.sizes[dim] for dim in FRAME_DIMS), int(self.slots.max(initial=0)) + 1)
         self.is_lazy = len(table) and np.prod(self.shape) > max(EAGER_SLOTS, 8 * len(table))
         self.step = stack.image.data.chunksize[1]
 
