@@ -60,4 +60,5 @@ def _root(sources: Array, noted: str) -> str:
 
 def _as_path(source: str) -> str:
     """With forward slashes, and with a member of a ZIP file below that file."""
-    return "/".join(source.split("::")[::-1]).replace("\\", "/")
+    path = "/".join(source.split("::")[::-1]) if "::" in source else source
+    return path.replace("\\", "/")

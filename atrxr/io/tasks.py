@@ -164,9 +164,12 @@ def _paste(
     places: Array,
     *pieces: Iterable[Array | None],
 ) -> tuple[Array, Array]:
-    chunk = np.zeros(shape, dtype)  # the system supplies zeros only where they are touched
+    is_full = len(places) == shape[1]  # if not, the system supplies zeros only where they are read
+    chunk = (np.empty if is_full else np.zeros)(shape, dtype)
     status = np.zeros(shape[:2], np.int8)
     for place, image in zip(places, itertools.chain(*pieces), strict=True):
+        if is_full and (image is None or image.shape != shape[2:]):
+            chunk[0, place] = 0
         if image is None:
             status[0, place] = 1
         else:

@@ -39,9 +39,8 @@ def clip_numbers(ds: xr.Dataset, clip: Clip = None) -> xr.DataArray:
         names = _folders_of_stills(files, places)
     else:
         given = look_up(ds, clip, FRAME_DIMS, "clip")
-        names = _per_frame(given.broadcast_like(ds.source))
-    codes = pd.factorize(names.ravel(), use_na_sentinel=False)[0].reshape(names.shape)
-    begins = np.diff(codes) != 0
+        names = _codes(_per_frame(given.broadcast_like(ds.source)))
+    begins = names[:, 1:] != names[:, :-1]
     for size in ds.height, ds.width:
         begins |= np.diff(_per_frame(size)) != 0
     if clip is None:  # arrays have no names, and a file may be given twice
@@ -128,8 +127,13 @@ def _per_frame(values: xr.DataArray) -> NDArray[np.generic]:
     return largest.transpose(*FRAME_DIMS).values
 
 
+def _codes(names: NDArray[np.generic]) -> NDArray[np.intp]:
+    """A number for each name, also for a missing one."""
+    return pd.factorize(names.ravel(), use_na_sentinel=False)[0].reshape(names.shape)
+
+
 def _are_stills(files: NDArray[np.generic], places: NDArray[np.generic]) -> NDArray[np.bool_]:
-    codes = pd.factorize(files.ravel(), use_na_sentinel=False)[0].reshape(files.shape)
+    codes = _codes(files)
     return ~np.isin(codes, codes[places != 0]) & (files != "")
 
 

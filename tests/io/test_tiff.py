@@ -165,3 +165,23 @@ def test_jpeg_compression_and_no_data(tmp_path):
 def test_real_radiometric_frame(data):
     image = pixels(data / "radiometric/example_radiometric.tiff")
     assert (image.shape, image.min(), image.max()) == ((1, 512, 640), 6743, 7077)
+
+
+def test_pages_that_differ_only_in_their_encoding_are_each_read_their_own_way(tmp_path):
+    given = frames(12, "u2", 60_000)
+    ways = [{}, {"rowsperstrip": 7}, {"tile": (16, 16)}, {"compression": "lzw"}]
+    ways += [{"compression": "lzw", "predictor": True}, {"compression": "zlib"}]
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as writer:
+        for image, way in zip(given, 2 * ways, strict=True):
+            writer.write(image, **way)
+    assert_array_equal(pixels(path), given)
+
+
+def test_strips_out_of_order_are_not_read_like_those_of_the_page_before(tmp_path):
+    given = np.arange(4 * 8 * 6, dtype="u1").reshape(4, 8, 6)
+    tifffile.imwrite(path := tmp_path / "a.tif", given, rowsperstrip=4, photometric="minisblack")
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tag = tiff.pages[2].aspage().tags["StripOffsets"]
+        tag.overwrite(tag.value[::-1])
+    given[2] = np.roll(given[2], 4, 0)
+    assert_array_equal(pixels(path), given)

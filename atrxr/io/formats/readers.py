@@ -149,7 +149,9 @@ def _module(name: str) -> ModuleType:
 
 
 def _check_size(header: Header, options: Options) -> None:
-    height, width = (s if isinstance(s, int) else int(s.max()) for s in header[1:3])
+    height, width = header.height, header.width
+    if not (isinstance(height, int) and isinstance(width, int)):
+        height, width = int(np.max(height)), int(np.max(width))
     if not (header.length and height and width):
         raise ValueError("it holds no frames")
     options.check_size(height, width)

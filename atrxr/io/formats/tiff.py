@@ -4,34 +4,30 @@ Pages are walked one by one, as tifffile's series can leave some out. An entry h
 number, the offset of its page, and how many frames after that page's pixels its own lie.
 """
 
+import json
 import math
-import re
 import struct
-from collections.abc import Generator, Iterator
-from typing import IO
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from typing import IO, cast
 
 import numpy as np
-from tifffile import TiffFile, TiffPage, TiffPageSeries
+from tifffile import TIFF, TiffFile, TiffPage, TiffPageSeries
 
 from ..axes import roles
 from ..files import File
 from ..model import TRUNCATED, Array, Header, Options
-from . import nodata, ome, pages
+from . import ome, pages
+from .directories import Directories, Kind, kind_at
 
-# The tags that shape the header of a file of one page, and the bytes of each type of value.
-SHAPING_TAGS = {254, 255, 256, 257, 258, 259, 262, 270, 274, 277, 284, 320, 338, 339, 32997, 33629}
-SHAPING_TAGS |= {nodata.TAG}
-TYPE_SIZES = {3: 2, 4: 4}
-DESCRIPTION = 270
-DESCRIBED = re.compile(rb'ImageJ=|"shape"|[<:]OME')
+CLASSIC = {b"II*\0": TIFF.CLASSIC_LE, b"MM\0*": TIFF.CLASSIC_BE}
 IMAGEJ_SECONDS = ome.SECONDS | {"sec": 1, "msec": 1e-3, "usec": 1e-6, "hr": 3600, "hour": 3600}
 _known: dict[object, tuple[Header, ...]] = {}
 
 
 def probe(file: File, options: Options) -> tuple[Header, ...]:
     with file.open() as stream:
-        # Parsing a page takes ten times as long as seeing that it is like one parsed before.
-        key = _signature(stream), options.dims
+        key = _single_kind(stream), options.dims
         if headers := _known.get(key):
             return headers
         with TiffFile(stream, offset=0, _multifile=False) as tiff:
@@ -43,49 +39,41 @@ def probe(file: File, options: Options) -> tuple[Header, ...]:
 
 def read(file: File, header: Header, frames: Array, options: Options) -> Generator[Array]:
     with file.open() as stream, TiffFile(stream) as tiff:
-        entries = [[0, tiff.pages.first.offset, 0]]
+        directories = Directories(tiff)
+        entries = [[0, directories.first.offset, 0]]
         if header.entries is not None:
             entries = header.entries[header.entry_of(frames)].tolist()
         for _, offset, beyond in entries:
-            page = _page_at(tiff, offset)
+            page = directories.at(offset)
+            model = cast(TiffPage, page.keyframe)
             if beyond:
-                tiff.filehandle.seek(page.dataoffsets[0] + beyond * page.nbytes)
-                dtype = np.dtype(page.dtype).newbyteorder(tiff.byteorder)
-                pixels = tiff.filehandle.read_array(dtype, page.size).reshape(page.shape)
+                tiff.filehandle.seek(page.dataoffsets[0] + beyond * model.nbytes)
+                dtype = np.dtype(model.dtype).newbyteorder(tiff.byteorder)
+                pixels = tiff.filehandle.read_array(dtype, model.size).reshape(model.shape)
             else:
                 pixels = page.asarray(maxworkers=1)
-            yield pages.shown(page, pixels, header.plane)
+            yield pages.shown(model, pixels, header.plane)
 
 
-def _signature(stream: IO[bytes]) -> tuple[object, ...] | None:
+def _single_kind(stream: IO[bytes]) -> Kind | None:
     """Return all that the header depends on, if this is a classic TIFF of one page."""
     head = stream.read(8)
-    if not (order := {b"II*\0": "<", b"MM\0*": ">"}.get(head[:4])):
+    if len(head) < 8 or not (layout := CLASSIC.get(head[:4])):
         return None
-    try:
-        stream.seek(*struct.unpack(order + "4xI", head))
-        (count,) = struct.unpack(order + "H", stream.read(2))
-        table, following = struct.unpack(f"{12 * count}s4s", stream.read(12 * count + 4))
-    except struct.error:
-        return None
-    found: list[object] = [order]
-    for code, kind, length, value in struct.iter_unpack(order + "HHI4s", table):
-        if code in SHAPING_TAGS:
-            if (size := length * TYPE_SIZES.get(kind, 1)) > 4:
-                stream.seek(*struct.unpack(order + "I", value))
-                value = stream.read(min(size, 2**20))
-            if code != DESCRIPTION or DESCRIBED.search(value):
-                found += code, value
-    return None if any(following) else tuple(found)
+    kind, following = kind_at(stream, layout, *struct.unpack(layout.offsetformat, head[4:]))
+    return None if following else kind
 
 
 def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
-    sizes, kinds, masked = {}, set(), False
-    for page in _pages(tiff):
-        if not (page.is_reduced or page.is_mask):
-            sizes[page.offset] = pages.size(page)
-            kinds.add((*pages.depth(page), pages.channels(page)))
-            masked |= pages.is_masked(page)
+    sizes, kinds, masked, models, model = {}, set(), False, 0, None
+    for page in Directories(tiff):
+        if page.keyframe is not model:
+            model, models = cast(TiffPage, page.keyframe), models + 1
+            if size := None if model.is_reduced or model.is_mask else pages.size(model):
+                kinds.add((*pages.depth(model), pages.channels(model)))
+                masked |= pages.is_masked(model)
+        if size:
+            sizes[page.offset] = size
     if len(kinds) != 1:
         fault = "its pages differ in bit depth or channels; save each kind in a file of its own"
         raise ValueError(fault if kinds else "it holds only thumbnails")
@@ -93,7 +81,10 @@ def _headers(tiff: TiffFile, options: Options) -> tuple[Header, ...]:
     described = ome.parse(tiff.ome_metadata)
     if described.bits and "float" not in dtype:
         gray_range = min(gray_range, 2.0**described.bits - 1)
-    grid = _grid(tiff, list(sizes), described, options)
+    if models == 1 and not options.dims and _describes_itself(tiff.pages.first):
+        grid = _in_order(sizes)  # tifffile is slow to find that each page is a series
+    else:
+        grid = _grid(tiff, list(sizes), described, options)
     names, interval = list(described.names), _interval(tiff, described)
     if len(set(names)) != (count := len(grid) * samples):
         names = [f"channel{number}" for number in range(count)] if count > 1 else [""]
@@ -128,7 +119,8 @@ def _grid(tiff: TiffFile, offsets: list[int], described: ome.Ome, options: Optio
             if not page.is_final or page.dataoffsets[0] + series.nbytes > tiff.filehandle.size:
                 raise ValueError(TRUNCATED)
             places = [(page.offset, beyond) for beyond in range(math.prod(shape))]
-        elif series.kind == "imagej":  # its pages are in order, but the series may list only one
+        elif series.kind == "imagej" or (series.kind == "shaped" and len(series) == len(offsets)):
+            # The pages are in order. The series may list only one, and would parse each anew.
             places = [(offset, 0) for offset in offsets]
         else:
             places = [(member.offset, 0) for member in series if member is not None]
@@ -144,10 +136,21 @@ def _grid(tiff: TiffFile, offsets: list[int], described: ome.Ome, options: Optio
         ordinary &= len(grid) == 1 and not grid[..., 1].any() and series.kind != "ome"
     placed = {offset for grid in grids for offset in grid[..., 0].ravel().tolist()}
     if ordinary or (placed != known and all(len(g) == 1 and not g[..., 1].any() for g in grids)):
-        return np.array([[(offset, 0) for offset in offsets]])
+        return _in_order(offsets)
     if placed != known or len({len(grid) for grid in grids}) > 1:
         raise ValueError("its pages do not all fit its channels; save each series in its own file")
     return np.concatenate(grids, axis=1)
+
+
+def _in_order(offsets: Iterable[int]) -> Array:
+    return np.array([[(offset, 0) for offset in offsets]])
+
+
+def _describes_itself(page: TiffPage) -> bool:
+    """Say whether tifffile wrote a page as an array of its own."""
+    with suppress(ValueError, KeyError):
+        return bool(json.loads(page.shaped_description or "")["shape"] == list(page.shape))
+    return False
 
 
 def _outer_axes(series: TiffPageSeries) -> tuple[list[str], list[int]]:
@@ -168,34 +171,3 @@ def _interval(tiff: TiffFile, described: ome.Ome) -> float:
         return described.interval
     imagej = tiff.imagej_metadata or {}
     return float(imagej.get("finterval", 0)) * IMAGEJ_SECONDS.get(imagej.get("tunit", "s"), 0)
-
-
-def _page_at(tiff: TiffFile, offset: int) -> TiffPage:
-    if offset == tiff.pages.first.offset:
-        page = tiff.pages.first
-    else:
-        tiff.filehandle.seek(offset)
-        page = TiffPage(tiff, index=1)
-    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-    if max(ends, default=math.inf) > tiff.filehandle.size:
-        raise ValueError(TRUNCATED)
-    return page
-
-
-def _pages(tiff: TiffFile) -> Iterator[TiffPage]:
-    """Follow the chain of pages to its end; tifffile stops quietly where it breaks."""
-    if not tiff.pages:
-        raise ValueError(TRUNCATED)
-    layout, handle = tiff.tiff, tiff.filehandle
-    offset, seen = tiff.pages.first.offset, set()
-    while offset and offset not in seen:
-        seen.add(offset)
-        try:
-            handle.seek(offset)
-            (tags,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
-            handle.seek(tags * layout.tagsize, 1)
-            (following,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
-        except struct.error:
-            raise ValueError(TRUNCATED) from None
-        yield _page_at(tiff, offset)
-        offset = following
