@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from ._options import bundle, output_storage_option, repeated
-from ._startup import importing
 from ._values import MAX_ROWS, number, parsed, spreads
 
 DEFAULTS = {
@@ -96,10 +95,9 @@ def command(
     units and kelvin. It may hold the options too, as in delta_t = 5, and those given here take
     their place. VALUES are a number, a list such as 1,2,4, or FIRST:LAST:COUNT.
     """
-    with importing():
-        from .. import imaging
-        from ..imaging.sheets import read_sheet
-        from ._ranges import as_text
+    from .. import imaging
+    from ..imaging.sheets import read_sheet
+    from ._ranges import as_text
 
     camera, (_, scenario) = imaging.Camera.from_toml(sheet), read_sheet(sheet)
     assumed = []

@@ -57,7 +57,7 @@ def command(inputs: dict[str, Any], x: str | None, y: str | None, output: dict[s
       1e-9:1e-1:9:log    the same, in equal ratios
       lwir=2             a value for one sensor
     """
-    from .. import roc, write
+    from .. import roc
 
     start, path = time.perf_counter(), output.get("path", "")
     is_figure = path.lower().endswith(FIGURES)
@@ -73,6 +73,8 @@ def command(inputs: dict[str, Any], x: str | None, y: str | None, output: dict[s
         _draw(grid, x, y, path, output.get("overwrite", False))
         click.echo(f"Drew {path}")
     elif "path" in output:
+        from .. import write
+
         write(grid, **output)
         click.echo(f"Swept {count(cells, 'cell')} in {time.perf_counter() - start:.1f} s: {path}")
     elif cells > MAX_ROWS:
