@@ -259,7 +259,7 @@ def _peaks(
     if closing > 1:
         closed = ndimage.grey_closing(np.pad(above, closing), closing)
         joined = closed[closing:-closing, closing:-closing]
-    lit = joined.any(axis=1)
+    lit = np.array(joined.any(axis=1))
     lit[1:] |= lit[:-1]  # one empty row keeps the components apart as well as many do
     labels = ndimage.label(joined[lit], np.ones((3, 3)))[0][above[lit]]
     places = np.flatnonzero(above)

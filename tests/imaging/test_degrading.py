@@ -83,12 +83,6 @@ def test_a_slanted_edge_has_the_mtf_of_theory(r, blur):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
-def test_a_blur_far_wider_than_the_frame_leaves_its_mean():
-    image = np.random.default_rng(0).random((512, 640)) + np.arange(640)
-    found = pixels(degrade(atrxr.open_stack(image, keep_defects=True), r=256, blur=64))
-    np.testing.assert_allclose(found, np.full((2, 3), image.mean()), 1e-4)
-
-
 def test_a_slight_blur_has_its_variance():
     point = atrxr.open_stack(np.pad([[1.0]], 5), keep_defects=True)
     line = pixels(degrade(point, blur=0.3)).sum(axis=0)

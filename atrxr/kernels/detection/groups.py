@@ -7,9 +7,9 @@ from ..forms import Float64s, Indices, Int32s
 from ..jit import kernel
 from ..simd import pointer
 
-FINE = 8  # bits: each doubling of the distance from 0 has 256 bins
+SHIFT = 15  # leaves 8 bits of a float32's fraction: each doubling of the distance has 256 bins
 LINEAR = float32(2.0**-8)  # the distance within which bins stop getting narrower
-FIRST = int(LINEAR.view(int32)) >> 23 - FINE
+FIRST = int(LINEAR.view(int32)) >> SHIFT
 BATCH = 512
 
 
@@ -20,7 +20,7 @@ def group_means(values: Float64s, mean: float, spread: float, edges: Indices) ->
     0.4% wide at most. Where bins hold single values, as far in the tails, that is exact.
     """
     farthest = float32(2 * np.sqrt(values.size) + 1)
-    bins = np.zeros((2 * ((int(farthest.view(int32)) >> 23 - FINE) - FIRST + 1), 2))
+    bins = np.zeros((2 * ((int(farthest.view(int32)) >> SHIFT) - FIRST + 1), 2))
     means = np.zeros(edges.size - 1)
     _group_means(values, mean, 1 / spread, edges, bins, np.empty(BATCH, int32), means)
     return means
@@ -42,8 +42,8 @@ def _group_means(
         these, count = pointer(values, start), min(BATCH, values.size - start)
         for i in range(count):
             score = float32((these[i] - mean) * gain)
-            step = min((float32(abs(score) + LINEAR).view(int32) >> 23 - FINE) - FIRST, half - 1)
-            step = max(step, 0)
+            step: int = (int(float32(abs(score) + LINEAR).view(int32)) >> SHIFT) - FIRST
+            step = max(min(step, half - 1), 0)
             places[i] = half - 1 - step if score < 0 else half + step
         for i in range(count):
             place = pointer(bins, 2 * places[i])
