@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..core.terminal import printable
 from .figures import ERRORS
-from .sampling import FEWEST_CLIPS
+from .sampling import FEW_CLIPS
 from .table_layout import Block, Grid, as_markdown, for_terminal
 from .tables import (
     AT_THRESHOLD,
@@ -134,7 +134,7 @@ def _footage(rows: pd.DataFrame) -> str:
         count = f"{low:,.0f} to {high:,.0f}" if high > low else f"{low:,.0f}"
         return f"{count} {name.removesuffix('s') if high == 1 else name}"
 
-    are_few = "recall_low" in rows and rows["clips"].max() < FEWEST_CLIPS
+    are_few = "recall_low" in rows and rows["clips"].max() < FEW_CLIPS
     note = " So few clips make intervals wide." * bool(are_few)
     return f"{counted('targets')} in {counted('frames')} of {counted('clips')}.{note}"
 
