@@ -13,8 +13,9 @@ from .harness import data_folder, sized
 SIZES = "large", "small"  # of the two networks whose detections we have
 
 
-def _files(folder: str, step_in_trial: int) -> list[Path]:
-    return sorted((data_folder() / folder).iterdir())[:: sized(1, step_in_trial)]
+def _files(name: str, step_in_trial: int) -> Path | list[Path]:
+    folder = data_folder() / name
+    return sized(folder, sorted(folder.iterdir())[::step_in_trial])
 
 
 def aerial(**options) -> xr.Dataset:
@@ -45,7 +46,7 @@ def people() -> xr.Dataset:
 
 
 def drone_files() -> list[Path]:
-    return _files("drone-ir/videos", 16)
+    return sorted((data_folder() / "drone-ir/videos").iterdir())[:: sized(1, 16)]
 
 
 def drone_ir(**options) -> xr.Dataset:

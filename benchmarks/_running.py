@@ -4,7 +4,6 @@ import importlib
 import os
 import pkgutil
 import runpy
-import time
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -52,9 +51,14 @@ def measure(area: str, parts: Sequence[str] = ("figures", "checks")) -> list[Row
     return whole
 
 
+def _processor_seconds() -> float:
+    """With those of the children that have ended."""
+    return sum(os.times()[:4])
+
+
 def attempt(name: str) -> tuple[bool, str]:
     """Whether an area or a script runs, and what there is to say of it."""
-    start, output = time.process_time(), StringIO()
+    start, output = _processor_seconds(), StringIO()
     try:
         with redirect_stdout(output), redirect_stderr(output):
             if name in AREAS:
@@ -65,7 +69,7 @@ def attempt(name: str) -> tuple[bool, str]:
     except (Exception, SystemExit):
         return False, f"{name}: FAILED\n{output.getvalue()}{traceback.format_exc()}"
     skips = {line for line in output.getvalue().splitlines() if line.startswith("skipped")}
-    return True, "; ".join([f"{name}: {time.process_time() - start:.1f} s", *sorted(skips)])
+    return True, "; ".join([f"{name}: {_processor_seconds() - start:.1f} s", *sorted(skips)])
 
 
 def failures_of_trials(names: Sequence[str]) -> Iterator[str]:
