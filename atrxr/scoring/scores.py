@@ -205,7 +205,7 @@ def score(
     model, detector
         A model from `fit`, and optionally its detector's output on these frames. What its
         `predict` gives, such as `risk`, joins the metrics in one pass over the pixels.
-        With ``metrics=[]`` there are no others.
+        With ``metrics=[]`` there are no others. A swept stack takes a model but no detector.
     **parameters
         Any other parameter, as ``<metric>_<parameter>``: ``m1_threshold``, ``snr_in_hole``.
         ``cell`` and ``top`` also work alone, for all metrics that have them.
@@ -225,7 +225,7 @@ def score(
     >>> int(scores.difficulty.sel(sensor="lwir", scale=3).idxmax("frame"))  # the clutter rises
     3
     """
-    ds = as_swept(ds) if model is None else as_stack(ds)
+    ds = as_swept(ds) if detector is None else as_stack(ds)
     maps: dict[str, Source | Candidates | None] = {
         "labels": labels,
         "lines": lines,
