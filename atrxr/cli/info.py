@@ -3,8 +3,7 @@ from typing import Any
 import click
 
 from ._options import storage_option
-from ._printing import count, frame_count, print_skipped
-from ._startup import importing
+from ._printing import count, print_skipped
 
 
 @click.command("info")
@@ -12,9 +11,9 @@ from ._startup import importing
 @storage_option
 def command(store: str, storage_options: dict[str, Any] | None) -> None:
     """Show what a store holds and how far it is."""
-    with importing():
-        from ..store import describe
-        from ..store.marks import UNFINISHED
+    from ..core.dims import frames_that_exist
+    from ..store import describe
+    from ..store.marks import UNFINISHED
 
     summary = describe(store, storage_options)
     ds = summary.dataset
@@ -30,8 +29,10 @@ def command(store: str, storage_options: dict[str, Any] | None) -> None:
     click.echo(f"Written by: atrxr {ds.attrs['atrxr_version']}, format {ds.attrs['atrxr_format']}")
     click.echo("Dimensions: " + ", ".join(f"{dim} {size:,}" for dim, size in ds.sizes.items()))
     if "height" in ds.coords and "sensor" in ds.height.dims:
-        sizes = (f"{s} ({count(frame_count(ds.sel(sensor=s)), 'frame')})" for s in ds.sensor.values)
-        click.echo("Sensors:    " + ", ".join(sizes))
+        exists = frames_that_exist(ds).variable
+        lengths = exists.sum([dim for dim in exists.dims if dim != "sensor"]).values.tolist()
+        sizes = zip(ds.sensor.values, lengths, strict=True)
+        click.echo("Sensors:    " + ", ".join(f"{s} ({count(n, 'frame')})" for s, n in sizes))
     if "scale" in ds.coords:
         click.echo("Scales:     " + ", ".join(map(str, ds.scale.values.ravel())))
     for key in ("reading", "parameters"):

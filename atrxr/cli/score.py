@@ -14,7 +14,6 @@ from ._options import (
     single,
 )
 from ._printing import count, print_closing
-from ._startup import importing
 from ._values import per_sensor
 
 if TYPE_CHECKING:
@@ -61,8 +60,7 @@ def command(
     With --model it adds `risk`. With --detector too, it adds the misses and false alarms to expect,
     and prints the estimated precision and recall.
     """
-    with importing():
-        from ..store import describe, score_archive
+    from ..store import describe, score_archive
 
     if detecting and not (model and "detector" in detecting):
         raise ValueError("to use detections, give both --model and --detector")

@@ -5,7 +5,6 @@ import click
 
 from ._options import append_option, nested_option, output_options, source_options
 from ._printing import print_closing
-from ._startup import importing
 
 
 @click.command("segment")
@@ -20,8 +19,7 @@ def command(stack: dict[str, Any], nested: bool, append: bool, output: dict[str,
 
     The same command carries on after a run that was stopped.
     """
-    with importing():
-        from ..store import segment_archive
+    from ..store import segment_archive
 
     start = time.perf_counter()
     source = stack.pop("source")

@@ -34,8 +34,10 @@ def frame_sizes(ds: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 def frames_that_exist(scores: xr.Dataset) -> xr.DataArray:
     """False where a sensor is shorter than the others. Unreadable frames exist."""
-    return (
-        (scores.coords.get("height", 1) > 0)
-        | (scores.coords.get("source", "") != "")
-        | xr.DataArray(False)
-    )
+    coords = scores.coords.variables
+    exists = coords.get("height", xr.Variable((), 1)) > 0
+    if (source := coords.get("source")) is not None:  # it is slow to read, and seldom needed
+        is_plain = exists.all()
+        exists = exists.set_dims({**exists.sizes, **source.sizes})
+        exists = exists if is_plain else exists | (source != "")
+    return xr.DataArray(exists, {dim: coords[dim] for dim in exists.dims if dim in coords})

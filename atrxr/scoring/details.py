@@ -7,12 +7,13 @@ import pandas as pd
 import xarray as xr
 
 from ..core.dims import PIXEL_DIMS
+from ..core.targets import Inputs
 from ..core.types import Parameter, Source
 from ..io.swept import as_swept
 from ..metrics import METRICS, Metric
 from ..metrics.registry import choose
 from .running import run_metrics
-from .supplied import Inputs, supplied
+from .supplied import supplied
 
 
 def metric_map(ds: Source, name: str, **parameters: Parameter) -> xr.DataArray:

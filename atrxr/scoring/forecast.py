@@ -13,7 +13,7 @@ from ..core.dims import FRAME_DIMS
 from ..core.engine import Call
 from ..core.fingerprint import fingerprint
 from ..core.parameters import as_json
-from .supplied import Inputs
+from ..core.targets import Inputs
 
 DETECTIONS = "detections_digest"  # the coordinate that has a checksum of each frame's, or 0
 

@@ -15,14 +15,13 @@ from ..core.fingerprint import fingerprint
 from ..core.frame import Frame, Regions
 from ..core.parameters import as_json, for_stack
 from ..core.scales import DEFAULT_SCALES, check_fit, check_scales
-from ..core.targets import outlines
+from ..core.targets import Inputs, outlines
 from ..core.unpacking import Output
 from ..core.windows import Window, window_shape
 from ..io.notes import for_results
 from ..metrics import Metric
 from ..metrics.registry import COMMON_PARAMETERS
 from .forecast import Forecast
-from .supplied import Inputs
 
 SCALE = "@scale"  # the argument that carries it, named as no parameter can be
 

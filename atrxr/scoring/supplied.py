@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..core.dims import FRAME_DIMS, IMAGE_DIMS, PIXEL_DIMS, swept_dims
 from ..core.parameters import lined_up
-from ..core.targets import target_inputs
+from ..core.targets import Inputs, target_inputs
 from ..io.stack import check_strict, open_stack
 
 PLACES = (*FRAME_DIMS, "scale")
@@ -19,7 +19,6 @@ FIELDS = ["row", "col", "score"]
 BY_SCALE = ("labels", "candidates")
 Candidates: TypeAlias = pd.DataFrame | xr.Dataset | Mapping[str, ArrayLike] | ArrayLike
 """A table of `FIELDS`, or its rows."""
-Inputs = dict[str, xr.DataArray]
 
 
 def supplied(ds: xr.Dataset, given: Mapping[str, Any]) -> dict[str, Inputs]:

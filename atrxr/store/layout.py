@@ -44,7 +44,8 @@ def prepare(obj: xr.Dataset | xr.DataArray) -> xr.Dataset:
     """Return a Dataset whose variables are each either loaded, or lazy and ready for Zarr."""
     if isinstance(obj, xr.DataArray):
         name = "data" if obj.name is None or obj.name in obj.coords else obj.name
-        obj = obj.to_dataset(name=name).assign_attrs(_only(obj.attrs, "parameters"))
+        attrs = {key: value for key, value in obj.attrs.items() if key == "parameters"}
+        obj = obj.to_dataset(name=name).assign_attrs(attrs)
     if not isinstance(obj, xr.Dataset):
         raise ValueError(f"write takes an xarray Dataset or DataArray; got {type(obj).__name__}")
     for name in obj.variables:
@@ -53,19 +54,15 @@ def prepare(obj: xr.Dataset | xr.DataArray) -> xr.Dataset:
     for name in obj.xindexes:
         if name in obj.dims and obj.xindexes.is_multi(name):
             raise ValueError(f"Zarr cannot hold the stacked index {name!r}; use reset_index first")
-    ds = obj.drop_encoding()
+    variables = {name: v.to_base_variable().drop_encoding() for name, v in obj.variables.items()}
     with dask.config.set({"array.chunk-size": MAX_BYTES // 4}):  # they may not be loaded yet
-        ds = ds.assign({n: v.variable.chunk("auto") for n, v in ds.items() if _is_large(v)})
-    ready = {name: _ready(v.to_base_variable()) for name, v in ds.variables.items()}
-    ds = ds.assign_coords(_only(ready, *ds.coords)).assign(_only(ready, *ds.data_vars))
-    return ds.assign_attrs(atrxr_format=FORMAT, atrxr_version=__version__, atrxr_state="unfinished")
+        variables |= {n: variables[n].chunk("auto") for n in obj if _is_large(variables[n])}
+    data, coords = ({name: _ready(variables[name]) for name in part} for part in (obj, obj.coords))
+    own = {"atrxr_format": FORMAT, "atrxr_version": __version__, "atrxr_state": "unfinished"}
+    return xr.Dataset(data, coords, obj.attrs | own)
 
 
-def _only(mapping: dict[Any, Any], *keys: object) -> dict[Any, Any]:
-    return {key: mapping[key] for key in keys if key in mapping}
-
-
-def _is_large(array: xr.DataArray) -> bool:
+def _is_large(array: xr.Variable) -> bool:
     return array.chunks is None and array.nbytes > MAX_BYTES and array.dtype.kind not in "OUT"
 
 
@@ -138,15 +135,14 @@ class Layout:
         # Zarr warns that consolidated metadata is an extension.
         with warnings.catch_warnings(action="ignore", category=ZarrUserWarning):
             root = zarr.consolidate_metadata(self.draft.store)
-        arrays = dict(root.arrays())
-        location.assign(
-            (zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name)), ..., values)
-            for name, values in self.loaded.items()
-        )
+        stored = {
+            name: zarr.AsyncArray(array.metadata, StorePath(location.store, name))
+            for name, array in root.arrays()
+        }
+        location.assign((stored[name], ..., values) for name, values in self.loaded.items())
         for name, text in self.texts.items():
-            stored = zarr.AsyncArray(arrays[name].metadata, StorePath(location.store, name))
             for at, values in _used_parts(text):
-                location.assign([(stored, at, values)])
+                location.assign([(stored[name], at, values)])
         location.put_all(_metadata(self.draft, [""]))
 
 

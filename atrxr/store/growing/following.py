@@ -1,6 +1,7 @@
 """The index that a store keeps, which follows its files when they are moved or repaired."""
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from os.path import dirname
 
@@ -78,14 +79,18 @@ class StoredIndex(Index):
         return table
 
     def _are_vacant(self, rows: Array) -> Array:
-        is_blank = [not (each[0].error or np.any(each[0].height)) for each in self.headers]
-        return np.array(is_blank)[self.kinds[rows]]
+        return self._of_headers(rows, lambda h: bool(h.error or np.any(h.height))) == 0
 
     def _are_unscored(self, rows: Array) -> Array:
         return among(self.files["name"][rows], self.unscored)
 
     def _lengths(self, rows: Array) -> Array:
-        return np.array([headers[0].length for headers in self.headers])[self.kinds[rows]]
+        return self._of_headers(rows, lambda header: header.length)
+
+    def _of_headers(self, rows: Array, measure: Callable[[Header], int]) -> Array:
+        """Measure the first header of each row. Files that are alike share one."""
+        kinds, which = np.unique(self.kinds[rows], return_inverse=True)
+        return np.array([measure(self.headers[kind][0]) for kind in kinds], int)[which]
 
     def _signed(self, row: int) -> Signed:
         return Signed(File._make(self.files[row].item()), int(self.digests[row]))
