@@ -12,7 +12,7 @@ from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..video.footage import FOLDER
 
-FEW_CLIPS, RUNS = 10, 20
+RUNS = 20
 Item = TypeVar("Item", bound=np.generic)
 
 

@@ -8,7 +8,6 @@ import xarray as xr
 
 from ..core.terminal import printable
 from .figures import ERRORS
-from .sampling import FEW_CLIPS
 from .table_layout import Block, Grid, as_markdown, for_terminal
 from .tables import (
     AT_THRESHOLD,
@@ -22,6 +21,7 @@ from .tables import (
     whole_rows,
 )
 
+FEW_CLIPS = 10
 COMPARED = (
     "mean_ap",
     "ap_50",

@@ -103,7 +103,7 @@ def forest(rows: Rows, folds: int, seed: int, emphasis: float | Floats = 1) -> F
     return Fitted(
         [Trees.summing(each.estimators_, 0.5 / (count * emphasis)) for each in grown],
         Trees.summing(given, 1 / (len(given) * emphasis)).rounded(),
-        [each.feature_importances_ for each in grown],
+        [np.fmax(each.feature_importances_, 0) for each in grown],  # rounding may go below
     )
 
 

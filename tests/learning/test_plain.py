@@ -7,6 +7,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
+from atrxr.learning.learners import Rows, forest, kernel_ridge
 from atrxr.learning.plain import Linear, Trees
 
 X = np.random.default_rng(0).normal(size=(300, 4)).round(1)
@@ -51,3 +52,11 @@ def test_damaged_trees_are_refused(key, bad):
     data[key][0] = bad
     with pytest.raises(ValueError, match=r"trees|numbers"):
         Trees.from_data(data, 4)
+
+
+def test_rounding_gives_no_feature_a_negative_importance():
+    features = np.random.default_rng(11).random((20, 30))
+    features[:, 0] = features[:, 0] > 0.5
+    rows = Rows.of(features, np.where(features[:, 0], 0.1, 0.7), np.arange(20) % 2)
+    smooth = kernel_ridge(rows, 0, forest(rows, 2, 0).importances)
+    assert all(np.isfinite(each(features)).all() for each in (*smooth.without, smooth.final))
