@@ -14,8 +14,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ from .harness import (
     aerial_files,
     aerial_frames,
     data_folder,
+    is_trial,
     linked,
     peak_of,
     pictures,
@@ -43,7 +45,10 @@ from .harness import (
     sized,
 )
 
-LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+LOOPBACK: dict[str, Any] = sized(
+    {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"},
+    {"processes": False, "dashboard_address": None},
+)
 FULL = (512, 640)
 CHUNKS = sized(2000, 20)
 
@@ -116,7 +121,8 @@ def million(folder: Path) -> Iterator[Row]:
     }
     sources["a file each"] = pictures(folder / "million", FULL, sized(10**6, 50))
     for name, source in sources.items():
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        spawned = partial(ProcessPoolExecutor, mp_context=get_context("spawn"))
+        with (ThreadPoolExecutor if is_trial() else spawned)(1) as fresh:
             wall, busy = fresh.submit(start, source).result()
         yield Row(
             f"Start of a million frames, in {name}",
@@ -138,8 +144,8 @@ def stand_in(stack: Any, step: int) -> Any:
         return atrxr.score(stack.assign(image=stack.image.copy(data=image)))
 
 
-def _ones(function: Any, outputs: Any, layout: Any, margins: Any, image: Any, *_: Any) -> Any:
-    shape = np.shape(image[0][0])[:2]
+def _ones(function: Any, outputs: Any, layout: Any, margins: Any, *blocks: Any) -> Any:
+    shape = blocks[[*layout.dims].index("height")].shape
     return {name: np.ones((*shape, *output.sizes.values())) for name, output in outputs.items()}
 
 

@@ -124,7 +124,7 @@ def sweep(name: str, stacks: dict[str, xr.Dataset]) -> tuple[float, dict[str, fl
         stacks = {k: repeated(ds, 5) for k, ds in stacks.items()}
     noise = np.random.default_rng(0).integers(0, 2**16, (5, 64, 64))
     holed = np.where(noise > 99, noise / 7, np.nan)
-    for frames in noise.astype("u1"), noise.astype("u2"), holed.astype("f4"), holed:
+    for frames in sized([noise.astype("u1"), noise.astype("u2"), holed.astype("f4"), holed], []):
         seconds(function, stack(frames), 1)  # load the kernels for each type
     times = {case: seconds(function, ds) for case, ds in stacks.items()}
     fixed, pixels = times.pop("one frame"), {k: ds.height * ds.width for k, ds in stacks.items()}
@@ -133,6 +133,8 @@ def sweep(name: str, stacks: dict[str, xr.Dataset]) -> tuple[float, dict[str, fl
 
 def checks() -> Iterator[Row]:
     stacks = inputs()
+    cases = sized([*stacks], ["one frame", "usual", "dead pixels"])
+    stacks = {case: stacks[case] for case in cases}
     for name in FUNCTIONS:
         fixed, ns = sweep(name, stacks)
         usual, worst = ns["usual"], max(ns, key=ns.__getitem__)
