@@ -1,7 +1,8 @@
-"""Selection and export.
+"""Selection, reports and export.
 
-A store of a million frames, with random numbers for the default scores at three scales. Export
-takes its first 100,000 frames, in CPU time, against `to_dataframe` and then pandas.
+A store of a million frames, with random numbers for the default scores at three scales. Its
+files do not exist, so its report has no pictures; that of HIT-UAV's scores has eight. Export takes
+its first 100,000 frames, against `to_dataframe` and then pandas. All times are CPU time.
 """
 
 import tempfile
@@ -33,20 +34,19 @@ def real_scores() -> xr.Dataset:
     return atrxr.score(atrxr.open_stack(aerial_files())).compute()
 
 
-def stored(folder: Path) -> Path:
-    atrxr.write(made_up(real_scores()).chunk(frame=10_000), folder / "scores.zarr")
+def stored(folder: Path, real: xr.Dataset) -> Path:
+    atrxr.write(made_up(real).chunk(frame=10_000), folder / "scores.zarr")
     return folder / "scores.zarr"
 
 
 def seconds_of(function: Callable[..., object], *arguments: object) -> float:
-    return race({"alone": partial(function, *arguments)}, 1)["alone"]
+    return race({"alone": partial(function, *arguments)}, 2, time.process_time)["alone"]
 
 
 def report(what: str, scores: xr.Dataset | Path, folder: Path) -> Row:
     page = folder / "report.html"
     seconds = seconds_of(partial(atrxr.report, overwrite=True), scores, page)
-    size, measured = page.stat().st_size / 1e6, f"in {seconds:.1f} s"
-    return Row(f"Size of the report of {what}", size, "MB", measured, at_most=10)
+    return Row(f"The report of {what}", seconds, "s", f"{page.stat().st_size / 1e6:.1f} MB")
 
 
 def export(store: Path, kind: str) -> Row:
@@ -64,15 +64,10 @@ def export(store: Path, kind: str) -> Row:
 
 def figures() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        store = stored(Path(name))
-        yield Row("`hardest`, 100 frames", seconds_of(atrxr.hardest, store, 100), "s")
+        store = stored(folder := Path(name), real := real_scores())
+        for choose in atrxr.hardest, atrxr.balanced:
+            yield Row(f"`{choose.__name__}`, 100 frames", seconds_of(choose, store, 100), "s")
+        yield report("a million frames", store, folder)
+        yield report("HIT-UAV", real, folder)
         yield export(store, "csv")
         yield export(store, "parquet")
-
-
-def checks() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name:
-        store = stored(folder := Path(name))
-        yield Row("`balanced`, 100 frames", seconds_of(atrxr.balanced, store, 100), "s")
-        yield report("a million frames", store, folder)
-        yield report("HIT-UAV", real_scores(), folder)

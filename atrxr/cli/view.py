@@ -6,7 +6,6 @@ import click
 
 from ._judging import detector_format_option
 from ._options import storage_option
-from ._startup import importing
 
 
 @click.command("view")
@@ -28,10 +27,9 @@ from ._startup import importing
 @storage_option
 def command(store: str, detector_format: str | None, **options: Any) -> None:
     """Look through a store's frames in a browser, and select some."""
-    with importing():
-        from .. import view
+    from .. import view
 
-        viewer = view(store, format=detector_format, **options)
+    viewer = view(store, format=detector_format, **options)
     with viewer, suppress(KeyboardInterrupt):
         tunnel = f"ssh -L {viewer.port}:127.0.0.1:{viewer.port} THIS_MACHINE"
         click.echo(f"Open {viewer.url}\nFrom another machine, first run: {tunnel}\nCtrl-C stops.")

@@ -21,14 +21,15 @@ from ..core.types import PathLike, Results, StorageOptions
 from ..io import anchors
 from ..io.files import redact
 from ..io.urls import file_name
-from ..scoring.forecast import DETECTIONS
 from .loading import as_results, number_runs
 from .saving import FORMULA, new_file
 
 MAX_ROWS = 10**9
 SLAB_ROWS = 200_000
 FIRST_COLUMNS = ("sensor", "frame", "file", "source_frame")
-BOOKKEEPING = ("source_size", "source_modified", "native_dtype", "target_masked", DETECTIONS)
+BOOKKEEPING = (
+    "source_size", "source_modified", "native_dtype", "target_masked", "detections_digest",
+)  # fmt: skip
 OF_FRAMES = (
     "hits", "misses", "false_alarms", "error", "false_pixels", "pixels", "intersection", "union",
 )  # fmt: skip

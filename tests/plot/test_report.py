@@ -1,6 +1,4 @@
-import os
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +7,7 @@ import xarray as xr
 from imagecodecs import imwrite
 
 import atrxr
+from atrxr.plot.reporting.fetching import Frames
 from atrxr.plot.reporting.words import in_words
 
 from ..frames import clutter
@@ -18,17 +17,12 @@ HOSTILE = "<img src=x onerror=alert(1)> &amp; \"$x_$'"
 
 @pytest.fixture(scope="module")
 def browser():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+    pytest.importorskip("selenium")
+    from ..viewer.driving import HAS_CHROMIUM, chromium
+
+    if not HAS_CHROMIUM:
         pytest.skip("needs chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    for flag in flags.split():
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
@@ -75,6 +69,20 @@ def test_changed_and_moved_sources_get_no_picture(store, tmp_path):
     (tmp_path / "frames").rename(tmp_path / "moved")
     text = page(store, tmp_path / "report.html")  # and a report replaces a report
     assert (text.count('"card"'), text.count("been moved"), text.count("<figcaption")) == (0, 4, 4)
+
+
+def test_frames_of_several_sizes_are_read_together_as_each_is_alone(tmp_path):
+    images = [clutter(0)[:40, :60], clutter(1)[:50, :30], clutter(2)[:20, :20]]
+    for number, image in enumerate(images):
+        imwrite(tmp_path / f"{number}.png", image)
+    boxes = pd.DataFrame({"frame": [0, 1], "x": 3, "y": 4, "w": 5, "h": 6, "class": ["a", "b"]})
+    ds = atrxr.open_stack(tmp_path, targets=boxes, scales=3)
+    scores = atrxr.score(ds, "m2")
+    rows = [scores.isel(sensor=0, frame=frame) for frame in (2, 0, 1, 0)]
+    shown = Frames(scores, ds, None, True).shown(rows)
+    assert [shown[frame].classes.tolist() for frame in range(3)] == [["a"], ["b"], [""]]
+    for frame, image in enumerate(images):
+        np.testing.assert_array_equal(shown[frame].view.gray, image)
 
 
 def test_frames_read_another_way_are_drawn_only_from_their_stack(tmp_path):

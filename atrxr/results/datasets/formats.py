@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-import numpy as np
+import msgspec
 
 from ...core.terminal import printable
 from .boxes import Box, Labelled
@@ -89,16 +90,21 @@ def coco(folder: Path, splits: Splits, classes: Table) -> None:
             file.write('{"info": {}')
             for key, entries in lists.items():
                 file.write(f',\n"{key}": [')
-                file.writelines(f"{',' * (n > 0)}\n{json.dumps(e)}" for n, e in enumerate(entries))
+                text = _as_json if key == "annotations" else json.dumps  # names stay ASCII
+                file.writelines(f"{',' * (n > 0)}\n{text(e)}" for n, e in enumerate(entries))
                 file.write("]")
             file.write("}\n")
+
+
+def _as_json(entry: object) -> str:
+    return msgspec.json.encode(entry).decode()
 
 
 def _coco(box: Box) -> dict[str, object]:
     """`iscrowd` is the only way in which COCO ignores a label."""
     entry = {
         "bbox": [box.left, box.top, box.width, box.height],
-        "area": box.width * box.height if np.isnan(box.area) else box.area,
+        "area": box.width * box.height if math.isnan(box.area) else box.area,
         "iscrowd": int(box.ignored),
         "segmentation": [],
     }

@@ -1,6 +1,7 @@
 """Each way of choosing frames as one table, with a row for each frame and its scores."""
 
 import os
+import re
 from collections.abc import Iterable
 from io import StringIO
 
@@ -61,6 +62,7 @@ def of_results(
         ds = ds.drop_vars([*ds.data_vars, "scale", "status"], errors="ignore")
     wide = [name for name, v in ds.variables.items() if not {*v.dims} <= {*dims, "scale"}]
     ds = at_labels(ds.drop_vars(wide), {}) if ds.data_vars else ds.drop_vars(wide)
+    ds = ds.drop_vars([name for name in ds.coords if re.match(UNSHOWN, str(name))]).compute()
     exists = frames_that_exist(ds).variable.set_dims({dim: ds.sizes[dim] for dim in dims})
     table = ds.to_dataframe(dims).reset_index()[exists.values.ravel()]
     return table.drop(columns="pick", errors="ignore")

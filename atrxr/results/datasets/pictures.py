@@ -1,5 +1,6 @@
 """Pixels as files, without loss: a frame as PNG or TIFF, and a run of frames as FFV1 or TIFF."""
 
+import struct
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -25,9 +26,7 @@ def save_picture(pixels: Array, stem: Path, bits: int | None) -> dict[str, objec
     if bits:
         pixels, levels["black"], levels["white"] = _in_8_bits(pixels)
     if pixels.dtype.name in VIDEO_LAYOUTS:
-        quickly = {"strategy": imagecodecs.PNG.STRATEGY.RLE, "filter": imagecodecs.PNG.FILTER.UP}
-        path = stem.with_suffix(".png")
-        path.write_bytes(imagecodecs.png_encode(pixels, level=1, **quickly))
+        (path := stem.with_suffix(".png")).write_bytes(_png(pixels))
     else:
         tifffile.imwrite(path := stem.with_suffix(".tif"), pixels, photometric="minisblack")
     height, width = pixels.shape
@@ -37,6 +36,19 @@ def save_picture(pixels: Array, stem: Path, bits: int | None) -> dict[str, objec
         "width": width,
         "dtype": pixels.dtype.name,
     } | levels
+
+
+def _png(pixels: Array) -> bytes:
+    """A gray PNG by libdeflate, which takes half the time of the codecs that use zlib."""
+    rows = pixels.astype(pixels.dtype.newbyteorder(">"), copy=False).view(np.uint8)
+    lines = np.full((len(rows), 1 + rows.shape[1]), 2, np.uint8)  # the filter "up" begins each
+    lines[0, 1:], lines[1:, 1:] = rows[0], rows[1:] - rows[:-1]
+    head = struct.pack(">IIB4x", *pixels.shape[::-1], 8 * pixels.itemsize)
+    chunks = b"IHDR" + head, b"IDAT" + imagecodecs.deflate_encode(lines, level=1), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        (len(chunk) - 4).to_bytes(4) + chunk + imagecodecs.deflate_crc32(chunk).to_bytes(4)
+        for chunk in chunks
+    )
 
 
 def _in_8_bits(pixels: Array) -> tuple[Array, float, float]:

@@ -47,21 +47,23 @@ class Shelf:
     def located(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with the source of each frame, less those frames that could not be read."""
         places = [self.ds.get_index(dim).get_indexer(table[dim]) for dim in FRAME_DIMS]
+        frames, places[1] = np.unique(places[1], return_inverse=True)
         at = {dim: xr.Variable("row", own) for dim, own in zip(FRAME_DIMS, places, strict=True)}
+        names = "source", "source_frame", "time", "height", "width", "gray_range"
+        names += ("status",) if self.origins else ()  # a stack's is known only once it is read
+        own = {n: self.ds.variables[n] for n in names if n in self.ds.variables}
+        chosen = xr.Dataset(coords=own).isel(frame=frames, missing_dims="ignore").compute()
 
         def column(values: xr.Variable) -> Array:
-            own = values.compute().isel(at, missing_dims="ignore")
-            return own.set_dims({"row": len(table)}).values
+            return values.isel(at, missing_dims="ignore").set_dims({"row": len(table)}).values
 
-        exists = column(frames_that_exist(self.ds).variable) & (np.min(places, 0) >= 0)
+        exists = column(frames_that_exist(chosen).variable) & (places[0] >= 0)
+        exists &= frames[places[1]] >= 0
         for sensor, frame in table.loc[~exists, [*FRAME_DIMS]].to_numpy():
             raise ValueError(f"the sensor {sensor!r} has no frame {frame}")
-        names = "source", "source_frame", "time", "height", "width", "gray_range"
-        found = {n: column(self.ds.variables[n]) for n in names if n in self.ds.variables}
+        found = {name: column(chosen.variables[name]) for name in own}
+        is_read = (found.pop("status", 0) == 0) & (found.get("height", np.ones(len(table))) > 0)
         _check_same(table, located := table.assign(**found))
-        is_read = np.broadcast_to(found.get("height", 1) > 0, len(table))
-        if self.origins and "status" in self.ds.variables:
-            is_read = is_read & (column(self.ds.variables["status"]) == 0)
         if not is_read.any():
             raise ValueError("none of the chosen frames could be read")
         if not is_read.all():

@@ -92,7 +92,7 @@ def _chosen(
         table = picks.of_stretches(table, shelf.ds.get_index("frame"))
     rows = shelf.located(picks.tidied(table, shelf.sensors))
     if shelf.origins:  # a table may have few scores or none
-        overall = [name for name, v in shelf.ds.items() if "frame" not in v.dims]
+        overall = [name for name in shelf.ds if "frame" not in shelf.ds.variables[name].dims]
         rows = rows.drop(columns=rows.columns.intersection(overall).difference(["split"]))
         rows = rows.join(picks.scores_at(shelf.ds, rows, variables))
     return shelf, rows
