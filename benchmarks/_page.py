@@ -29,6 +29,7 @@ AREAS = [
     "exporting",
     "viewing",
     "reviewing",
+    "splitting",
     "growth",
 ]
 HEADING = """# Benchmarks
