@@ -14,21 +14,22 @@ import json
 import struct
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from itertools import islice
 from pathlib import Path
 
-import av
 import flyr
 import numpy as np
+import tifffile
 import xarray as xr
 from PIL import Image
 from pycocotools.coco import COCO
 
 import atrxr
 
-from ._video import KEYFRAME_INTERVAL, encode
+from ._video import KEYFRAME_INTERVAL, decoded, encode
 from .harness import Row, aerial_frames, data_folder, linked, pictures, race, sized
 
 FILES = sized(100_000, 100)
@@ -52,6 +53,7 @@ def checks() -> Iterator[Row]:
         contents = [(folder / "small.tif").read_bytes()] * 40
         yield indexing(linked(folder / "tif", contents, FILES, "tif"), "TIFF")
         yield long_sequence(folder)
+        yield long_tiff(folder)
 
 
 def long_video(folder: Path) -> Path:
@@ -60,13 +62,7 @@ def long_video(folder: Path) -> Path:
 
 
 def sequential(path: Path, count: int) -> Callable[[], None]:
-    def decode() -> None:
-        with av.open(path) as container:
-            container.streams.video[0].thread_count = 1
-            for frame in islice(container.decode(video=0), count):
-                frame.to_ndarray(format="gray", threads=1)
-
-    return decode
+    return lambda: deque(islice(decoded(path), count), 0)
 
 
 def chunked(image: xr.DataArray) -> None:
@@ -163,6 +159,13 @@ def long_sequence(folder: Path) -> Row:
     start = time.perf_counter()
     atrxr.open_stack(path)
     return Row(f"Opening a SEQ of {FILES:,} frames", time.perf_counter() - start, "s", at_most=3)
+
+
+def long_tiff(folder: Path) -> Row:
+    tifffile.imwrite(path := folder / "long.tif", np.zeros((FILES, 8, 8), "u2"))
+    start = time.perf_counter()
+    atrxr.open_stack(path)
+    return Row(f"Opening a TIFF of {FILES:,} pages", time.perf_counter() - start, "s", at_most=3)
 
 
 def against(

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import av
 import cv2
 import dask
 import numpy as np
@@ -21,20 +20,14 @@ from atrxr import video
 from atrxr.video.linking import linked
 from atrxr.video.signatures import LENGTH
 
+from ._video import decoded
 from .harness import Row, data_folder, race, sized
 from .results import made_up
 
 
-def decode(files: list[Path]) -> Iterator[np.ndarray]:
-    for path in files:
-        with av.open(path) as container:
-            container.streams.video[0].thread_count = 1
-            yield from (frame.to_ndarray(format="gray") for frame in container.decode(video=0))
-
-
 def plain_loop(files: list[Path]) -> list[tuple[float, float]]:
     changes, last = [], None
-    for image in decode(files):
+    for image in decoded(*files):
         levels = cv2.calcHist([image], [0], None, [256], [0, 256])
         if last:
             change = cv2.mean(cv2.absdiff(image, last[0]))[0]
@@ -51,7 +44,7 @@ def footage() -> Iterator[Row]:
     files = sorted((data_folder() / "drone-ir/videos").iterdir())[:: sized(34, 200)]
     stack = atrxr.open_stack(files)
     runners = {
-        "decoding": lambda: sum(1 for _ in decode(files)),
+        "decoding": lambda: sum(1 for _ in decoded(*files)),
         "the plain loop": partial(plain_loop, files),
         "events": lambda: video.events(stack).compute(),
         "duplicates": partial(video.duplicates, stack),
@@ -82,13 +75,15 @@ def search() -> Iterator[Row]:
             "peer": partial(all_pairs, rng.integers(0, 2**64, count, "u8")),
         }
         seconds.append(took := race(runners, 1, time.process_time))
-        measured = (
-            f"all pairs {took['peer']:.2f} s; equal frames in clips of 5,000 {took['still']:.2f} s"
-        )
-        yield Row(f"Search for copies among {count:,} frames", took["ours"], "s", measured)
+        for name, kind in ("ours", "frames"), ("still", "equal frames in clips of 5,000"):
+            what = f"Speed of the search for copies among {count:,} {kind}, against all pairs"
+            measured = f"{took[name]:.2f} s against {took['peer']:.2f} s"
+            yield Row(what, took["peer"] / took[name], "×", measured, at_least=1.5)
     growth = {name: seconds[1][name] / seconds[0][name] for name in ("ours", "peer")}
     measured = f"all pairs {growth['peer']:.0f} ×"
-    yield Row("Its growth from the one to the other", growth["ours"], "×", measured, at_most=25)
+    yield Row(
+        "The search's growth at ten times the frames", growth["ours"], "×", measured, at_most=25
+    )
 
 
 def tables() -> Iterator[Row]:
