@@ -70,7 +70,8 @@ def meet(
 
     for run in range(runs):
         for at in range(starts[run], starts[run + 1]):
-            for beside in range(max(run - WINDOW, 0), min(run + WINDOW + 1, runs)):
+            behind = near if at == starts[run] else WINDOW  # earlier frames have met a run's first
+            for beside in range(max(run - behind, 0), min(run + WINDOW + 1, runs)):
                 to = starts[beside + 1] - 1 if beside < run else starts[beside]
                 if groups[at] == groups[to] and (beside == run or abs(beside - run) > near):
                     continue
