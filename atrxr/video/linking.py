@@ -42,8 +42,11 @@ def linked(signatures: Signatures, clips: Whole, least: float) -> tuple[Whole, L
     while (groups[groups] != groups).any():
         groups = groups[groups]
     found, between = np.nonzero(matches.similarities), clips[bridges.one] != clips[bridges.other]
-    best = found[0], matches.others[found], matches.similarities[found]
-    return groups, Links(*(np.append(a, b[between]) for a, b in zip(best, bridges, strict=True)))
+    return groups, Links(
+        np.append(found[0], bridges.one[between]),
+        np.append(matches.others[found], bridges.other[between]),
+        np.append(matches.similarities[found], bridges.similarity[between]),
+    )
 
 
 def _prepared(signatures: Signatures, clips: Whole, least: float) -> Frames:

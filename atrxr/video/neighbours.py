@@ -110,10 +110,8 @@ def _shared(leap: Callable[[Frame, Later], Transform | None]) -> Leap:
             return None
         key, known = (leap, last - first), frames[last].features
         if key not in known:
-            known[key] = leap(
-                frames[first],
-                {n - first: frames[n] for n in range(first + 1, last + 1) if n in frames},
-            )
+            later = {n - first: frames[n] for n in range(first + 1, last + 1) if n in frames}
+            known[key] = leap(frames[first], later)
         return known[key]
 
     return between
