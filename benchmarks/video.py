@@ -22,7 +22,7 @@ from ._video import encode
 from .harness import Row, aerial_frames, peak_of, race, sized
 
 FRAMES, SAMPLE = sized(400, 40), sized(40, 4)
-SHAPE = 256, 320
+SHAPE, LARGE = sized((256, 320), (96, 128)), sized((512, 640), (128, 160))
 
 
 def figures() -> Iterator[Row]:
@@ -36,7 +36,7 @@ def figures() -> Iterator[Row]:
 def checks() -> Iterator[Row]:
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as name, dask.config.set(scheduler="sync"):
-        yield against_plain(pan((512, 640))[: FRAMES // 2], Path(name))
+        yield against_plain(pan(LARGE)[: FRAMES // 2], Path(name))
         yield memory(pan(SHAPE), Path(name))
 
 
