@@ -1,10 +1,11 @@
 """Evaluating boxes.
 
-CPU time of the whole of `evaluate`, from a COCO results file and an open stack, on one thread and
+CPU time of `evaluate`, from a COCO results file and an open stack, on one thread and
 without intervals. A peer loads the results, evaluates, accumulates and summarizes, with its ground
 truth loaded before; its twelve numbers must equal ours. Made-up frames have 7 targets and 50
-detections in 80 classes, or, when crowded, 40 and 100 in 3. Memory is the peak of a process that
-opens a million pictures with 3 labels each, and evaluates 10 detections in each.
+detections in 80 classes, or, when crowded, 40 and 100 in 3. In the whole job both sides also load
+the ground truth; atrxr opens the pictures too, and gives intervals. Memory is the peak of a process
+that opens a million pictures with 3 labels each, and evaluates 10 detections in each.
 """
 
 import io
@@ -22,6 +23,8 @@ import hotcoco
 import imagecodecs
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute, csv
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -36,6 +39,21 @@ HEIGHT, WIDTH = 480, 640
 WHOLE_JOB = """import sys, atrxr
 ds = atrxr.open_stack(sys.argv[1] + "/images", targets=sys.argv[1] + "/truth.json")
 print(atrxr.evaluate(ds, sys.argv[1] + "/" + sys.argv[2], resamples=0).mean_ap.item())"""
+
+
+def entries(table: pd.DataFrame, *keys: str) -> Iterator[bytes]:
+    """Yield COCO's list of these boxes in pieces. Arrow writes numbers far faster than Python."""
+    before = {"image": '{"image_id": ', "kind": ', "category_id": ', "x": ', "bbox": ['}
+    before |= dict.fromkeys("ywh", ", ") | {key: f', "{key}": ' for key in keys}
+    before[keys[0]] = "]" + before[keys[0]]
+    for start in range(0, len(table), 2**18):
+        rows = table[start : start + 2**18]
+        parts = [
+            part for name in before for part in (before[name], pa.array(rows[name]).cast("string"))
+        ]
+        texts = compute.binary_join_element_wise(*parts, "}", "").to_pylist()
+        yield ((", " if start else "[") + ", ".join(texts)).encode()
+    yield b"]"
 
 
 def made_up(folder: Path, frames: int, targets: int, detections: int, classes: int) -> Path:
@@ -64,25 +82,21 @@ def made_up(folder: Path, frames: int, targets: int, detections: int, classes: i
     found.loc[near, "score"] = rng.beta(3, 2, len(near))
     found = found.round(dict.fromkeys("xywh", 2) | {"score": 5})
 
-    def entries(table: pd.DataFrame, rest: str) -> Iterator[str]:
-        entry = '{{"image_id": {0.image}, "category_id": {0.kind}, '
-        entry += '"bbox": [{0.x}, {0.y}, {0.w}, {0.h}], ' + rest + "}}"
-        for row in table.itertuples():
-            yield (", " if row.Index else "[") + entry.format(row)
-        yield "]"
-
-    with open(folder / "found.json", "w") as file:
-        file.writelines(entries(found, '"score": {0.score}'))
-    with open(folder / "truth.json", "w") as file:
-        size = {"height": HEIGHT, "width": WIDTH}
-        images = [{"id": n, "file_name": f"{n}.png"} | size for n in range(frames)]
-        kinds = [{"id": n, "name": f"class {n}"} for n in range(1, classes + 1)]
-        file.write(json.dumps({"images": images, "categories": kinds})[:-1] + ', "annotations": ')
-        truth = truth.assign(id=truth.index + 1, area=truth["w"] * truth["h"])
-        file.writelines(entries(truth, '"id": {0.id}, "area": {0.area}, "iscrowd": 0'))
-        file.write("}")
-    found["image"] = pd.Categorical.from_codes(found["image"], [i["file_name"] for i in images])
-    found.rename(columns={"kind": "class"}).to_csv(folder / "found.csv", index=False)
+    truth = truth.assign(id=truth.index + 1, area=truth["w"] * truth["h"], iscrowd=0)
+    names = [f"{number}.png" for number in range(frames)]
+    images = [
+        {"id": n, "file_name": name, "height": HEIGHT, "width": WIDTH}
+        for n, name in enumerate(names)
+    ]
+    kinds = [{"id": n, "name": f"class {n}"} for n in range(1, classes + 1)]
+    head = json.dumps({"images": images, "categories": kinds})[:-1] + ', "annotations": '
+    with open(folder / "truth.json", "wb") as file:
+        file.writelines([head.encode(), *entries(truth, "id", "area", "iscrowd"), b"}"])
+    with open(folder / "found.json", "wb") as file:
+        file.writelines(entries(found, "score"))
+    found["image"] = pd.Categorical.from_codes(found["image"], names)
+    table = pa.Table.from_pandas(found.rename(columns={"kind": "class"}), preserve_index=False)
+    csv.write_csv(table, folder / "found.csv", csv.WriteOptions(quoting_style="none"))
     return folder
 
 
@@ -130,6 +144,19 @@ def intervals(what: str, folder: Path) -> Row:
     )
 
 
+def whole_job(what: str, folder: Path) -> Row:
+    truth, found = folder / "truth.json", folder / "found.json"
+    runners = {
+        "ours": lambda: atrxr.evaluate(atrxr.open_stack(folder / "images", targets=truth), found),
+        "theirs": lambda: by_peer("hotcoco", truth, found)(),
+    }
+    ours, theirs = race(runners, 2, time.process_time).values()
+    measured = f"{ours:.2f} s against {theirs:.2f} s"
+    return Row(
+        f"Speed of the whole job against hotcoco's, {what}", theirs / ours, measured=measured
+    )
+
+
 def memory(root: Path) -> Iterator[Row]:
     frames = sized(1_000_000, 400)
     whole, tenth = (made_up(root / str(n), n, 3, 10, 80) for n in (frames, frames // 10))
@@ -151,6 +178,7 @@ def speed(root: Path) -> Iterator[Row]:
         folder = made_up(root / what, sized(frames, 60), *shape)
         yield against("hotcoco", what, folder)
         yield intervals(what, folder)
+        yield whole_job(what, folder)
         fewer = made_up(root / f"fewer {what}", sized(frames // 10, 10), *shape)
         yield against("pycocotools", what, fewer)
 

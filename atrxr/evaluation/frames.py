@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..io.labels import names
-from .sampling import in_runs, default_clips, given_clips
+from .sampling import default_clips, given_clips, in_runs
 
 Frames: TypeAlias = int | slice | xr.DataArray | ArrayLike | Sequence[str | os.PathLike[str]] | None
 BY_CHANCE = 1e-6  # below which detections on every Nth frame alone are no accident
