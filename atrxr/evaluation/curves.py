@@ -13,7 +13,8 @@ from ..roc.arguments import checked
 from ..roc.quantities import NOT_NEGATIVE
 from .batches import batches
 from .counting import COUNTS
-from .groups import GROUPED, check_bins, groups_of, sum_in_groups
+from .groups import check_bins, groups_of, sum_in_groups
+from .slots import SLOTS
 
 Key = str | xr.DataArray
 MAX_POINTS = 10**8
@@ -76,7 +77,7 @@ def empirical_roc(
             store.check_whole(given)
     codes, labels = {}, {}
     for key in keys:
-        values = look_up(counts, key, GROUPED, "by")
+        values = look_up(counts, key, SLOTS, "by")
         name = str(values.name or "group") + "_group" * (values.name in (*TOTALS, *RATES))
         if name in codes:
             raise ValueError(f"by holds {name} twice; give each DataArray its own name")
@@ -103,7 +104,7 @@ def empirical_roc(
         totals[name] = rate.transpose(*labels, ..., missing_dims="ignore").assign_attrs(
             long_name=long_name, units="1"
         )
-    kept = {n: c.variable for n, c in counts.coords.items() if not set(c.dims) & set(GROUPED)}
+    kept = {n: c.variable for n, c in counts.coords.items() if not set(c.dims) & set(SLOTS)}
     totals = totals.assign_coords(kept | labels)
     for name in labels:  # such as the class of empty slots
         members = totals.frames if name in totals.frames.dims else totals.targets

@@ -11,10 +11,9 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 
-from ..core.dims import FRAME_DIMS
+from .slots import SLOTS
 
 BINS = 4
-GROUPED = (*FRAME_DIMS, "target")
 Labels = NDArray[np.generic]
 
 
@@ -79,7 +78,7 @@ def sum_in_groups(
     count: xr.Variable, codes: Mapping[str, xr.Variable], labels: Mapping[str, Labels]
 ) -> xr.Variable:
     """Add a count up within the groups of those keys whose dimensions it has."""
-    over = {dim: count.sizes[dim] for dim in GROUPED if dim in count.dims}
+    over = {dim: count.sizes[dim] for dim in SLOTS if dim in count.dims}
     count = count.transpose(*over, ...)
     names = [name for name, code in codes.items() if set(code.dims) <= set(over)]
     shape = [len(labels[name]) for name in names]

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..core.dims import FRAME_DIMS
 from ..core.targets import BOUNDS, SIDES
 from ..kernels.detection.matching import BACKGROUND, HIT, WRONG_CLASS
-from .slots import Array, in_slots
+from .slots import SLOTS, Array, in_slots
 from .thresholds import Choice
 
 KINDS = ("hit", "ignored", "background", "wrong_class", "badly_placed", "duplicate")
@@ -25,7 +25,6 @@ AREAS = {
     "medium": (32**2, 96**2),
     "large": (96**2, 1e10),
 }
-SLOTS = (*FRAME_DIMS, "target")
 NO_CLASS, ANY_CLASS = "background", "any"
 ABOUT = {
     "threshold": "score that a detection must exceed",

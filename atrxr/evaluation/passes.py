@@ -19,11 +19,12 @@ from ..core.types import Swept
 from ..core.unpacking import Output
 from ..detect.detectors import map_with_k
 from ..detect.model import Detector, Run
+from ..kernels.forms import Float64s
 from .batches import batches
 from .blobs import Pixels, blobs_above
 from .crests import PIXEL, Crests, allowance, crest, remembering
 from .matching import by_centroid, by_peak
-from .responses import Extent, Floats, Meaning
+from .responses import Extent, Meaning
 from .sampling import spread
 from .slots import Array
 from .thresholds import Choice
@@ -38,7 +39,7 @@ BYTES = Output(dtype="object")
 class Sweep(NamedTuple):
     """Some of the thresholds that the search tried, and the counts as (frame, threshold)."""
 
-    threshold: Floats
+    threshold: Float64s
     hits: Array
     false_alarms: Array
 
@@ -65,7 +66,7 @@ class Passes:
     rule: str
     distance: float
     k: Swept
-    extents: list[Floats] = field(default_factory=list)
+    extents: list[Float64s] = field(default_factory=list)
     sweep: Sweep | None = None
 
     def listing(self) -> Listing:
@@ -93,7 +94,7 @@ class Passes:
         meaning.check(self.detector.name, self.choice.threshold, extent, mean, is_all)
         return meaning
 
-    def _probe(self) -> tuple[Crests, Floats, float]:
+    def _probe(self) -> tuple[Crests, Float64s, float]:
         crests = np.full(self.ds.sizes["frame"], None)
         frames = np.arange(crests.size)
         needs_samples = self.choice.threshold is None and not self._is_in_bytes
@@ -104,7 +105,9 @@ class Passes:
         crests[frames], means = found["crest"], found["mean"][~np.isnan(found["mean"])]
         return crests, found["samples"].ravel(), float(np.median(means)) if means.size else 0
 
-    def _threshold(self, meaning: Meaning, crests: Crests, samples: Floats) -> tuple[float, Crests]:
+    def _threshold(
+        self, meaning: Meaning, crests: Crests, samples: Float64s
+    ) -> tuple[float, Crests]:
         if self.choice.threshold is not None:
             return float(self.choice.threshold), crests
         if meaning.kind == "mask" and self.choice.false_alarms is None:
@@ -194,7 +197,7 @@ def _probed(frame: Frame, response: Array, k: float) -> Values:
 
 
 def _counted(
-    rule: str, distance: float, cuts: Floats, most: int, frame: Frame, response: Array, k: float
+    rule: str, distance: float, cuts: Float64s, most: int, frame: Frame, response: Array, k: float
 ) -> Values:
     count, reach = (by_peak, k) if rule == "peak" else (by_centroid, distance)
     detected, false, _ = count(frame, response, cuts, reach)

@@ -12,9 +12,8 @@ from ..core.dims import FRAME_DIMS
 from ..core.targets import BOUNDS
 from ..kernels.detection.matching import BACKGROUND
 from ..kernels.forms import Float64s, Indices, Mask
-from .outcomes import SLOTS
 from .sampling import default_clips
-from .slots import Array, filled
+from .slots import SLOTS, Array, filled
 from .video import Tracks, hours_of, tracks_of
 
 SWEPT = "swept_hits", "swept_false_alarms"

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.forms import Float64s
 from .sampling import spread
 
-Floats = NDArray[np.float64]
 FULL_SCALES = (1, 255, 65535)
 LOGITS_BELOW = -1  # a mean; that of a filter's response is near 0 or above
 
@@ -33,7 +33,7 @@ class Extent(NamedTuple):
         return cls(lowest, highest, is_mask, is_whole)
 
     @classmethod
-    def of_all(cls, rows: Floats) -> "Extent":
+    def of_all(cls, rows: Float64s) -> "Extent":
         lowest, highest, is_mask, is_whole = rows.T if rows.size else np.array([[0], [0], [1], [1]])
         if np.isnan(highest).any():
             raise ValueError(
@@ -67,7 +67,7 @@ class Meaning(NamedTuple):
             return cls("probability", scale)
         return cls("response")
 
-    def scores(self, values: Floats) -> Floats:
+    def scores(self, values: Float64s) -> Float64s:
         return np.sign(values) if self.kind == "mask" else values / self.scale
 
     def cut(self, threshold: float) -> float:
@@ -78,7 +78,7 @@ class Meaning(NamedTuple):
             return threshold
         return np.count_nonzero(np.arange(self.scale + 1) / self.scale <= threshold) - 0.5
 
-    def thresholds(self, samples: Floats) -> Floats:
+    def thresholds(self, samples: Float64s) -> Float64s:
         """Those to try, ascending, given some of the response's top tenth. Nothing is above all."""
         if self.kind == "mask":
             return np.array([0.5, 1])

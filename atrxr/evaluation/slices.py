@@ -13,9 +13,9 @@ from ..core.parameters import lined_up
 from ..core.targets import BOUNDS
 from .blobs import Pixels
 from .conditions import CLASS, SIZE, in_words, quantity
-from .outcomes import ABOUT, SLOTS
+from .outcomes import ABOUT
 from .records import SWEPT, target_sizes
-from .slots import Array, filled
+from .slots import SLOTS, Array, filled
 from .summarizing import ungrouped
 from .surprise import Search
 

@@ -14,6 +14,7 @@ from ..core.dims import FRAME_DIMS
 from ..core.targets import BOUNDS, EXACT, IGNORED
 
 Array = NDArray[Any]
+SLOTS = (*FRAME_DIMS, "target")
 AFTER = "target_ignored_after"
 BY_SLOT = (*BOUNDS, *EXACT, "target_exact_area", "target_class", "target_track", "target_occluded")
 

@@ -14,10 +14,11 @@ from ..core.dims import FRAME_DIMS
 from ..core.parameters import look_up
 from ..kernels.forms import Indices, Mask
 from .figures import Group
-from .groups import GROUPED, Labels, groups_of
+from .groups import Labels, groups_of
 from .outcomes import ANY_CLASS
 from .records import Records, at_targets, target_sizes
 from .resampling import Resampling
+from .slots import SLOTS
 from .video import Tracks
 
 
@@ -40,7 +41,7 @@ def split_by(result: xr.Dataset, key: str | xr.DataArray, bins: ArrayLike | None
         key = xr.DataArray(target_sizes(result))
     if isinstance(key, str) and key in result.variables and "scale" in result[key].dims:
         key = result[key].sortby("scale").isel(scale=0)
-    values = look_up(result, key, GROUPED, "by")
+    values = look_up(result, key, SLOTS, "by")
     store.check_whole(values)
     if "target" in values.dims:
         taken = at_targets(result, {"values": values.variable})

@@ -19,11 +19,12 @@ from .cells import in_each_cell
 from .curves import MAX_POINTS, Key
 from .figures import ERRORS, Drawn, Figures, Group
 from .glossary import DIMS, LOWER_IS_BETTER, about
-from .groups import GROUPED, check_bins
+from .groups import check_bins
 from .keys import listed_keys
 from .outcomes import AREAS
 from .records import Records, records, run_sizes, with_frame_dims
 from .resampling import ALPHA, Resampling, check_draws, count_scenes, holm
+from .slots import SLOTS
 from .splitting import Split, groups, split_by
 
 Row: TypeAlias = dict[str, ArrayLike]
@@ -169,7 +170,7 @@ def _checked(result: xr.Dataset) -> xr.Dataset:
 
 
 def _group_names(result: xr.Dataset, splits: Sequence[Split], runs: int) -> list[str]:
-    taken = {dim for dims in DIMS.values() for dim in dims} | {*GROUPED, "area", "detection"}
+    taken = {dim for dims in DIMS.values() for dim in dims} | {*SLOTS, "area", "detection"}
     taken |= {*METRICS}  # so that results merge with scores
     names = [s.name + "_group" * (s.name in taken or bool(about(s.name))) for s in splits]
     if len(set(names)) < len(names):

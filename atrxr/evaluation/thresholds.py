@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
-Scores = NDArray[np.float64]
+from ..kernels.forms import Float64s
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Choice:
             )
         return count
 
-    def among(self, hits: Scores, false: Scores, targets: int, frames: int) -> float:
+    def among(self, hits: Float64s, false: Float64s, targets: int, frames: int) -> float:
         """The threshold for one sensor, from the scores of its hits and of its false alarms."""
         if self.threshold is not None:
             return float(self.threshold)
@@ -67,5 +66,5 @@ class Choice:
         return float(min((dropped.max() + last) / 2, np.nextafter(last, -np.inf)))
 
 
-def _below_all(*scores: Scores) -> float:
+def _below_all(*scores: Float64s) -> float:
     return 0.0 if all((each > 0).all() for each in scores) else -math.inf

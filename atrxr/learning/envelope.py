@@ -18,16 +18,15 @@ from ..core.targets import outlines
 from ..core.unpacking import Output
 from ..evaluation.frames import clip_coords
 from ..evaluation.resampling import Resampling
-from ..evaluation.slots import with_slot_dims
+from ..evaluation.slots import SLOTS, with_slot_dims
 from ..io.stack import as_stack
 from ..results.loading import with_frames
 from ..store import check_whole
 from . import envelope_grid, envelope_recall
-from .envelope_fitting import SKILL, Flags, Odds, Whole, doubts_of, skill_of
+from .envelope_fitting import SKILL, Odds, doubts_of, skill_of
 from .envelope_measures import REVISION, SCR, SIZE, labels_of, measure
-from .plain import Data, Floats, numbers
+from .plain import Data, Flags, Floats, Whole, numbers
 
-SLOTS = (*FRAME_DIMS, "target")
 FEWEST = 10  # targets that were found, and as many that were missed
 FEWEST_CLIPS, RESAMPLES = 3, 1000
 STANDARD = 200  # quantiles, which stand for the targets of the fit

@@ -9,13 +9,11 @@ from scipy.special import expit, logit
 
 from ..evaluation.resampling import Resampling
 from .envelope_measures import MEASURES
-from .plain import Data, Floats, Linear, Trees, numbers
+from .plain import Data, Flags, Floats, Linear, Trees, Whole, numbers
 
 if TYPE_CHECKING:
     from sklearn.ensemble import ExtraTreesRegressor
 
-Flags = NDArray[np.bool_]
-Whole = NDArray[np.intp]
 FOLDS, TREES, LEAF_TARGETS = 5, 64, 5
 MOST_PER_TREE = 5000  # targets, which bounds the time of a fit and the size of a file
 SURE = 0.01  # the trees' shares are kept this far from 0 and 1

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri
 
 from ..evaluation.resampling import ALPHA, Estimate, Resampling
-from .envelope_fitting import Flags, Whole
-from .plain import Floats
+from .plain import Flags, Floats, Whole
 
 STEP = 0.05  # of the log odds, between the kinds of target that are counted apart
 FARTHEST = 30.0  # that log odds are shifted

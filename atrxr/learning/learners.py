@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from scipy.stats import rankdata
 
-from .plain import REACH, Bounded, Floats, Likeness, Linear, Trees
+from .plain import REACH, Bounded, Floats, Likeness, Linear, Trees, Whole
 
 Numbers = NDArray[np.floating]
-Whole = NDArray[np.intp]
 Kind = TypeVar("Kind", Trees, Bounded, Likeness, Linear)
 FOLDS = 5
 LEAF_ROWS, MOST_LEAVES = 5, 800

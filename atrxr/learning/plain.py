@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 Data: TypeAlias = Mapping[str, Any]
 """What `json` reads and writes."""
 Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Whole: TypeAlias = NDArray[np.intp]
 LEAF = -1
 REACH = 3  # deviations from the mean, within which smooth models hold their features
 LARGEST = 1e38  # within float32

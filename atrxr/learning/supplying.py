@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from ..core.dims import FRAME_DIMS
 from ..core.types import StorageOptions
@@ -20,8 +19,8 @@ from ..io.labels import detections
 from ..io.labels.settings import Reading
 from .habits import KINDS, Habits, class_code
 from .neighbours import around
+from .plain import Flags
 
-Flags = NDArray[np.bool_]
 ENOUGH = 50  # detections, to tell that they are another detector's
 QUANTILES = 101
 SIZE_FACTOR = 5

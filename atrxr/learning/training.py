@@ -15,7 +15,6 @@ from .learners import (
     Fitted,
     Numbers,
     Rows,
-    Whole,
     blend,
     forest,
     kernel_ridge,
@@ -25,7 +24,7 @@ from .learners import (
     slope,
 )
 from .neighbours import SUPPORT
-from .plain import Bounded, Floats, Linear
+from .plain import Bounded, Floats, Linear, Whole
 from .predictor import (
     ALARMS,
     LOW,

@@ -30,7 +30,7 @@ def match_blobs(
     Returns whether each centre is matched, as (centre, threshold), and the number and the total
     area of the blobs that are left, but for those whose centroid is on an `excused` pixel.
     """
-    order, ends = _by_level(np.require(response, requirements="CW"), thresholds)
+    order, ends = _by_level(np.require(response, requirements=("C", "W")), thresholds)
     return _grow(response.shape, order, ends, centres, distance, excused)[:3]
 
 

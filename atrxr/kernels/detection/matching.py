@@ -6,9 +6,8 @@ A box is (top, left, height, width). A class is a number, and −1 agrees with e
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..forms import Float64s, Int32s, Int64s
+from ..forms import Float64s, Int8s, Int32s, Int64s
 from ..jit import inlined, kernel
 
 HIT, IGNORED, BACKGROUND, WRONG_CLASS, BADLY_PLACED, DUPLICATE = range(6)
@@ -17,7 +16,6 @@ TARGET, REGION, CROWD = range(3)
 NEAR_OVERLAP, NEAR_DISTANCES = 0.1, 3  # within which a false box is badly placed
 BITS = 62  # levels are matched all at once, as the bits of a number
 ANY_AREA = np.array([[-np.inf, np.inf]])
-Int8s = NDArray[np.int8]
 
 
 class Labels(NamedTuple):

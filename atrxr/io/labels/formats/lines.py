@@ -66,7 +66,8 @@ def read_lines(texts: Mapping[File, str], least: int) -> Lines:
             for number, own in _uneven(text, least):
                 about.extend((position, number, len(own)))
                 values.extend(own)
-    return Lines(*np.frombuffer(about, np.int64).reshape(-1, 3).T, np.frombuffer(values))
+    files, places, lengths = np.frombuffer(about, np.int64).reshape(-1, 3).T
+    return Lines(files, places, lengths, np.frombuffer(values))
 
 
 def _even(lines: list[str], least: int) -> np.ndarray | None:
