@@ -7,8 +7,8 @@ from scipy import special, stats
 
 import atrxr
 
-from ._data import drone_files
-from .harness import aerial_frames, sized
+from ._data import aerial, drone_files
+from .harness import sized
 
 METRICS = ["difficulty", "m1", "m2", "m3", "v_max"]
 PEAKS = 10, 15, 20, 30, 50, 100, 1000
@@ -50,10 +50,10 @@ def points(name: str, sigma: float, sampled: bool = False) -> None:
 
 
 def main() -> None:
-    aerial = aerial_frames()
+    ground = aerial().image[0, : sized(None, 3)].values
     clips = atrxr.open_stack(drone_files()[: sized(None, 3)])
     sky = clips.image[0, clips.source_frame[0].values == 0].values
-    for name, frames in ("hit-uav", aerial), ("drone-ir", sky):
+    for name, frames in ("hit-uav", ground), ("drone-ir", sky):
         ranks(name, frames, 255)
         raw = [random.normal(6700 + 1.3 * frame, 2).round().astype("u2") for frame in frames]
         ranks(f"{name} as raw", np.array(raw), 16383)

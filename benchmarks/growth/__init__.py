@@ -1,10 +1,11 @@
 """Ten times the size.
 
-The newer functions and commands run on made-up inputs of a usual size and of ten times that: 160
+The newer functions and commands run on made-up inputs of a usual size and of ten times that: 100
 frames of 320×256 in four H.264 files, 40,000 detections in 2,000 frames, 100,000 scores, or 1,000
 cameras. Time is CPU time on one thread. Memory is the peak that `tracemalloc` sees, or a command's
 resident size. The command prints each case, beside a plain baseline on the larger input.
 
+A model, and the plot of one camera, have but one size. Peaks count as 1 MB at least.
 A command's baseline is its call of the library, plus a start of Python that imports xarray, dask,
 Zarr and numba. `python -m benchmarks.growth WORD...` runs the cases that have a word in their name.
 """

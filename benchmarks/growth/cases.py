@@ -57,8 +57,8 @@ FUNCTIONS = {
                         plain.decoding),
     "detect.find_boxes": of_footage(lambda footage: detect.find_boxes(footage, plain.brightest),
                                     plain.looping),
-    "export of frames": of_footage(lambda store, out: atrxr.export(store, out, format="yolo"),
-                                   plain.saving),
+    "export of frames": Case(lambda store, out: atrxr.export(store, out, format="yolo"),
+                             plain.saving),
     "store.score_archive, to append a clip": Case(
         lambda further, copy: store.score_archive(further, copy, append=True),
         plain.scoring_a_clip),
@@ -134,5 +134,5 @@ COMMANDS = {
     "events {videos}": "video.events",
     "duplicates {videos}": "video.duplicates",
     "split {store} --shares 50,25,25": "split",
-    "range {sheet} --r 1000": "imaging.performance",
+    "range {sheet} --r 1000 -o {out}.csv": "imaging.performance",
 }

@@ -15,7 +15,7 @@ from atrxr import imaging
 from .._video import encode
 from ..harness import sized
 
-LENGTH, SHAPE = sized(40, 10), (sized(256, 64), sized(320, 96))
+LENGTH, SHAPE = sized(25, 10), (sized(256, 64), sized(320, 96))
 OPTICS = {"shape": SHAPE, "pitch": 12e-6, "f_number": 1.0, "wavelength": 10e-6, "netd": 0.04}
 
 
