@@ -170,7 +170,7 @@ def _bundles(
         own = cut["frame"]
         before, after = min(reach, own.start), min(reach, length - own.stop)
         cut["frame"] = slice(own.start - before, own.stop + after)
-        parts = (array[*map(cut.__getitem__, along), ...] for along, array in arrays)
+        parts = (array[tuple(cut[dim] for dim in along) or ...] for along, array in arrays)
         graph[name, *index] = DataNode((name, *index), ((before, after), *parts))
     meta = np.empty((0,) * len(dims), object)
     return da.Array(graph, name, tuple((1,) * count for count in shape), meta=meta), dims

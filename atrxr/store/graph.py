@@ -124,7 +124,7 @@ def _plan(
                 window.nbytes += variable.dtype.itemsize * math.prod(map(len, spans))
             for index, source, target in _overlaps(edges[name].values(), spans):
                 place = _place(edges[name], index)
-                piece = (f"piece-{run}", *sorted(place.items()))
+                piece: Key = (f"piece-{run}", *sorted(place.items()))
                 chunk = (variable.data.name, *index)
                 pieces[piece].add(chunk)
                 if writes:
