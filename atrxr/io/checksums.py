@@ -15,7 +15,8 @@ LOADED = "loaded"  # in a note: what `noted` gave
 def noted(stack: xr.Dataset) -> list[str]:
     """Return the type of a stack's pixels, and the checksums of its frames as text."""
     dtype = stack["image"].dtype
-    return [dtype.str, base64.b64encode(np.fromiter(_checksums(stack, dtype), "<u4")).decode()]
+    found = np.fromiter(_checksums(stack, dtype), "<u4")
+    return [dtype.str, base64.b64encode(found.tobytes()).decode()]
 
 
 def are_among(stack: xr.Dataset, note: list[str]) -> bool:
@@ -36,6 +37,6 @@ def _checksums(stack: xr.Dataset, dtype: np.dtype) -> Iterator[int]:
     for at, source, place, height, width in zip(
         np.ndindex(images.shape[:2]), *columns, strict=True
     ):
-        pixels = np.ascontiguousarray(images[at][:height, :width], dtype)
+        pixels = images[at][:height, :width].astype(dtype, copy=False).tobytes()
         name = ascii((str(source), int(place))).encode()
         yield imagecodecs.deflate_crc32(pixels, imagecodecs.deflate_crc32(name))

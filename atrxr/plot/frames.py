@@ -97,7 +97,7 @@ def similarity_tail(
 
 def draw_frame(view: View, top: int, ax: Axes) -> Axes:
     gray = view.gray
-    image = _show(ax, view, gray, colormaps["gray"].with_extremes(bad=np.divide(NO_DATA, 255)))
+    image = _show(ax, view, gray, colormaps["gray"].with_extremes(bad=f"#{bytes(NO_DATA).hex()}"))
     image.set_clim(limits(gray))
     _outline(ax, view, view.slots, TARGETS)
     if top and view.regions:

@@ -120,7 +120,7 @@ class Listing:
             return np.zeros(1, np.intp), np.zeros(1, bool)
         # These numbers tell files apart, and are read much sooner than names.
         places, sizes, times = (self._column(name, sensor) for name in ORIGIN[1:])
-        is_other = places[1:] <= places[:-1]
+        is_other = np.diff(places) <= 0
         is_other |= (sizes[1:] != sizes[:-1]) | (times[1:] != times[:-1])
         firsts = np.flatnonzero(np.r_[True, is_other])
         if (are_stills := np.maximum.reduceat(places, firsts) == 0).any():

@@ -44,7 +44,7 @@ def _png(pixels: Array) -> bytes:
     lines = np.full((len(rows), 1 + rows.shape[1]), 2, np.uint8)  # the filter "up" begins each
     lines[0, 1:], lines[1:, 1:] = rows[0], rows[1:] - rows[:-1]
     head = struct.pack(">IIB4x", *pixels.shape[::-1], 8 * pixels.itemsize)
-    chunks = b"IHDR" + head, b"IDAT" + imagecodecs.deflate_encode(lines, level=1), b"IEND"
+    chunks = b"IHDR" + head, b"IDAT" + imagecodecs.deflate_encode(lines.tobytes(), level=1), b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         (len(chunk) - 4).to_bytes(4) + chunk + imagecodecs.deflate_crc32(chunk).to_bytes(4)
         for chunk in chunks

@@ -49,8 +49,8 @@ class Shelf:
         places = [self.ds.get_index(dim).get_indexer(table[dim]) for dim in FRAME_DIMS]
         frames, places[1] = np.unique(places[1], return_inverse=True)
         at = {dim: xr.Variable("row", own) for dim, own in zip(FRAME_DIMS, places, strict=True)}
-        names = "source", "source_frame", "time", "height", "width", "gray_range"
-        names += ("status",) if self.origins else ()  # a stack's is known only once it is read
+        names = ["source", "source_frame", "time", "height", "width", "gray_range"]
+        names += ["status"] if self.origins else []  # a stack's is known only once it is read
         own = {n: self.ds.variables[n] for n in names if n in self.ds.variables}
         chosen = xr.Dataset(coords=own).isel(frame=frames, missing_dims="ignore").compute()
 
