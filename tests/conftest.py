@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+RENEW = (
+    "`atrxr compile` is out of date. Hand kernels only contiguous, writable arrays; let "
+    "tests/kernels/tour.py reach each new kernel or type; and then run "
+    "`python -m tests.kernels.tour > atrxr/kernels/signatures.txt`"
+)
+
 settings.register_profile("atrxr", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("atrxr")
 

@@ -6,6 +6,7 @@ The tests write that file, and fail on any call that it lacks.
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
@@ -26,10 +27,22 @@ def listed() -> list[str]:
 def reached() -> list[str]:
     """A line for each signature that this process has compiled or loaded."""
     return sorted(
-        f"{name} {', '.join(map(_spelt, signature))}"
+        f"{name} {spelt(signature)}"
         for name, kernel in KERNELS.items()
         for signature in kernel.signatures
     )
+
+
+def spelt(signature: Iterable[types.Type]) -> str:
+    """Types as numba's signatures spell them. Odd arrays stand out, and are best avoided."""
+    return ", ".join(map(_spelt, signature))
+
+
+def parsed(line: str) -> tuple[str, tuple[types.Type, ...]]:
+    """The name and the signature in a line. The kernel's module is imported."""
+    name, _, arguments = line.partition(" ")
+    names = vars(import_module(name.partition(":")[0])) | vars(types)
+    return name, eval(f"({arguments},)", names)
 
 
 def compile_all(processes: int) -> str:
@@ -43,10 +56,9 @@ def compile_all(processes: int) -> str:
 
 def _compile(lines: list[str]) -> str:
     for line in lines:
-        name, _, arguments = line.partition(" ")
-        import_module(name.partition(":")[0])
+        name, signature = parsed(line)
         kernel = KERNELS[name]
-        kernel.compile(eval(f"({arguments},)", dict(vars(types))))
+        kernel.compile(signature)
         if kernel.stats.cache_misses and not os.access(kernel.stats.cache_path, os.W_OK):
             raise PermissionError(
                 f"cannot write to {kernel.stats.cache_path}; run this as the install's owner, "
@@ -56,7 +68,9 @@ def _compile(lines: list[str]) -> str:
 
 
 def _spelt(kind: types.Type) -> str:
-    """A type as numba's signatures spell it. Odd arrays stand out, and are best avoided."""
+    if isinstance(kind, types.BaseTuple):
+        named = kind.instance_class.__name__ if isinstance(kind, types.BaseNamedTuple) else None
+        return f"BaseTuple.from_types([{spelt(kind)}], {named})"
     if isinstance(kind, types.Array) and kind.mutable and kind.layout == "C":
         return f"{_spelt(kind.dtype)}[{':, ' * (kind.ndim - 1)}::1]"
     return "boolean" if kind == types.boolean else repr(kind)

@@ -60,6 +60,12 @@ def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(install,
     compiles(install, "u1", HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
 
 
+def test_each_listed_signature_can_be_read_back():
+    for line in ahead.listed():
+        name, signature = ahead.parsed(line)
+        assert f"{name} {ahead.spelt(signature)}" == line
+
+
 def compile_ahead(install, **variables):
     """Run `atrxr compile` for the script's kernel on 8 bits, and return its status and errors."""
     (line,) = (line for line in ahead.listed() if ":_rescaled uint8" in line)

@@ -1,15 +1,11 @@
 """Public calls that between them reach every kernel, on frames of awkward shapes.
 
-`python -m tests.kernels.tour [SEEDS]` runs them against guard pages, and prints the number of
-signatures that each kernel was called with. Further seeds draw further frames.
+`python -m tests.kernels.tour [SEEDS]` runs them against guard pages, and prints the signatures that
+kernels were called with: the text of atrxr/kernels/signatures.txt. Other seeds draw other frames.
 """
 
 import faulthandler
-import importlib
-import json
-import re
 import sys
-from pathlib import Path
 
 import dask
 import numpy as np
@@ -17,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 import atrxr
-from atrxr.kernels import planes
+from atrxr.kernels import ahead, planes
 from atrxr.roc.normal import COMPILED_FROM
 
 from ..frames import clutter
@@ -102,6 +98,10 @@ def own_detector(frame):
     return response
 
 
+def read_only_detector(frame):
+    return np.broadcast_to(frame.astype("f4"), frame.shape)
+
+
 def calls(ds, rng):
     detect, k = atrxr.detect, rng.choice([0.5, 1, 1.5])
     template = rng.random(np.minimum(rng.integers(1, 7, 2), ds.image.shape[-2:]))
@@ -137,6 +137,11 @@ def other_calls(rng):
     clip = np.array([texture[:, n : n + 88] for n in range(3)], "u1")
     yield atrxr.video.residual(clip, lag=1)
     yield atrxr.video.duplicates([clip, clip]).group
+    yield atrxr.detect.clutter_covariance(clip, n=9)
+    for dtype in "u1", "u2":  # windows so large that their sums outgrow 32 bits
+        wide = stack(noise, (9, 12), dtype, rng)
+        yield atrxr.detect.respond(wide, ["cfar", "contrast_box"], k=20)
+    yield atrxr.detect.count_detections(wide, read_only_detector, thresholds=[-1, 9000])
     l = xr.DataArray(rng.uniform(0, 9, COMPILED_FROM + 3))
     yield atrxr.roc.p_d(l, 0.01)
     yield atrxr.roc.log_p_miss(l, 0.01)
@@ -149,17 +154,6 @@ def tour(seed):
         print("seed", seed, scene.__name__, shape, dtype, file=sys.stderr)
         yield from calls(stack(scene, shape, dtype, rng), rng)
     yield from other_calls(rng)
-
-
-def signatures():
-    """How many signatures each function that is marked as a kernel in the source has loaded."""
-    root, counts = Path(atrxr.__file__).parent, {}
-    for path in root.rglob("*.py"):
-        module = ".".join(path.relative_to(root.parent).with_suffix("").parts)
-        for name in re.findall(r"^@kernel\ndef (\w+)", path.read_text("utf-8"), re.MULTILINE):
-            kernel = getattr(importlib.import_module(module), name)
-            counts[f"{path.stem}.{name}"] = len(kernel.signatures)
-    return counts
 
 
 def results(side, seed):
@@ -183,4 +177,4 @@ if __name__ == "__main__":
         for seed in map(int, sys.argv[1:] or [0]):
             for after, before in zip(results("after", seed), results("before", seed), strict=True):
                 xr.testing.assert_allclose(after, before)  # or rubbish has reached a result
-    print(json.dumps(signatures()))
+    print(*ahead.reached(), sep="\n")
