@@ -111,7 +111,7 @@ def _print_defects(ds: "xr.Dataset") -> None:
     if "n_defects" not in ds:
         return
     found = ds.n_defects.sum([dim for dim in ds.n_defects.dims if dim not in ("sensor", "frame")])
-    if most := int(found.max()):
+    if most := int(found.fillna(0).max()):
         click.echo(
             f"Left out up to {count(most, 'defective pixel')} in each of "
             f"{count(int((found > 0).sum()), 'frame')}; --keep-defects scores them."
