@@ -26,7 +26,10 @@ def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
         yield
         return
 
+    import dask
     from distributed import Client
+
+    from ..core.cluster import Cluster
 
     with ExitStack() as stack:
         logger = logging.getLogger("distributed")
@@ -39,7 +42,8 @@ def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
         except OSError:
             raise OSError(f"no dask scheduler answers at {scheduler}; check the address") from None
         click.echo(f"Dashboard: {client.dashboard_link}", err=True)
-        yield
+        with dask.config.set(scheduler=Cluster(client).get):
+            yield
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ..private.dask import ensure_minimum_chunksize
 from .dims import PIXEL_DIMS, place_dims
 from .unpacking import FrameFunction, Layout, Output, map_block
+from .workers import Checked
 
 CHUNK_PIXELS = 2**23  # for a stack that has been loaded into memory
 OWN = (
@@ -53,7 +54,7 @@ def map_frames(
     dims = {name: variable.dims for name, variable in (small | variables).items()}
     layout = Layout(places, dims, stack["opened_y"].values, stack["opened_x"].values, reach)
     blocks = da.blockwise(
-        partial(_unbundled, partial(map_block, function, dict(outputs), layout)),
+        Checked(partial(_unbundled, partial(map_block, function, dict(outputs), layout))),
         places,
         *arguments,
         adjust_chunks=chunks,
@@ -95,7 +96,7 @@ def map_places(
             listed += [variable.values[()], None]
     dims, has = (*places, *output.sizes), {name: each.dims for name, each in arguments.items()}
     data = da.blockwise(
-        partial(_fill_block, function, places, has, output),
+        Checked(partial(_fill_block, function, places, has, output)),
         dims,
         *listed,
         new_axes=dict(output.sizes),

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 import dask
 import xarray as xr
 
+from ..core.cluster import lasting
+
 T = TypeVar("T")
 Arrays = Sequence[Any]
 
@@ -51,7 +53,8 @@ def abreast(jobs: Sequence[Callable[[], T]]) -> list[T]:
                 futures.append(threads.submit(copy_context().run, _run, lane, job))
                 hear(lane.number)
             while waiting:
-                values = iter(dask.compute(*(each for own in waiting.values() for each in own)))
+                arrays = (each for own in waiting.values() for each in own)
+                values = iter(dask.compute(*arrays, scheduler=lasting()))
                 for number in list(waiting):
                     lanes[number].answers.put([next(values) for _ in waiting.pop(number)])
                     hear(number)
@@ -64,7 +67,7 @@ def abreast(jobs: Sequence[Callable[[], T]]) -> list[T]:
 def computed(ds: xr.Dataset) -> xr.Dataset:
     """`ds.compute()`, together with the other jobs if there are any."""
     if (lane := LANE.get()).width == 1:
-        return ds.compute()
+        return ds.compute(scheduler=lasting())
     ds = ds.copy()
     lazy = [variable for variable in ds.variables.values() if variable.chunks is not None]
     lane.requests.put([variable.data for variable in lazy])

@@ -24,6 +24,7 @@ SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?<=http://)[^/\s]*@|(?<=https:/
 QUERY = re.compile(r"(https?://[^\s?]*)\?(?:(?!::)\S)*")
 ZARR_MARKS = "zarr.json", ".zgroup", ".zarray"
 CHANGE_FIELDS = "LastModified", "mtime", "last_modified", "Last-Modified", "created", "ETag", "CRC"
+S3_BLOCK = 2**22  # s3fs would fetch 50 MiB for a header, and again after each seek
 
 
 class _Unshown(str):
@@ -51,6 +52,10 @@ class File(NamedTuple):
     def open(self) -> IO[bytes]:
         if self.fs and self.fs.protocol in ONE_CURSOR:
             return io.BytesIO(whole(self.fs, self.path))
+        if self.fs and "s3" in self.fs.protocol:
+            if 0 < self.size <= S3_BLOCK:  # given a start, s3fs does not first ask for the size
+                return io.BytesIO(self.fs.cat_file(self.path, start=0))
+            return self.fs.open(self.path, "rb", block_size=S3_BLOCK)
         if self.fs:
             return self.fs.open(self.path, "rb")
         # Given the size of the buffer, `open` asks the system less.
@@ -215,7 +220,7 @@ def _find_remote(
 
     def file(path: str, info: Mapping[str, Any]) -> File:
         name = redact(head + path + tail)
-        return File(name, info.get("size") or -1, _changed(info), fs, _Unshown(path))
+        return File(name, info.get("size") or -1, changed(info), fs, _Unshown(path))
 
     if root in found:
         return iter([file(root, found[root])])
@@ -234,7 +239,7 @@ def _find_remote(
     return _without_results(files) if found else None
 
 
-def _changed(info: Mapping[str, Any]) -> int:
+def changed(info: Mapping[str, Any]) -> int:
     """Return the time of change in nanoseconds, or else a number that changes with the file.
 
     S3 gives whole seconds, so there a checksum of the ETag takes the place of the fraction.

@@ -18,6 +18,7 @@ from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 from dask.typing import Key
 
+from ..core.workers import RUN, Checked, checked
 from .formats.readers import Read
 from .model import Array, Options
 from .sensors import Sensor
@@ -41,6 +42,7 @@ class Plan:
     options: Options
     finish: Sequence[Finish | None]  # what each sensor's frames pass through
     wanted: Array | None = None  # the only frames that will be looked at
+    run: Checked = RUN
 
     @property
     def name(self) -> str:
@@ -61,7 +63,7 @@ class Plan:
             for chunk in numbers:
                 task = self._pasting(sensor, chunk, frames, pieces[chunk])
                 tasks[task.key] = task
-        return tasks
+        return {key: checked(task, self.run) for key, task in tasks.items()}
 
     def _pasting(self, sensor: int, chunk: int, frames: Array, pieces: list[Piece]) -> Task:
         """Return the task that makes a chunk of its pieces."""

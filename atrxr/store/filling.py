@@ -5,12 +5,14 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 import zarr
 
+from ..core.cluster import client_of
 from ..core.progress import progress
 from ..io.files import File
 from ..io.formats.readers import Read
@@ -19,6 +21,7 @@ from . import graph, layout, run
 from .batching import Batch, as_index, batches
 from .checksums import checksums
 from .compare import refusal, unequal
+from .fence import write_as
 from .grid import Region
 from .holding import held_by
 from .job import Job
@@ -37,7 +40,7 @@ class Filling:
         self.sources = job.ds.source.values if job.part else None
         self.batches = list(batches(job, record))
         self.get = run.scheduler(shared=owner.location.is_shared)
-        self.client = run.client_of(self.get)
+        self.client = client_of(self.get)
         self.next_save = 0.0
         if self.client and self.batches:
             from .cluster import check_workers
@@ -49,7 +52,7 @@ class Filling:
         location, grid = self.owner.location, self.record.grid
         variables = layout.lazy_variables(job.ds)
         blocks = np.flatnonzero(~self.record.pending().any(axis=0)).tolist()
-        same = _Confirm({name: location.array(name) for name in variables}, location.name)
+        same = _Confirm({name: location.array(name) for name in variables}, self.owner)
         with progress("Comparing", len(blocks), "blocks") as advance:
             regions = ((block, grid.region(block), same) for block in blocks)
             self._compute(variables, regions, lambda *_: advance(1))
@@ -106,13 +109,13 @@ class Filling:
         regions: Iterable[tuple[int, Region, graph.Save]],
         finished: Finished,
     ) -> None:
-        windows = graph.windows(variables, regions, self._threads)
+        plan = partial(graph.windows, variables, threads=self._threads)
         if self.client:
             from .cluster import run_on_cluster
 
-            run_on_cluster(self.client, windows, finished)
+            run_on_cluster(self.client, regions, plan, finished)
         else:
-            run.run_locally(self.get, windows, finished)
+            run.run_locally(self.get, plan(regions), finished)
 
     def _threads(self) -> int:
         return max(sum(self.client.nthreads().values()), 1) if self.client else run.local_threads()
@@ -169,17 +172,11 @@ class _Save:
     sources: list[str] = field(default_factory=list)
 
     def __call__(self, parts: graph.Parts) -> _Read | None:
-        self.owner.check()
         writes = [(self.arrays[n], at, values) for n, at, values in parts if n in self.arrays]
-        if isinstance(self.frames, np.ndarray):
-            for array, at, values in writes:
-                zarr.Array(array).oindex[at[0], self.frames, *at[2:]] = values
-        else:
-            if self.frames is not None:
-                writes = [(array, (at[0], self.frames, *at[2:]), v) for array, at, v in writes]
-            self.owner.location.assign(writes)
         if self.frames is None:
+            write_as(self.owner, writes)
             return None
+        write_as(self.owner, [(array, (at[0], self.frames, *at[2:]), v) for array, at, v in writes])
         missed = next((values[0] == 1 for name, _, values in parts if name == "status"), False)
         return _Read(self.frames, missed, checksums(self.sources))  # the files are still cached
 
@@ -187,9 +184,11 @@ class _Save:
 @dataclass
 class _Confirm:
     arrays: dict[str, zarr.Array]
-    store: str
+    owner: Owner
 
     def __call__(self, parts: graph.Parts) -> None:
         for name, at, values in parts:
             if unequal(np.asarray(self.arrays[name][at]), values).any():
-                raise refusal(self.store, f"{name} now has other values, so its input has changed")
+                self.owner.check()  # to a worker that does not see the store, it seems blank
+                reason = f"{name} now has other values, so its input has changed"
+                raise refusal(self.owner.location.name, reason)

@@ -5,13 +5,14 @@ import glob
 import os
 import re
 from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import EllipsisType
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import fsspec
+import numpy as np
 import zarr
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import ArrayLike
@@ -20,7 +21,9 @@ from zarr.buffer.cpu import Buffer, buffer_prototype
 from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from ..core.types import StorageOptions
+from ..core.workers import this_worker
 from ..io.files import redact
+from ..io.sight import check_outage, status_of
 from ..io.urls import file_system
 from ..private.zarr import ensure_open, memory_id, sync, unwrapped
 from .holding import held_by
@@ -30,7 +33,7 @@ IGNORED = re.compile(r"|\.DS_Store|Thumbs\.db|\w+\.[0-9a-f]{32}\.partial")
 DELETED_AT_ONCE = 64
 
 Kind: TypeAlias = Literal["file", "folder", "link"]
-Selection: TypeAlias = tuple[slice, ...] | EllipsisType
+Selection: TypeAlias = tuple[slice | np.ndarray, ...] | EllipsisType
 T = TypeVar("T")
 
 
@@ -94,7 +97,14 @@ class Location:
 
     def assign(self, parts: Iterable[tuple[zarr.AsyncArray, Selection, ArrayLike]]) -> None:
         """Write values to regions of the store's arrays, all at once."""
-        self._call(_together(array.setitem(region, values) for array, region, values in parts))
+        regions: list[tuple[zarr.AsyncArray, Any, ArrayLike]] = []
+        for array, at, values in parts:
+            if at is ... or all(isinstance(index, slice) for index in at):
+                regions.append((array, at, values))
+            else:
+                with self._errors_named():
+                    zarr.Array(array).oindex[at] = values
+        self._call(_together(array.setitem(at, values) for array, at, values in regions))
 
     def create(self, key: str, value: bytes) -> None:
         """Put a key unless it exists, in one step where the store can do that, as S3 can."""
@@ -159,14 +169,28 @@ class Location:
         return False
 
     def _call(self, request: Coroutine[object, object, T]) -> T:
-        try:
+        with self._errors_named():
             return sync(request)
+
+    @contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        try:
+            yield
         except FileExistsError:
             raise
         except Exception as error:  # each file system has errors of its own
-            if self.folder:
+            if is_conflict(error):
+                raise FileExistsError(str(self)) from None
+            check_outage(error, f"cannot use {self}")
+            who = f"worker {worker} " if (worker := this_worker()) else ""
+            if self.folder and not who:
                 raise
-            raise OSError(f"cannot use {self}: {redact(str(error))}") from None
+            raise OSError(f"{who}cannot use {self}: {redact(str(error))}") from None
+
+
+def is_conflict(error: Exception) -> bool:
+    """Tell whether a conditional write was refused. s3fs knows that only in Amazon's words."""
+    return status_of(error.__cause__) in (409, 412)
 
 
 def _walk(root: Path, key: str) -> Iterator[tuple[str, Kind]]:
@@ -209,7 +233,9 @@ def _open(path: StoreLike, storage_options: StorageOptions) -> Store:
         return LocalStore(Path(rest).expanduser().resolve())
     if protocol == "s3" and not find_spec("s3fs"):
         raise ImportError("stores on S3 need s3fs: pip install 'atrxr[s3]'")
-    fs, root = file_system(os.fspath(path), {"asynchronous": True, **storage_options})
+    # Left to fetch an object in parts, s3fs would ask for the size of each first.
+    whole = {"max_concurrency": 1} if protocol == "s3" else {}
+    fs, root = file_system(os.fspath(path), {"asynchronous": True, **whole, **storage_options})
     return _literal(FsspecStore.from_mapper(fs.get_mapper(root)))
 
 

@@ -20,6 +20,8 @@ from pathlib import Path
 import locket
 import psutil
 
+from ..core.workers import this_worker
+from ..io.sight import REMEDY
 from .location import Location
 from .record import FOLDER
 
@@ -42,7 +44,10 @@ class Owner:
         return self.location.get(OWNER) == self.claim
 
     def check(self) -> None:
-        if not self.holds():
+        claim = self.location.get(OWNER)
+        if claim is None and (worker := this_worker()):
+            raise OSError(f"worker {worker} cannot see {self.location}; {REMEDY}")
+        if claim != self.claim:
             raise OSError(f"another run has taken over {self.location}, so this one stops")
 
 

@@ -13,10 +13,10 @@ from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 from dask.typing import Key
 
+from ..core.cluster import Scheduler, client_of
 from ..private.dask import callbacks
 from .graph import Window
 
-Scheduler = Callable[..., Any]  # one of dask's `get` functions
 Finished = Callable[[int, Any], None]  # takes a block and its result
 
 
@@ -28,12 +28,6 @@ def scheduler(shared: bool) -> Scheduler:
     if not get or (not shared and (client_of(get) or get is dask.multiprocessing.get)):
         return dask.threaded.get
     return get
-
-
-def client_of(get: Scheduler) -> Any:
-    """Return the distributed client that a scheduler belongs to, if any."""
-    owner = getattr(get, "__self__", None)
-    return owner if hasattr(owner, "run_on_scheduler") else None
 
 
 def local_threads() -> int:

@@ -13,7 +13,7 @@ from zarr.storage import LocalStore, MemoryStore
 
 import atrxr
 from atrxr import demo
-from atrxr.store import filling, graph, grid
+from atrxr.store import filling, graph, grid, score_archive
 
 from .helpers import assert_holds, results
 
@@ -118,3 +118,56 @@ def test_paths_that_workers_cannot_see_are_reported_first(client, tmp_path, monk
     assert not os.path.exists("s/zarr.json")
     with pytest.raises(OSError, match=r"cannot see .*/t;"):
         atrxr.write(xr.DataArray(da.ones(3)), LocalStore("/proc/self/cwd/t"))
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [(lambda file: os.utime(file, (0, 0)), "sees another"), (os.unlink, "cannot see")],
+)
+def test_a_worker_that_lacks_the_clients_file_does_not_skip_it(client, tmp_path, change, fault):
+    folder = demo.write_archive(tmp_path, frames=3, shape=(32, 32))["mwir"]
+    scores = atrxr.score(atrxr.open_stack(folder, on_error="skip"), "m2")
+    change(folder / "frame_001.png")
+    with pytest.raises(OSError, match=rf"worker tcp:\S+ {fault} \S+001\.png"):
+        scores.compute()
+
+
+def test_damaged_and_lost_files_are_skipped_as_in_a_local_run(client, tmp_path):
+    folder = demo.write_archive(tmp_path, frames=4, shape=(32, 32))["mwir"]
+    (damaged := folder / "frame_001.png").write_bytes(damaged.read_bytes()[:200])
+    reading = {"on_error": "skip"}
+    score_archive(folder, tmp_path / "s", metrics="m2", reading=reading)
+    (folder / "frame_003.png").unlink()
+    score_archive(folder, tmp_path / "s", metrics="m1", reading=reading, append=True)
+    found = xr.open_zarr(tmp_path / "s", chunks=None).isel(sensor=0, scale=0)
+    assert found.m2.isnull().values.tolist() == [False, True, False, False]
+    assert found.m1.isnull().values.tolist() == [False, True, False, True]
+
+
+def test_a_worker_of_another_version_refuses_a_lazy_result(client):
+    scores = atrxr.score(atrxr.open_stack(demo.scene(frames=2, shape=(32, 32)).images), "m2")
+
+    def pose_as(version):
+        atrxr.__version__ = version
+
+    client.run(pose_as, "0.0.1")
+    try:
+        with pytest.raises(ImportError, match=r"worker tcp:\S+ has atrxr 0\.0\.1; install"):
+            scores.compute()
+    finally:
+        client.run(pose_as, atrxr.__version__)
+
+
+def test_the_jobqueue_recipe_on_its_local_cluster(tmp_path):
+    local = pytest.importorskip("dask_jobqueue.local")
+    folder = demo.write_archive(tmp_path, frames=3, shape=(32, 32))["mwir"]
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+    with local.LocalCluster(
+        cores=1, memory="2GB", nanny=False, scheduler_options=options, worker_extra_args=loopback
+    ) as cluster:
+        cluster.scale(jobs=1)
+        with Client(cluster):  # which has no worker yet
+            assert score_archive(folder, tmp_path / "s", metrics="m2") == 3
+    expected = atrxr.score(atrxr.open_stack(folder), "m2").m2
+    assert (xr.open_zarr(tmp_path / "s").m2.values == expected.values).all()

@@ -15,6 +15,7 @@ from ...core.terminal import printable
 from ..files import File, redact, suffix
 from ..ledger import files_in
 from ..model import UNCALIBRATED, Array, Header, Options, native_type, unreadable
+from ..sight import check_outage, check_sight
 
 FORMATS = {
     "images": "png jpg jpeg jpe jfif rjpg bmp pgm ppm pnm webp",
@@ -79,6 +80,7 @@ class Read:
         header, frames = self.header, self.frames
         sizes = np.broadcast(frames, header.height, header.width)
         promises = [(frame, (int(height), int(width))) for frame, height, width in sizes]
+        check_sight(files_in(self.files))
         for file in files_in(self.files):
             done = 0
             while done < len(frames):
@@ -90,6 +92,7 @@ class Read:
                             yield _checked(next(images, None), frame, size, header.dtype)
                             done += 1
                 except Exception as error:
+                    check_sight([file])
                     logging.getLogger("atrxr").warning(_skipped(file, error, self.options))
                     # Frames that build on a damaged one are lost too, up to the next keyframe.
                     entries = header.entry_of(frames) if header.sequential else frames
@@ -108,6 +111,7 @@ def named_error(file: File, error: Exception) -> Exception:
 
 def _skipped(file: File, error: Exception, options: Options) -> str:
     """Raise an error by the file's name, or return its message if the file may be skipped."""
+    check_outage(error, printable(f"cannot read {file.name}"))
     if not options.skip or isinstance(error, ImportError | MemoryError):
         raise named_error(file, error) from None
     return str(named_error(file, error))
