@@ -7,6 +7,7 @@ import dask
 import numpy as np
 import pytest
 import xarray as xr
+from distributed import Client, SchedulerPlugin
 
 import atrxr
 from atrxr.imaging import degrade
@@ -88,10 +89,24 @@ def test_long_blocks_hold_no_more_pixels(notes, monkeypatch):
     assert max(notes["held"]) <= 2
 
 
-def test_a_cluster_is_given_the_same_order():
-    variables = {"counted": STUDIES["swept"]().counted.variable}
-    blocks = grid.Grid.plan(variables)
-    regions = ((block, blocks.region(block), print) for block in range(len(blocks)))
-    windows = list(graph.windows(variables, regions, lambda: 1))
-    priorities = [p for window in windows for p in map(window.priority(), window.pieces)]
-    assert len(windows) > 1 and priorities == sorted(set(priorities), reverse=True)
+def test_two_threads_have_a_few_blocks_under_way(notes):
+    study = counted(degrade(stack(64), r=[1, 2], sigma=[1, 2])).transpose("r", ...)
+    with dask.config.set(scheduler="threads", num_workers=2):
+        atrxr.write(study, {})
+    assert sum(notes["saved"]) == len(notes["scored"]) == 32 * BLOCK
+    assert max(notes["unsaved"]) <= 8 * BLOCK
+    assert max(notes["held"]) <= 8  # of 32
+
+
+def test_a_cluster_takes_the_frames_in_order(notes, tmp_path):
+    class Watch(SchedulerPlugin):
+        def update_graph(self, scheduler, *, priority, **_):
+            NOTES["pieces"] += [(at, key) for key, at in priority.items() if "piece" in key[0]]
+
+    notes["pieces"] = []
+    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None) as c:
+        c.cluster.scheduler.add_plugin(Watch())
+        atrxr.write(STUDIES["transposed"](), tmp_path)
+    frames = [dict(key[1:])["frame"] for _, key in sorted(notes["pieces"])]
+    assert len(frames) == 80 and frames == sorted(frames)
+    assert max(notes["unsaved"]) <= 8 * BLOCK
