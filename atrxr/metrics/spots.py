@@ -183,7 +183,7 @@ def _gray_step(frame: Frame) -> float:
     rows = frame.gray[:: -(-len(frame.gray) // 16)]
     steps = np.abs(np.subtract(rows[:, 1:], rows[:, :-1], dtype=float))
     cap = (float(frame.gray.max()) - float(frame.gray.min())) / 10
-    return float(steps[steps > 0].min(initial=cap))
+    return float((steps + cap * (steps == 0)).min(initial=cap))
 
 
 @feature

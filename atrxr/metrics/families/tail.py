@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.frame import Regions
+from ...core.frame import Regions, feature
 from ..registry import PAPER, metric
-from ..similarity import ascending
+from ..similarity import similarity
 
 
 def _check_weights(weights: Sequence[float]) -> None:
@@ -17,16 +17,20 @@ def _check_weights(weights: Sequence[float]) -> None:
         raise ValueError("must be a list of numbers that never rise and are not negative")
 
 
-def _ascending(regions: Regions, edge_sigma: float) -> NDArray[np.float64]:
+@feature
+def _highest(regions: Regions, edge_sigma: float) -> float:
     """A user's labels can leave a frame with no region. It scores as if it had one."""
-    return ascending(regions, edge_sigma) if regions.count else np.zeros(1)
+    return similarity(regions, edge_sigma).max(initial=0)
 
 
-def _percentile(v: NDArray[np.float64], p: float) -> float:
-    """`np.percentile` of sorted values."""
+@feature
+def _tail(regions: Regions, p: float, edge_sigma: float) -> tuple[float, NDArray[np.float64]]:
+    """`np.percentile` of the similarities, and those above it from the top; no other is sorted."""
+    v = similarity(regions, edge_sigma)
     below, fraction = divmod(p / 100 * (v.size - 1), 1)
-    low, high = v[int(below)], v[min(int(below) + 1, v.size - 1)]
-    return low + (high - low) * fraction
+    v = np.sort(np.partition(v, int(below))[int(below) :])
+    v_p = v[0] + (v[min(1, v.size - 1)] - v[0]) * fraction
+    return v_p, v[v.searchsorted(v_p, "right") :][::-1]
 
 
 TAIL: dict[str, Any] = {"family": "complexity", "dims": ("scale",), "default": True}
@@ -42,9 +46,10 @@ def m1(
     regions: Regions, z: float = 0.5, threshold: float | None = None, edge_sigma: float = 1.0
 ) -> float:
     """1 / the number of regions with v > z·v_max, or with v > `threshold` if that is given."""
-    v = _ascending(regions, edge_sigma)
-    count = v.size - v.searchsorted(z * v[-1] if threshold is None else threshold, "right")
-    return 1 / count if count and v[-1] else np.nan
+    highest = _highest(regions, edge_sigma)
+    level = z * highest if threshold is None else threshold
+    count = np.count_nonzero(similarity(regions, edge_sigma) > level)
+    return 1 / count if count and highest else np.nan
 
 
 @metric(
@@ -55,8 +60,8 @@ def m1(
 )
 def m2(regions: Regions, p: float = 95, edge_sigma: float = 1.0) -> float:
     """1 − v_p / v_max, with v_p the p-th percentile of v."""
-    v = _ascending(regions, edge_sigma)
-    return 1 - _percentile(v, p) / v[-1] if v[-1] else np.nan
+    highest = _highest(regions, edge_sigma)
+    return 1 - _tail(regions, p, edge_sigma)[0] / highest if highest else np.nan
 
 
 @metric(
@@ -74,21 +79,22 @@ def m3(
 
     choice: α_i ∝ 1/i, summing to 1. Given `weights` are used as they are, and later ranks weigh 0.
     """
-    v = _ascending(regions, edge_sigma)
-    v_p = _percentile(v, p)
-    excess = v[v.searchsorted(v_p, "right") :][::-1] - v_p
+    if not _highest(regions, edge_sigma):
+        return np.nan
+    v_p, above = _tail(regions, p, edge_sigma)
+    excess = above - v_p
     if weights is None:
         alpha = 1 / np.arange(1, excess.size + 1)
         alpha /= alpha.sum()
     else:
         alpha = np.asarray(weights)[: excess.size]
-    return (alpha * excess[: alpha.size]).sum() if v[-1] else np.nan
+    return (alpha * excess[: alpha.size]).sum()
 
 
 @metric("highest target similarity", higher_is="easier", reference=f"{PAPER}, eq. 33", **TAIL)
 def v_max(regions: Regions, edge_sigma: float = 1.0) -> float:
     """The largest v = hypot(contrast, edge strength) of any region."""
-    return ascending(regions, edge_sigma)[-1] if regions.count else np.nan
+    return _highest(regions, edge_sigma) if regions.count else np.nan
 
 
 @metric("number of regions", reference=f"{PAPER}, section 5", **TAIL)
