@@ -1,12 +1,22 @@
 """Complexity scores.
 
-Wall time of the default `score`, graph building included, on 68 HIT-UAV frames (640×512, 8 bits) in
-memory, on one thread; the best of three turns. The peers only cut out regions and score nothing;
-MSER takes areas of 9 to 81 pixels. The 16-bit frames are the same times 200, with noise added.
+Wall time of the default `score`, with its search for defects and the building of its graph, on
+8-bit frames in memory and one thread; the best of three turns. The peers only cut out regions and
+score nothing; MSER takes areas of 9 to 81 pixels. Aerial frames are 68 of HIT-UAV, and the 16-bit
+ones the same times 200, with noise added. Streets are 100 crowded ones, shrunk. Sky and terrain is
+a frame from each of 85 clips of drone-ir, also enlarged, which makes it smooth and MSER quick.
+"AVX2" builds the kernels for `x86-64-v3` and turns off NumPy's AVX-512. The guard is Linux's
+against speculative store bypass, which some containers and virtual machines force on.
 """
 
+import ctypes
+import os
+import platform
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import Any
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -14,7 +24,16 @@ from skimage import filters, segmentation
 
 import atrxr
 
-from .harness import Row, aerial_frames, race
+from ._data import crowded, drone_files
+from ._video import decoded
+from .harness import Row, aerial_frames, race, sized
+
+AVX2_ALONE = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+SET_SPECULATION, STORE_BYPASS, DISABLE = 53, 0, 4  # for prctl
 
 
 def scoring(
@@ -33,26 +52,72 @@ def ms(runners: dict[str, Callable[[], Any]], frames: np.ndarray) -> dict[str, f
     return {name: 1e3 * seconds / len(frames) for name, seconds in race(runners).items()}
 
 
-def figures() -> Iterator[Row]:
+def mser(frames: np.ndarray) -> Callable[[], Any]:
     cv2.setNumThreads(1)
-    frames, mser = aerial_frames(3), cv2.MSER_create(min_area=9, max_area=81)
+    detector = cv2.MSER_create(min_area=9, max_area=81)
+    return lambda: all(detector.detectRegions(frame) for frame in frames)
+
+
+def kinds_of_frame() -> dict[str, np.ndarray]:
+    streets = crowded().image[0, ::5].values
+    skies = np.array([next(decoded(file)) for file in drone_files()[::2]])
+    return {
+        "aerial, 640×512": aerial_frames(3),
+        "streets, 384×288": np.array(
+            [cv2.resize(f, (384, 288), interpolation=cv2.INTER_AREA) for f in streets]
+        ),
+        "sky and terrain, 320×256": skies,
+        "sky and terrain, 512×512": np.array(
+            [cv2.resize(f[:, 32:288], (512, 512), interpolation=cv2.INTER_CUBIC) for f in skies]
+        ),
+    }
+
+
+def against_mser(kinds: dict[str, np.ndarray], guard: bool) -> list[Row]:
+    """The guard stays on for the rest of the process. Where it cannot be set there are no rows."""
+    if guard and ctypes.CDLL(None).prctl(SET_SPECULATION, STORE_BYPASS, DISABLE, 0, 0):
+        return []
+    rows = []
+    for kind, frames in kinds.items():
+        ours, peer = ms({"ours": scoring(frames), "peer": mser(frames)}, frames).values()
+        what = f"Against MSER with AVX2{' and the guard' * guard}: {kind}"
+        rows.append(Row(what, peer / ours, "×", f"{ours:.2f} against {peer:.2f} ms", at_least=1.5))
+    return rows
+
+
+def on_an_ordinary_processor() -> Iterator[Row]:
+    """A trial keeps this processor's kernels, which are compiled already."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        return
+    kinds = kinds_of_frame()
+    with (
+        mock.patch.dict(os.environ, sized(AVX2_ALONE, {})),
+        ProcessPoolExecutor(1, get_context("spawn")) as fresh,
+    ):
+        for guard in False, True:
+            yield from fresh.submit(against_mser, kinds, guard).result()
+
+
+def figures() -> Iterator[Row]:
+    frames = aerial_frames(3)
     runners = {
         "scale 3": scoring(frames),
         "scale 3, 16 bits": scoring(deepened(frames)),
         "scales 3, 5 and 9, the default": scoring(frames, (3, 5, 9)),
     }
     peers = {
-        "OpenCV's MSER": lambda: all(mser.detectRegions(f) for f in frames),
+        "OpenCV's MSER": mser(frames),
         "scikit-image's `watershed(sobel(f))`": lambda: all(
             segmentation.watershed(filters.sobel(f)).size for f in frames
         ),
     }
     took = ms(runners | peers, frames)
     for name in runners:
-        yield Row(f"Time per frame at {name}", took[name], "ms")
-    for name, target in zip(peers, (1, 4), strict=True):
+        yield Row(f"Time per aerial frame at {name}", took[name], "ms")
+    for name, target in zip(peers, (2, 4), strict=True):
         ratio, measured = took[name] / took["scale 3"], f"{took[name]:.1f} ms for the peer"
         yield Row(f"Speed at scale 3 against {name}", ratio, "×", measured, at_least=target)
+    yield from on_an_ordinary_processor()
 
 
 def checks() -> Iterator[Row]:

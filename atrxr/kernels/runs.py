@@ -1,5 +1,6 @@
 """A frame's regions as runs of equal labels along its rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -115,3 +116,26 @@ def append_bits(positions: Memory, count: int, word: int, base: int, lanes: int 
         store(positions, count, convert(load8(PLACES[shift // 8], 8 * byte), np.int32) + base)
         count += count_bits(byte)
     return count
+
+
+@helper
+def list_bits(words: Bitmap, size: int, positions: Memory) -> int:
+    """List the set bits of a bitmap that has only zeros after `size`, and count them."""
+    count = 0
+    for k, word in enumerate(ahead(pointer(words, 0), -(-size // LANES))):
+        count = append_bits(positions, count, np.int64(word), k * LANES)
+    return count
+
+
+@helper
+def ahead(values: Pointer, count: int, step: int = 1) -> Iterator[int]:
+    """`count` values, `step` apart, each read two turns early; so two more are read.
+
+    Under the guard against speculative store bypass, which many containers and virtual machines
+    have, a load waits until the address of every earlier store is known. A loop that stores where
+    a value points then takes twice as long, unless it read that value before the last store.
+    """
+    now, following = values[0], values[step]
+    for k in range(count):
+        value, now, following = now, following, values[(k + 2) * step]
+        yield value

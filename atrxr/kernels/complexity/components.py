@@ -1,7 +1,8 @@
 """The 4-connected pieces of equal, non-zero state, found on runs and bit masks.
 
 The state lies flat, `stride` to a row, with zeros between and around the rows. Real frames make
-short runs that no branch predictor can learn, so the loops here count instead of branching.
+short runs that no branch predictor can learn, so the loops here count instead of branching. What
+a pass stores by such a count is left to the next pass, for the reason that `runs.ahead` gives.
 """
 
 from typing import NamedTuple
@@ -11,18 +12,23 @@ import numpy as np
 from ..forest import find_root
 from ..forms import Int32s, Pointer
 from ..jit import helper
-from ..runs import append_bits
+from ..runs import ahead, append_bits
 from ..simd import (
+    LANES,
     bits,
     bits_from,
     choose,
     count_bits,
     load,
+    load8,
     lowest_bit,
     pointer,
+    store,
 )
 
 TABLES = 6
+COUNTING = np.arange(8, dtype=np.int32)
+UNFINISHED = 65  # the length that a run has for now if it is long or touches several above
 WINDOW = 56  # bits that one look at a bitmap is sure to see
 
 
@@ -33,7 +39,7 @@ class Tables(NamedTuple):
     length: Pointer  # its length,
     tree: Pointer  # and its tree of runs, each of which hangs from one in the row above
     piece: Pointer  # of each tree: its parent in a union-find, and in the end its piece
-    later: Pointer  # the runs that are long or touch several above
+    later: Pointer  # what a pass leaves for the next
     vectors: Pointer  # the positions of the vectors to look at
     begins: Pointer  # bitmaps: where a run begins,
     ends: Pointer  # where one ends,
@@ -55,15 +61,17 @@ def carve(scratch: Int32s, n: int) -> Tables:
 @helper
 def find_runs(state: Pointer, vectors: int, stride: int, work: Tables) -> int:
     """Fill in the bitmaps and each run's first position, and return the number of runs."""
-    runs = 0
-    for k in range(vectors):
-        i = work.vectors[k]
-        here, word = load(state, i), i >> 5
+    for k, i in enumerate(ahead(work.vectors, vectors)):
+        here = load(state, i)
         fresh, joined = here != load(state, i - 1), here == load(state, i - stride)
-        work.begins[word] = begins = bits(fresh & (here != 0))
-        work.before[word], work.ends[word] = runs - 1, bits(here != load(state, i + 1))
-        work.links[word] = bits(joined & (fresh | (here != load(state, i - stride - 1))))
-        runs = append_bits(work.first, runs, begins, i)
+        links = bits(joined & (fresh | (here != load(state, i - stride - 1))))
+        work.ends[i >> 5], work.links[i >> 5] = bits(here != load(state, i + 1)), links
+        work.later[k] = bits(fresh & (here != 0))
+    runs = 0
+    for k, begins in enumerate(ahead(work.later, vectors)):
+        i = work.vectors[k]
+        work.begins[i >> 5], work.before[i >> 5] = begins, runs - 1
+        runs = append_bits(work.first, runs, np.int64(begins), i)
     return runs
 
 
@@ -75,13 +83,16 @@ def join_runs(runs: int, stride: int, work: Tables) -> int:
         start = np.int64(work.first[run])
         ends = bits_from(work.ends, start)
         links = bits_from(work.links, start) & (ends ^ (ends - 1))
-        work.tree[run] = work.piece[trees] = trees
         above = _run_at(work, choose(links != 0, start + lowest_bit(links) - stride, start))
+        work.tree[run] = trees
         work.tree[run] = work.tree[above]
-        work.length[run] = lowest_bit(ends) + 1
+        work.length[run] = choose(links & (links - 1) != 0, UNFINISHED, lowest_bit(ends) + 1)
         trees += links == 0
-        work.later[unfinished] = run
-        unfinished += ((links & (links - 1)) != 0) | (ends == 0)
+    for tree in range(0, trees, 8):
+        store(work.piece, tree, load8(COUNTING, 0) + tree)
+    for run in range(0, runs, LANES):
+        word = bits(load(work.length, run) == UNFINISHED) & ((1 << min(runs - run, LANES)) - 1)
+        unfinished = append_bits(work.later, unfinished, word, run)
     for i in range(unfinished):
         _join_all(work, work.later[i], stride)
     pieces = 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..forms import Int64s, Pointer, Vector
 from ..jit import helper, inlined
+from ..runs import ahead
 from ..simd import LANES, behind, invert, load, lowest, masked, pointer, store
 from .painting import Box
 
@@ -70,8 +71,8 @@ def _dilate_small(box: Box, gray: Pointer, out: Pointer, radius: int, flip: bool
     """
     blank = load(gray, -LANES)
     last = blank, blank, blank
-    for k in range(box.n_vectors):
-        here = tall, middle, short = _columns(gray, box.vectors[k], box.stride, radius)
+    for i in ahead(box.vectors, box.n_vectors):
+        here = tall, middle, short = _columns(gray, i, box.stride, radius)
         if radius == 1:
             value = max(tall, max(behind(last[0], tall, 1), behind(last[0], tall, 2)))
         else:
@@ -84,7 +85,7 @@ def _dilate_small(box: Box, gray: Pointer, out: Pointer, radius: int, flip: bool
             value = max(value, behind(last[0], tall, 6))
             value = max(value, max(behind(last[1], middle, 1), behind(last[1], middle, 7)))
             value = max(value, max(short, behind(last[2], short, 8)))
-        _keep(box, out, box.vectors[k] - radius, value, flip)
+        _keep(box, out, i - radius, value, flip)
         last = here
 
 

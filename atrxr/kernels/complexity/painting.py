@@ -6,8 +6,9 @@ import numpy as np
 
 from ..forms import Pointer
 from ..jit import helper
+from ..runs import ahead
 from ..simd import LANES, load, load8, lowest, masked, pointer, store
-from .pieces import HEAD, LEFT, NEXT, RIGHT, TOP, extent
+from .pieces import LEFT, TOP, extent, runs_of
 
 MASKS = np.repeat(np.array([255, 0], np.uint8), LANES)
 STEPS = LANES * np.arange(8, dtype=np.int32)
@@ -42,12 +43,10 @@ def paint_region(
     stride: int,
 ) -> int:
     """Copy a region into its blank box, and return its area."""
-    area, at, corner = 0, region[HEAD], region[TOP] * stride + region[LEFT]
+    area, corner = 0, region[TOP] * stride + region[LEFT]
     gray, inside = pointer(gray, -corner), pointer(inside, -corner)
-    while at >= 0:
-        run = pointer(pool, at)
-        y, x, length, at = run[TOP], run[LEFT], -run[RIGHT] - run[LEFT], run[NEXT]
-        source, target = y * width + x, y * stride + x
+    for y, x, end in runs_of(region, pool):
+        source, target, length = y * width + x, y * stride + x, end - x
         area += length
         while length > LANES:
             store(gray, target, load(image, source))
@@ -65,12 +64,10 @@ def list_vectors(region: Pointer, pool: Pointer, stride: int, radius: int, vecto
     if stride <= 2 * LANES:
         listed = _list_span(vectors, 0, 0, stride * extent(region)[0])
     else:
-        listed, reached, at = 0, 0, region[HEAD]
-        while at >= 0:
-            run = pointer(pool, at)
-            row = (run[TOP] - region[TOP]) * stride - region[LEFT]
-            start = max((row + run[LEFT] - radius) & -LANES, reached)
-            reached, at = (row - run[RIGHT] + radius + LANES - 1) & -LANES, run[NEXT]
+        listed, reached, corner = 0, 0, region[TOP] * stride + region[LEFT]
+        for y, x, end in runs_of(region, pool):
+            start = max((y * stride + x - corner - radius) & -LANES, reached)
+            reached = (y * stride + end - corner + radius + LANES - 1) & -LANES
             listed = _list_span(vectors, listed, start, reached)
     vectors[listed] = 0
     return listed
@@ -89,8 +86,7 @@ def _list_span(vectors: Pointer, listed: int, start: int, stop: int) -> int:
 @helper
 def wipe(box: Box) -> None:
     """Leave the planes blank for the next region."""
-    for k in range(box.n_vectors):
-        i = box.vectors[k]
+    for i in ahead(box.vectors, box.n_vectors):
         store(box.gray, i, lowest(box.gray))
         store(box.other, i, lowest(box.gray))
         store(box.inside, i, 0)

@@ -4,11 +4,13 @@ Every piece marks the start of each of its runs in the frame, later pieces over 
 that in the end the marks are the runs of the final regions.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..forms import Bitmap, Int32s, Int64s, Pointer
 from ..jit import helper
-from ..runs import MAX_SIZE, append_bits
+from ..runs import MAX_SIZE, ahead, list_bits
 from ..simd import LANES, bits, choose, convert, interleave, load, load4, load8, pointer, store
 from .components import Tables
 
@@ -27,6 +29,19 @@ Collected = tuple[Int32s, Bitmap, Int32s, int, Int32s]
 def extent(piece: Pointer) -> tuple[int, int]:
     """The height and width of a piece's box."""
     return 1 - piece[BOTTOM] - piece[TOP], -piece[RIGHT] - piece[LEFT]
+
+
+@helper
+def runs_of(piece: Pointer, pool: Pointer) -> Iterator[tuple[int, int, int]]:
+    """The row, first column and end of each of a piece's runs, read a turn `ahead`."""
+    at = piece[HEAD]
+    run = pointer(pool, at)
+    coming = run[TOP], run[LEFT], run[RIGHT], run[NEXT]
+    while at >= 0:
+        y, x, right, at = coming
+        run = pointer(pool, at)
+        coming = run[TOP], run[LEFT], run[RIGHT], run[NEXT]
+        yield y, x, -right
 
 
 @helper
@@ -58,10 +73,13 @@ def file_runs(
     """Add each run to its piece's list and box, from the last so that lists are in raster order."""
     for i in range(count):
         store(pieces, PIECE * i, load8(NO_RUNS, 0))
-    for i in range(runs - 1, -1, -1):
-        number, at = work.piece[work.tree[i]], used + RUN * i
+    for i, first in enumerate(ahead(work.first, runs)):
+        work.tree[i] = number = work.piece[work.tree[i]]
+        marks[first] = marked + number + 1
+    at = used + RUN * runs
+    for number in ahead(pointer(work.tree, runs - 1), runs, -1):
+        at -= RUN
         piece, run = pointer(pieces, PIECE * number), pointer(pool, at)
-        marks[work.first[i]] = marked + number + 1
         store(piece, 0, min(load4(piece, 0), load4(run, 0)))
         run[NEXT], piece[HEAD] = piece[HEAD], at
 
@@ -94,17 +112,18 @@ def keep_large(
 @helper
 def collect(marks: Pointer, size: int, parents: Int32s, pitches: Int64s, work: Tables) -> Collected:
     """The runs' starts, bitmap and labels, and what those labels are at each larger pitch."""
-    runs, begins = 0, np.empty(size // LANES + LANES, np.int32)
+    begins = np.empty(size // LANES + LANES, np.int32)
     for i in range(0, size, LANES):
-        pointer(begins, 0)[i >> 5] = word = bits(load(marks, i) != 0)
-        runs = append_bits(work.first, runs, word, i)
+        pointer(begins, 0)[i >> 5] = bits(load(marks, i) != 0)
+    runs = list_bits(begins, size, work.first)
     starts, labels = np.empty(runs + 1, np.int32), np.empty(runs + LANES, np.int32)
     for run in range(runs):
         starts[run], labels[run] = work.first[run], marks[work.first[run]]
     starts[runs] = size
     owner, number = work.first, work.tree  # these may fill two tables each
     count = _renumber(labels[:runs], number, len(parents))
-    groups, final = np.empty((len(pitches), count + 1), np.int32), pointer(work.later, 1)
+    groups = np.empty((len(pitches) + 2, count + 1), np.int32)[:-2]  # with room to read `ahead`
+    final = pointer(work.later, 1)
     for mark in range(1, len(parents) * (len(pitches) > 0)):
         final[number[mark]] = mark
     for level, pitch in enumerate(pitches):
@@ -123,7 +142,7 @@ def _renumber(marks: Int32s, number: Pointer, marked: int) -> int:
     for mark in range(marked):
         number[mark] = -1
     count = number[1] = 0
-    for i, mark in enumerate(marks):
+    for i, mark in enumerate(ahead(pointer(marks, 0), len(marks))):
         count += number[mark] < 0
         marks[i] = number[mark] = min(np.uint32(number[mark]), np.uint32(count))
     return count

@@ -12,8 +12,20 @@ import numpy as np
 from ..forms import Bytes, Float32s, Float64s, Int32s, Mask, Plane, Pointer, Ring, Vector
 from ..jit import helper, inlined, kernel
 from ..planes import rescaled, ring, scratch, turn
-from ..runs import append_bits
-from ..simd import bits, full_like, invert, load8, load16, multiply_add, pointer, sqrt, store, where
+from ..runs import list_bits
+from ..simd import (
+    LANES,
+    bits,
+    full_like,
+    invert,
+    load8,
+    load16,
+    multiply_add,
+    pointer,
+    sqrt,
+    store,
+    where,
+)
 
 DETECTORS = 4
 MARGIN = 13  # a row more than the widest square reaches, for the rest of its last vector
@@ -185,7 +197,9 @@ def _lowest(plane: Pointer, i: int, step: int) -> Vector:
 @helper
 def _peaks(plane: Pointer, height: int, stride: int, tops: Ring, found: Int32s) -> int:
     """List the positive values that top their 5×5 square; of equal ones, the first."""
-    count = 0
+    size = (MARGIN + height) * stride
+    words = np.zeros(size // LANES + 3, np.int32)
+    flags = words.view(np.uint8)
     tops[:] = 0  # the highest of each five in a row
     for y in range(MARGIN - 2, MARGIN + height):
         higher, above, level = turn(tops, y - 2), turn(tops, y - 1), turn(tops, y)
@@ -197,9 +211,8 @@ def _peaks(plane: Pointer, height: int, stride: int, tops: Ring, found: Int32s) 
             store(lower, x, ahead)
             before = max(max(load8(higher, x), load8(above, x)), _pair(plane, i - 2))
             rest, here = max(max(load8(level, x), load8(below, x)), ahead), load8(plane, i)
-            peaks = bits((here > max(before, ROUNDING)) & (here >= rest))
-            count = append_bits(found, count, peaks, i, 8)
-    return count
+            pointer(flags, 0)[i >> 3] = bits((here > max(before, ROUNDING)) & (here >= rest))
+    return list_bits(words, size, found)
 
 
 @helper

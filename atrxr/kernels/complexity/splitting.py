@@ -5,18 +5,19 @@ box, filtered, and cut into pieces. Nested scales are one recursion, in which a 
 disk of the largest scale that it is too large for.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..forms import Bytes, Int32s, Int64s, Mask, Plane, Pointer
 from ..jit import helper, kernel
 from ..planes import scratch
-from ..runs import MAX_SIZE, Runs, as_one, as_runs, merged
+from ..runs import MAX_SIZE, Runs, ahead, as_one, as_runs, merged
 from ..simd import (
     LANES,
     bits,
     convert,
     count_bits,
-    first,
     load,
     load8,
     lowest,
@@ -27,15 +28,12 @@ from ..simd import (
 )
 from .components import TABLES, carve, find_runs, join_runs
 from .morphology import close_open, disk_columns
-from .painting import Box, list_vectors, paint_region, wipe
+from .painting import MASKS, Box, list_vectors, paint_region, wipe
 from .pieces import (
-    HEAD,
     LEFT,
     MARK,
-    NEXT,
     NO_RUNS,
     PIECE,
-    RIGHT,
     RUN,
     TOP,
     USED,
@@ -45,6 +43,7 @@ from .pieces import (
     file_runs,
     keep_large,
     record_runs,
+    runs_of,
 )
 
 FIRST_ROOM = RUN  # for runs, per pixel; too little only for very deep, very noisy splits
@@ -69,7 +68,7 @@ def split(gray: Plane, valid: Mask | None, scales: tuple[int, ...]) -> list[Runs
         tables = scratch((TABLES + 1 + PIECE + room) * size, np.int32).reshape(-1, size)
         found = _split(
             gray, seeds.starts, seeds.labels, valid is None, np.array(scales), disk_columns(scales),
-            planes, planes[4].view(np.uint8), margin, tables,
+            _boards(max(height, width), scales), planes, planes[4].view(np.uint8), margin, tables,
         )  # fmt: skip
         room *= 2
     starts, begins, labels, count, groups = found
@@ -85,6 +84,7 @@ def _split(
     connected: bool,
     scales: Int64s,
     disks: Int64s,
+    boards: Bytes,
     planes: Plane,
     state: Bytes,
     margin: int,
@@ -135,7 +135,8 @@ def _split(
         if connected:
             close_open(box, pointer(disks, level * disks.shape[1]), radius)
             if not _threshold(box, area):
-                _chequer(region, pool, box, 3 * scales[level])
+                board = pointer(boards, level * boards.shape[1])
+                _chequer(region, pool, box, board, 3 * scales[level])
         runs, connected = find_runs(inside, n, stride, work), True
         wipe(box)
         count = join_runs(runs, stride, work)
@@ -147,13 +148,11 @@ def _threshold(box: Box, area: int) -> bool:
     """Set `inside` to 254 above the region's mean, and say whether both sides have pixels."""
     gray, inside = box.gray, box.inside
     amount = high = 0
-    for k in range(box.n_vectors):
-        i = box.vectors[k]
+    for i in ahead(box.vectors, box.n_vectors):
         amount += total(where(load(gray, i) != lowest(gray), load(gray, i), 0))
     box.spread[0] = mean = amount / area
     level = box.spread[0]  # as a pixel: rounded down for integers, either way for float32
-    for k in range(box.n_vectors):
-        i = box.vectors[k]
+    for i in ahead(box.vectors, box.n_vectors):
         above = load(gray, i) >= level if level > mean else load(gray, i) > level
         store(inside, i, load(inside, i) - convert(above, np.uint8))
         high += count_bits(bits(above))
@@ -161,16 +160,19 @@ def _threshold(box: Box, area: int) -> bool:
 
 
 @helper
-def _chequer(region: Pointer, pool: Pointer, box: Box, pitch: int) -> None:
+def _chequer(region: Pointer, pool: Pointer, box: Box, board: Pointer, pitch: int) -> None:
     """Set `inside` to 1 and 2 like a chessboard, whose pieces are those of the frame's grid."""
-    at, corner = region[HEAD], region[TOP] * box.stride + region[LEFT]
-    while at >= 0:
-        run = pointer(pool, at)
-        row, x, at = pointer(box.inside, run[TOP] * box.stride - corner), run[LEFT], run[NEXT]
-        cell = np.uint32(x) // np.uint32(pitch)
-        colour = (cell + np.uint32(run[TOP]) // np.uint32(pitch)) & 1
-        while x < -run[RIGHT]:
-            end = min(np.int64(cell + 1) * pitch, -run[RIGHT], x + LANES)
-            store(row, x, where(first(end - x), 1 + colour, load(box.inside, -LANES)))
-            x, step = end, end == (cell + 1) * pitch
-            cell, colour = np.uint32(cell + step), colour ^ step
+    corner = region[TOP] * box.stride + region[LEFT]
+    for y, x, end in runs_of(region, pool):
+        row = pointer(box.inside, y * box.stride - corner)
+        colours = pointer(board, pitch * (board[y] - 1))
+        while x < end:
+            store(row, x, load(colours, x) & load(MASKS, max(x + LANES - end, 0)))
+            x += LANES
+
+
+@lru_cache(8)
+def _boards(side: int, scales: tuple[int, ...]) -> Bytes:
+    """For each scale, a row of its chessboard."""
+    places = np.arange(side + 3 * scales[0] + LANES)
+    return np.array([1 + places // (3 * scale) % 2 for scale in scales], np.uint8)

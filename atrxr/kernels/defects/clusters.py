@@ -4,7 +4,7 @@ import numpy as np
 
 from ..forms import Bytes, Float64s, Int64s, Mask, Plane
 from ..jit import helper, inlined, kernel
-from ..simd import pointer
+from ..simd import bits, choose, count_bits, load8, pointer
 
 REACH = 2  # a pixel's surroundings are the square that reaches this far
 AROUND = (2 * REACH + 1) ** 2 - 1
@@ -131,15 +131,15 @@ def _defect_at(
 @helper
 def _median(values: Float64s, count: int) -> float:
     """The lower median of the first few values, by ranking each without a branch."""
-    value, best = pointer(values, 0), np.inf
+    value, best = pointer(values, 0), (AROUND + 1) * AROUND
     for i in range(count, AROUND):
         value[i] = np.inf
     for i in range(count):
         rank = 0
-        for j in range(AROUND):
-            rank += value[j] <= value[i]
-        best = min(best, value[i] if 2 * rank >= count else np.inf)
-    return best
+        for j in range(0, AROUND, 8):
+            rank += count_bits(bits(load8(value, j) <= value[i]))
+        best = min(best, choose(2 * rank >= count, rank * AROUND + i, best))
+    return value[best % AROUND]
 
 
 @inlined
