@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from atrxr.kernels import ahead
+
 RENEW = (
     "`atrxr compile` is out of date. Hand kernels only contiguous, writable arrays; let "
     "tests/kernels/tour.py reach each new kernel or type; and then run "
@@ -21,3 +23,17 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs real thermal data: set ATRXR_DATA (see CONTRIBUTING.md)")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def signatures_met():
+    return set(ahead.listed())
+
+
+@pytest.fixture(autouse=True)
+def only_kernels_that_are_compiled_ahead(signatures_met):
+    """Fail the first test that calls a kernel with types that `atrxr compile` does not know."""
+    yield
+    unlisted = set(ahead.reached()) - signatures_met
+    signatures_met |= unlisted
+    assert not unlisted, RENEW

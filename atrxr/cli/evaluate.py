@@ -16,7 +16,6 @@ from ._judging import (
     parse_detectors,
 )
 from ._options import bundle, cluster_options, footage_options, output_storage_option, repeated
-from ._startup import importing
 from ._values import items, numbers
 
 if TYPE_CHECKING:
@@ -86,14 +85,13 @@ def command(
     atrxr evaluate images/ --targets truth.json --detector found.json -o table.md
     atrxr evaluate images/ --targets labels/ --detector old=a.csv --detector new=b.csv --by size
     """
-    with importing():
-        import atrxr
+    import atrxr
 
-        from .. import evaluation
-        from ..evaluation.summarizing import overall
-        from ..evaluation.tables import groups_in
-        from ..io.files import redact
-        from . import _saving
+    from .. import evaluation
+    from ..evaluation.summarizing import overall
+    from ..evaluation.tables import groups_in
+    from ..io.files import redact
+    from . import _saving
 
     paths, plots = output.pop("paths", []), output.pop("plots", ())
     suffixes = {path: _saving.suffix_of(path) for path in paths}

@@ -16,7 +16,6 @@ from ._judging import (
     parse_detectors,
 )
 from ._options import bundle, cluster_options, footage_options, repeated
-from ._startup import importing
 
 if TYPE_CHECKING:
     from ..learning.model import Model
@@ -55,9 +54,8 @@ def command(
     atrxr fit labelled/ --targets truth.json --detector found.json -o model.json
     atrxr score archive/ --model model.json -o scores.zarr
     """
-    with importing():
-        from ..io.files import redact
-        from ..results.saving import new_file
+    from ..io.files import redact
+    from ..results.saving import new_file
 
     _check(stack, options, output, plot)
     storage = stack.get("storage_options")

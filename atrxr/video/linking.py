@@ -63,7 +63,7 @@ def _prepared(signatures: Signatures, clips: Whole, least: float) -> Frames:
     goes_on = (np.diff(clips, prepend=-1) == 0) & (products > least * lengths * np.roll(lengths, 1))
     shots = np.maximum.accumulate(np.where(goes_on, 0, np.arange(count)))
     padded = np.pad(signatures, ((0, 0), (0, WIDTH - LENGTH)))
-    return Frames(padded, lengths, sketches.view("u8"), shots, clips)
+    return Frames(padded, lengths, sketches.view("u8"), shots, clips.copy())  # writable
 
 
 @cache

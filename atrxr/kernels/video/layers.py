@@ -29,7 +29,7 @@ def subtract_median(pixels: Float32s, layers: Float32s, levels: Float32s) -> Non
 
 
 @inlined
-def _sorted(a: float, b: float) -> tuple[float, float]:
+def _sorted(a: np.float32, b: np.float32) -> tuple[np.float32, np.float32]:
     """With `NONE` for NaN."""
     a, b = a if a < NONE else NONE, b if b < NONE else NONE
     return min(a, b), max(a, b)
