@@ -63,9 +63,11 @@ class Checked:
         return normalize_token(self.function)
 
     def __reduce__(self) -> tuple[Function, tuple[object, ...]]:
-        if self.has_left_client:
-            return operator.call, (_Opener(), __version__, cloudpickle.dumps(self.function))
-        return _received, (__version__, self.function)
+        if not self.has_left_client:
+            return _received, (__version__, self.function)
+        from distributed.protocol import pickle as for_workers
+
+        return operator.call, (_Opener(), __version__, for_workers.dumps(self.function))
 
 
 def _run(task: Task, keys: list[Key], *values: object) -> object:

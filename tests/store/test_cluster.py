@@ -13,6 +13,8 @@ from zarr.storage import LocalStore, MemoryStore
 
 import atrxr
 from atrxr import demo
+from atrxr.core.cluster import Running
+from atrxr.core.workers import Checked
 from atrxr.store import filling, graph, grid, score_archive
 
 from .helpers import assert_holds, results
@@ -171,3 +173,22 @@ def test_the_jobqueue_recipe_on_its_local_cluster(tmp_path):
             assert score_archive(folder, tmp_path / "s", metrics="m2") == 3
     expected = atrxr.score(atrxr.open_stack(folder), "m2").m2
     assert (xr.open_zarr(tmp_path / "s").m2.values == expected.values).all()
+
+
+def test_a_worker_gives_up_on_a_server_that_stays_out_of_reach(client):
+    def read():
+        from atrxr.core import workers
+
+        workers.OUTAGE_SECONDS = 0
+        raise workers.Outage("cannot read s3://bucket/a.png: no route")
+
+    with pytest.raises(OSError, match=r"worker tcp:\S+ cannot read s3://bucket/a\.png: no route"):
+        client.submit(Checked(read)).result()
+
+
+def test_waiting_for_a_worker_is_told_and_can_end(monkeypatch, caplog):
+    monkeypatch.setattr("atrxr.core.cluster.LOOK_SECONDS", 0.05)
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=0, **loopback) as client, pytest.raises(OSError, match="without workers"):
+        Running(client, [client.submit(int)]).next(patience=0.5)
+    assert caplog.text.count("The cluster has no worker") == 1
