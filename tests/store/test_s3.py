@@ -164,7 +164,9 @@ def test_a_still_costs_one_request_to_index_and_one_to_read(s3, bucket, tmp_path
     folder = demo.write_archive(tmp_path, frames=4, shape=(32, 32))["mwir"]
     s3.put(str(folder), f"{bucket}/frames", recursive=True)
     requests.clear()
-    atrxr.open_stack(f"{bucket}/frames").image.compute()
+    stack = atrxr.open_stack(f"{bucket}/frames")
+    fsspec.filesystem("s3").invalidate_cache()  # a worker has not listed the files
+    stack.image.compute()
     asked = [method for method, options in requests if options.get("Key", "").endswith(".png")]
     assert asked == ["get_object"] * 8
 
