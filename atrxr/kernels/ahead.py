@@ -68,9 +68,10 @@ def _compile(lines: list[str]) -> str:
 
 
 def _spelt(kind: types.Type) -> str:
-    if isinstance(kind, types.BaseTuple):
-        named = kind.instance_class.__name__ if isinstance(kind, types.BaseNamedTuple) else None
-        return f"BaseTuple.from_types([{spelt(kind)}], {named})"
+    if isinstance(kind, types.NamedTuple | types.NamedUniTuple):
+        return f"BaseTuple.from_types([{spelt(kind.types)}], {kind.instance_class.__name__})"
+    if isinstance(kind, types.Tuple | types.UniTuple):
+        return f"BaseTuple.from_types([{spelt(kind.types)}], None)"
     if isinstance(kind, types.Array) and kind.mutable and kind.layout == "C":
         return f"{_spelt(kind.dtype)}[{':, ' * (kind.ndim - 1)}::1]"
     return "boolean" if kind == types.boolean else repr(kind)

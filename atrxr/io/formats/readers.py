@@ -28,7 +28,7 @@ FORMATS = {
     "ptw": "ptw",
     "closed": "ats sfmov",
 }
-READERS = {extension: kind for kind, names in FORMATS.items() for extension in names.split()}
+READERS: dict[str, str] = {end: kind for kind, ends in FORMATS.items() for end in ends.split()}
 RAW_SUFFIXES = {"raw", "bin", "dat", "img", "y8", "y16", "gray"}
 REFUSALS = {
     "raw": "it has no header; give raw_shape and raw_dtype",
