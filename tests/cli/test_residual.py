@@ -75,6 +75,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(run, monkeypatch):
     clip = whole(pan(140, 0.1, 0.3)[:, :48, :48])
     np.save("a.npy", clip)
     monkeypatch.setattr("atrxr.io.lazy.CHUNK_PIXELS", 32 * 48 * 48)
+    monkeypatch.setattr(subtracting, "BLOCK_PIXELS", 32 * 48 * 48)
     monkeypatch.setattr("atrxr.store.graph.WINDOW_PIECES", 1)
     command = "score", "a.npy", "--residual", *METRICS, "-o", "s.zarr"
     subtract = subtracting.less_background
