@@ -33,15 +33,12 @@ def extent(piece: Pointer) -> tuple[int, int]:
 
 @helper
 def runs_of(piece: Pointer, pool: Pointer) -> Iterator[tuple[int, int, int]]:
-    """The row, first column and end of each of a piece's runs, read a turn `ahead`."""
+    """The row, first column and end of each of a piece's runs."""
     at = piece[HEAD]
-    run = pointer(pool, at)
-    coming = run[TOP], run[LEFT], run[RIGHT], run[NEXT]
     while at >= 0:
-        y, x, right, at = coming
         run = pointer(pool, at)
-        coming = run[TOP], run[LEFT], run[RIGHT], run[NEXT]
-        yield y, x, -right
+        at = run[NEXT]
+        yield run[TOP], run[LEFT], -run[RIGHT]
 
 
 @helper
