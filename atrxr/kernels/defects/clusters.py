@@ -109,11 +109,13 @@ def _defect_at(
     if count < FEWEST:
         return 0
     level = _median(around, count)
+    peak, calm = image[y, x] - level, 0
     for i in range(count):
         around[i] = abs(around[i] - level)
-    peak, sigma = image[y, x] - level, max(1.48 * _median(around, count), noise)
-    if not abs(peak) > STANDS_OUT * sigma:
+        calm += abs(peak) > STANDS_OUT * max(1.48 * around[i], noise)
+    if 2 * calm < count:  # it does not stand out from the median of them
         return 0
+    sigma = max(1.48 * _median(around, count), noise)
     members[0, 0], members[0, 1] = y, x
     size = _grow(image, valid, level, peak, FAR_OUT * jump, members)
     unlike, far_out = 0.0, abs(peak) > FAR_OUT * jump

@@ -56,3 +56,5 @@ def _smallest_steps(image: Plane, valid: Mask, smallest: Plane) -> None:
                 step = kind(max(row[x], row[x + ahead]) - min(row[x], row[x + ahead]))
                 lower = (known[x] & known[x + ahead] != 0) & (step > 0) & (step < least[x])
                 least[x] = step if lower else least[x]
+        if kind(0.5) == 0 and y % 16 == 0 and 1 in smallest:  # the least that an integer can step
+            return
