@@ -4,7 +4,7 @@ Wall time of the default `score`, with its search for defects and the building o
 8-bit frames in memory and one thread; the best of three turns. The peers only cut out regions and
 score nothing; MSER takes areas of 9 to 81 pixels. Aerial frames are 68 of HIT-UAV, and the 16-bit
 ones the same times 200, with noise added. Streets are 100 crowded ones, shrunk. Sky and terrain is
-a frame from each of 85 clips of drone-ir, also enlarged, which makes it smooth and MSER quick.
+a frame from each of the clips of drone-ir, also enlarged, which makes it smooth and MSER quick.
 "AVX2" builds the kernels for `x86-64-v3` and turns off NumPy's AVX-512. The guard is Linux's
 against speculative store bypass, which some containers and virtual machines force on.
 """
@@ -60,7 +60,7 @@ def mser(frames: np.ndarray) -> Callable[[], Any]:
 
 def kinds_of_frame() -> dict[str, np.ndarray]:
     streets = crowded().image[0, ::5].values
-    skies = np.array([next(decoded(file)) for file in drone_files()[::2]])
+    skies = np.array([next(decoded(file)) for file in drone_files()])
     return {
         "aerial, 640×512": aerial_frames(3),
         "streets, 384×288": np.array(
