@@ -47,7 +47,7 @@ from .harness import (
 
 LOOPBACK: dict[str, Any] = sized(
     {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"},
-    {"processes": False, "dashboard_address": None},
+    {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None},
 )
 FULL = (512, 640)
 CHUNKS = sized(2000, 20)

@@ -11,6 +11,8 @@ from atrxr.evaluation.masks import mask_outcomes
 from atrxr.evaluation.outcomes import KINDS
 from atrxr.evaluation.thresholds import Choice
 
+from ..clusters import in_process
+
 
 def scene(seed=0, frames=6, shape=(40, 50)):
     """True masks, and probabilities that are near them. Some frames of each are empty."""
@@ -219,12 +221,10 @@ def test_swept_dimensions_are_runs():
 
 
 def test_a_cluster_gives_the_same():
-    distributed = pytest.importorskip("distributed")
     truth, soft = scene(frames=20)
     ds = atrxr.open_stack(soft, targets=truth).chunk(frame=7)
     expected = evaluate(ds, np.sqrt)
-    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.Client(processes=False, host="127.0.0.1", protocol="tcp", **options):
+    with in_process(n_workers=1, threads_per_worker=1):
         xr.testing.assert_equal(evaluate(ds, np.sqrt), expected)
 
 

@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 from dask.base import tokenize
-from distributed import Client
 from scipy.stats import spearmanr
 
 import atrxr
 from atrxr.learning.training import Training
+
+from ..clusters import in_process
 
 SHAPE, SIDE = (48, 64), 6
 
@@ -153,7 +154,7 @@ def test_a_saved_model_gives_the_same_on_a_cluster(model, out, saved):
     assert str(loaded) == str(model)
     lazy = loaded.predict(atrxr.open_stack(OTHERS).chunk(frame=20), OTHER_FOUND)
     assert tokenize(loaded.predict(OTHERS).risk) == tokenize(model.predict(OTHERS).risk)
-    with Client(n_workers=1, processes=False, dashboard_address=None):
+    with in_process(n_workers=1):
         xr.testing.assert_equal(lazy.compute(), out)
 
 

@@ -7,13 +7,15 @@ import dask
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import Client, SchedulerPlugin
+from distributed import SchedulerPlugin
 
 import atrxr
 from atrxr.imaging import degrade
 from atrxr.metrics import Metric
 from atrxr.scoring.running import run_metrics
 from atrxr.store import filling, graph, grid
+
+from ..clusters import in_process
 
 CHUNK, BLOCK = 2, 8  # frames
 NOTES = {}  # at the top of a module, where the workers of a cluster in this process find it too
@@ -104,7 +106,7 @@ def test_a_cluster_takes_the_frames_in_order(notes, tmp_path):
             NOTES["pieces"] += [(at, key) for key, at in priority.items() if "piece" in key[0]]
 
     notes["pieces"] = []
-    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None) as c:
+    with in_process(n_workers=2, threads_per_worker=1) as c:
         c.cluster.scheduler.add_plugin(Watch())
         atrxr.write(STUDIES["transposed"](), tmp_path)
     frames = [dict(key[1:])["frame"] for _, key in sorted(notes["pieces"])]

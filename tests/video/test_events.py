@@ -2,13 +2,14 @@ import av
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from distributed import Client
 from scipy.ndimage import gaussian_filter
 
 import atrxr
 from atrxr import video
 from atrxr.cli import main
 from atrxr.video.timeline import EVENTS, STUCK
+
+from ..clusters import in_process
 
 SHAPE = 96, 128
 NONE = {event: [] for event in EVENTS}
@@ -129,7 +130,7 @@ def test_a_cluster_writes_the_same(tmp_path):
     frames, truth = eventful()
     frames = FORMS["8 bits"](frames)
     stack = atrxr.open_stack({"a": frames, "b": frames[:30]}).chunk(frame=7)
-    with Client(processes=False, n_workers=1, dashboard_address=None):
+    with in_process(n_workers=1):
         atrxr.write(video.events(stack), tmp_path / "events.zarr")
     table = video.clips(tmp_path / "events.zarr")
     assert table[list(truth)].values.tolist() == [[12, 1, 1, 2], [12, 0, 0, 0]]
