@@ -55,7 +55,12 @@ def overlap(first: Picture, second: Picture, transform: Transform) -> tuple[Pict
 def warped(image: Picture, transform: Transform, out: Picture | None = None) -> Picture:
     """For each pixel, the image where the transform takes it, or NaN if that is outside."""
     flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, image.shape[::-1]
-    return cv2.warpPerspective(image, transform, size, out, flags, borderValue=np.nan)
+    used = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)  # in this thread; IPP rounds by how OpenCV deals rows to its threads
+    try:
+        return cv2.warpPerspective(image, transform, size, out, flags, borderValue=np.nan)
+    finally:
+        cv2.ipp.setUseIPP(used)
 
 
 def terms_at(points: Points, shape: Shape) -> NDArray[np.float64]:
