@@ -22,7 +22,7 @@ from .sweeping import Arrays
 from .transfer import Optics
 
 HALO = 40  # times q, the pixels within which diffraction leaves 99.5% of the light
-LARGE, NEAR = 50, 50  # pixels a side, at so many metres: likelier a slip for kilometres
+LARGE, NEAR = 50, 10  # pixels a side, at so many metres: likelier a slip for kilometres
 
 
 class Rectangle(NamedTuple):

@@ -260,8 +260,11 @@ def kilometres_error(farthest: float, where: str) -> ValueError:
 def _check_not_kilometres(r: xr.DataArray, max_range: Floats, table: Table | None) -> None:
     """A few metres are possible, but P_D there says nothing of cameras that see much farther.
 
-    Longer ranges are likelier to be meant, so the cameras must outreach them by more.
+    Longer ranges are likelier to be meant, so the cameras must outreach them by more, and those
+    that begin at 50 or beyond are always metres.
     """
+    if not (r.values < 50).any():
+        return
     max_range = np.minimum(max_range, table.ranges[-1] if table else np.inf)
     farthest, reached = np.fmax.reduce(r.values, None, initial=0), max_range[np.isfinite(max_range)]
     if farthest and reached.size and np.median(reached) > farthest * max(50, 2 * farthest):

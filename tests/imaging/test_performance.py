@@ -246,6 +246,18 @@ def test_targets_in_footage_take_no_kilometres_either(call):
         call(frames, CAMERA, size=0.06, delta_t=5, counts_per_kelvin=1, r=[1, 2])
 
 
+@pytest.mark.parametrize("r", [100, [50, 75, 100]])
+def test_ranges_from_50_up_are_metres_however_far_the_camera_sees(r):
+    ds = imaging.performance(CAMERA, size=15, delta_t=50, p_f=1e-9, r=r)
+    assert ds.max_range > 20_000
+    assert (ds.p_d == 1).all()
+
+
+def test_a_person_across_the_street_is_inserted():
+    ds = imaging.insert(imaging.render(CAMERA), CAMERA, size=(1.8, 0.6), delta_t=5, r=20)
+    assert ds.target_exact_width.values.item() == pytest.approx(62.5)
+
+
 def test_a_near_target_is_inserted_once_its_unit_is_stated():
     target = {"size": 0.06, "delta_t": 5, "r": xr.DataArray(2, attrs={"units": "m"})}
     ds = imaging.insert(imaging.render(CAMERA), CAMERA, **target)
