@@ -80,6 +80,24 @@ def test_a_pretrained_model_counts_cocos_own_classes():
     assert joined(table, [0, 89], first=1) == ["id 1", "id 90"]
 
 
+def test_a_list_of_80_classes_does_not_rename_cocos_own_ids(tmp_path):
+    table, name = [(number, f"id {number}") for number in COCO_IDS], "000000000009.png"
+    note = {"image_id": 9, "bbox": BOX, "category_id": 1}
+    truth = write(tmp_path / "truth.json", coco({9: name}, [note], table))
+    stack = atrxr.open_stack(pictures(tmp_path / "images", name), targets=truth)
+    write(tmp_path / "run/classes.txt", "\n".join(kind for _, kind in table))
+
+    def found(*ids):
+        entries = [note | {"file_name": name, "score": 0.9, "category_id": n} for n in ids]
+        return classes(write(tmp_path / "run/predictions.json", entries), stack)
+
+    assert found(1, 3) == ["id 1", "id 3"]
+    assert found(12, 17) == ["id 13", "id 18"]  # COCO has no 12
+    assert found(17, 90) == ["id 17", "id 90"]
+    with pytest.raises(ValueError, match="may be 'id 18' or 'id 17'"):
+        found(1, 17)
+
+
 def test_a_table_that_counts_from_0_against_ids_from_1_is_refused(tmp_path):
     stack, table = labelled(tmp_path, (1, 2, 3)), pd.DataFrame([BOX] * 2, columns=[*"xywh"])
     with pytest.raises(ValueError, match="class 0 of found may be 'van' or"):
