@@ -24,6 +24,8 @@ PIXELS = "pixels"  # in a stack's note: the dask name of the derived pixels that
 PATHS = "targets", "ignore"
 MOST_NUMBERS = 64  # an array that is larger holds no settings but data, such as a mask
 SELECTIONS = {"getitem", "shuffle", "rechunk-merge", "concatenate", "transpose", "broadcast_to"}
+CHUNKED = "xarray-image"  # what xarray calls loaded pixels once they are chunked
+IN_MEMORY = {CHUNKED, *SELECTIONS}  # a selection that needs nothing has been persisted
 
 
 def with_note(stack: xr.Dataset, arguments: Mapping[str, Any]) -> xr.Dataset:
@@ -64,25 +66,29 @@ def _as_attrs(note: Mapping[str, object]) -> dict[str, str]:
 def _note_of(stack: xr.Dataset) -> dict[str, Any]:
     note = dict(json.loads(stack.attrs.get(NOTE, "{}")))
     pixels, image = note.pop(PIXELS, ""), stack.variables["image"]
-    has_files = "source" in stack.variables and any(stack.variables["source"].values.flat)
-    if not _is_uncropped(stack) or (image.chunks and not _is_selected(image, pixels, has_files)):
+    if (roots := _roots(image, pixels)) is None or not _is_uncropped(stack):
         return note | {EDITED: True}
-    if image.chunks is None and has_files:
-        said = {EDITED: True} if swept_dims(stack) else {checksums.LOADED: checksums.noted(stack)}
-        return note | said
-    return note
+    has_files = "source" in stack.variables and any(stack.variables["source"].values.flat)
+    if not (roots and has_files):
+        return note
+    if roots - IN_MEMORY or swept_dims(stack) or {*checksums.PLACE} - stack.variables.keys():
+        return note | {EDITED: True}
+    return note | {checksums.LOADED: checksums.noted(stack)}
 
 
-def _is_selected(image: xr.Variable, derived_name: str, has_files: bool) -> bool:
-    """Tell whether lazy pixels have been through nothing but selections since they were read."""
-    names, graph = [image.data.name], image.data.dask
+def _roots(image: xr.Variable, derived_name: str) -> set[str] | None:
+    """Return what pixels come from other than files, or None if they were more than selected."""
+    if image.chunks is None:
+        return {CHUNKED}
+    names, graph, roots = [image.data.name], image.data.dask, set()
     for name in names:
         if name != derived_name and key_split(name) != "frames":  # as `lazy_frames` calls them
-            needs = graph.dependencies[name]
-            if key_split(name) not in SELECTIONS if needs else has_files:
-                return False
+            if not (needs := graph.dependencies[name]):
+                roots.add(key_split(name))
+            elif key_split(name) not in SELECTIONS:
+                return None
             names += needs
-    return True
+    return roots
 
 
 def _is_uncropped(stack: xr.Dataset) -> bool:

@@ -148,7 +148,7 @@ class Origins:
         if scales := json.loads(self.results.attrs.get("parameters", "{}")).get("scales"):
             options["scales"] = scales
         if sensor and "gray_range" in self.results.variables:
-            ranges = self.results["gray_range"]
+            ranges = self.results["gray_range"].reset_coords(drop=True).compute()
             options["gray_range"] = (ranges.sel(sensor=sensor) if ranges.dims else ranges).item()
         if gone := [name for name in files if not (is_url(name) or os.path.exists(name))]:
             raise FileNotFoundError(f"{gone[0]} has been moved or deleted")

@@ -12,6 +12,7 @@ import xarray as xr
 from ...core.dims import FRAME_DIMS, frames_that_exist
 from ...core.types import Results, StorageOptions
 from ...io.anchors import OPENED, SIZES
+from ...io.checksums import LOADED
 from ...io.edited import is_stack
 from ...io.labels.classes import Classes
 from ...io.model import Array
@@ -34,6 +35,8 @@ class Shelf:
         if isinstance(given, xr.Dataset | xr.DataArray) and is_stack(given):
             stack = given if isinstance(given, xr.Dataset) else given.to_dataset(name="image")
             self.reading = json.loads(for_results(stack).get(NOTE, "{}"))
+            if LOADED in self.reading and stack["image"].chunks:
+                self.reading[EDITED] = True  # a part may come from memory, and the rest from files
             self.ds = as_stack(given)
         else:
             altering = *ALTERATIONS, "ignore"  # the files are wanted as they are
