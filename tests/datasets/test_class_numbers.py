@@ -108,3 +108,15 @@ def test_a_table_that_counts_from_0_against_ids_from_1_is_refused(tmp_path):
 def test_ultralytics_json_against_a_table_of_numbers_from_0():
     found, labels = Classes(("1", "2"), first=1), Classes(("0", "1"))
     assert join(found, labels, "found") == {"1": "0", "2": "1"}
+
+
+@pytest.mark.parametrize("title", ["harbour", "boat"])
+def test_roboflows_title_is_no_class_even_if_it_names_one(tmp_path, title):
+    notes = [{"image_id": 9, "bbox": BOX, "category_id": number} for number in (1, 2, 3)]
+    labels = coco({9: "bay.png"}, notes, enumerate((title, *NAMES)))
+    for category in labels["categories"]:
+        category["supercategory"] = title if category["id"] else "none"
+    truth = write(tmp_path / "truth.json", labels)
+    stack = atrxr.open_stack(pictures(tmp_path / "images", "bay.png"), targets=truth)
+    joined = join(Classes(("0", "1"), first=0), Classes.of(stack), "the model")
+    assert joined == {"0": "van", "1": "boat"}

@@ -105,7 +105,7 @@ def read(stream: IO[bytes], are_detections: bool) -> Content:
     rows["class"] = columns.coded(ids.codes, (named.get(each, each) for each in ids.categories))
     # Roboflow lists the name of the data set as category 0, above all the others.
     parents = {each.get("supercategory") for each in listed[1:]} - {None}
-    if named.get("0") in parents - set(rows["class"].array.categories):
+    if named.get("0") in parents and "0" not in ids.categories:
         del named["0"]
     categories = {int(key): name for key, name in named.items() if key.isdecimal()}
     if not truth.images:
