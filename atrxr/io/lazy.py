@@ -15,6 +15,7 @@ from dask.tokenize import tokenize
 from dask.typing import Key
 from numpy.typing import DTypeLike
 
+from ..private.dask import in_turn
 from .ledger import batches
 from .model import Array, Clip, Options
 from .sensors import Sensor
@@ -24,6 +25,7 @@ CHUNK_PIXELS = 2**23
 LARGE_CHUNK_BYTES = 2**25  # chunks grow to this size to keep their number under MANY_CHUNKS
 MANY_CHUNKS = 10_000
 MOST_FILES = 256  # in a chunk, so that small pictures are read in parallel too
+FEW_RUNS = 8  # of video that chunks share, which fit in memory in whatever order they are read
 
 
 def lazy_frames(
@@ -80,6 +82,10 @@ class ReadLayer(Layer):
         self, keys: set[Key], all_hlg_keys: Collection[Key]
     ) -> tuple[Layer, dict[Key, set[Key]]]:
         tasks = self.plan.tasks(keys)
+        chunks = [tasks[key] for key in sorted(tasks.keys() & keys)]
+        if len(tasks) - len(chunks) > FEW_RUNS:
+            # dask would take them by how many runs they need, and hold the pixels beside each gap.
+            tasks |= in_turn(chunks, f"turn-{self.plan.token}")
         needs = {key: set(task.dependencies) for key, task in tasks.items()}
         return MaterializedLayer(tasks, annotations=self.annotations), needs
 

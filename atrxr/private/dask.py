@@ -1,15 +1,17 @@
-"""dask's conversion of old tasks, its merging of chunks, and the queue of its local schedulers."""
+"""dask's conversion of old tasks, its merging of chunks, and the order in which it runs tasks."""
 
 from bisect import insort
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from operator import getitem
 from typing import Any
 
 from dask._task_spec import convert_legacy_graph
 from dask.array.overlap import ensure_minimum_chunksize
 from dask.callbacks import Callback
+from dask.task_spec import List, Task, TaskRef
 from dask.typing import Key
 
-__all__ = ["callbacks", "convert_legacy_graph", "ensure_minimum_chunksize"]
+__all__ = ["callbacks", "convert_legacy_graph", "ensure_minimum_chunksize", "in_turn"]
 
 
 def callbacks(ranks: Mapping[Key, int], on_result: Callable[[Key, object], None]) -> list[tuple]:
@@ -33,3 +35,20 @@ def callbacks(ranks: Mapping[Key, int], on_result: Callable[[Key, object], None]
         on_result(key, result)
 
     return [Callback(start_state=start_state, posttask=posttask)._callback, *Callback.active]
+
+
+def in_turn(tasks: Sequence[Task], name: str) -> dict[Key, Task]:
+    """Return a graph of the tasks that dask works through in this order, yet in parallel.
+
+    dask begins with the task that has most beneath it, and counts what is shared each time. So each
+    is given a weight, made up of a few idle tasks that count for 1, 2, 4 and so on.
+    """
+    heaviest = 8 * len(tasks)  # the steps outweigh the few dependencies that a task has of its own
+    weights = [TaskRef((name, bit)) for bit in range(heaviest.bit_length())]
+    graph = {w.key: Task(w.key, len, List(*weights[:bit])) for bit, w in enumerate(weights)}
+    for task, weight in zip(tasks, range(heaviest, 0, -8), strict=True):
+        parts = (part for bit, part in enumerate(weights) if weight >> bit & 1)
+        work = task.substitute({}, (f"work-{name}", str(task.key)))
+        graph[work.key] = work  # apart, or it would start as soon as the weights are done
+        graph[task.key] = Task(task.key, getitem, List(work.ref(), *parts), 0)
+    return graph

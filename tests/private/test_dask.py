@@ -4,7 +4,7 @@ import dask
 from dask.callbacks import Callback
 from dask.task_spec import Task, TaskRef
 
-from atrxr.private.dask import callbacks, convert_legacy_graph, ensure_minimum_chunksize
+from atrxr.private.dask import callbacks, convert_legacy_graph, ensure_minimum_chunksize, in_turn
 
 
 def test_tuples_become_tasks_that_know_their_dependencies():
@@ -33,3 +33,17 @@ def test_tasks_that_become_ready_wait_for_those_of_lower_rank():
     ranks, order = {key: rank for rank, key in enumerate(needs)}, []
     dask.get(graph, list(graph), callbacks=callbacks(ranks, lambda key, _: order.append(key)))
     assert order == list(needs)
+
+
+def test_tasks_run_in_turn_whatever_they_depend_on():
+    done, roots = [], {f"root-{n}": Task(f"root-{n}", int) for n in range(60)}
+
+    def note(number, *_):
+        done.append(number)
+        return number
+
+    needs = [[TaskRef(f"root-{2 * n + more}") for more in range(n % 3)] for n in range(30)]
+    tasks = [Task(("task", n), note, n, *needs[n]) for n in range(30)]
+    end = Task("end", operator.call, lambda *all: all, *(task.ref() for task in tasks))
+    results = dask.get({**roots, **in_turn(tasks, "turn"), "end": end}, "end")
+    assert done == list(results) == list(range(30))
