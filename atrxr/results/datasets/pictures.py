@@ -66,7 +66,7 @@ def _in_8_bits(pixels: Array) -> tuple[Array, float, float]:
 
 def save_clip(pictures: Sequence[Path], times: Array, stem: Path, is_uniform: bool) -> Path:
     """Join saved pictures into a video, or into a TIFF's pages if FFV1 cannot hold them."""
-    frames = (imagecodecs.imread(path, codec=path.suffix[1:]) for path in pictures)
+    frames = (imagecodecs.imread(path, path.suffix[1:]) for path in pictures)
     if not is_uniform or pictures[0].suffix != ".png":
         with tifffile.TiffWriter(path := stem.with_suffix(".tif"), bigtiff=True) as pages:
             for pixels in frames:
