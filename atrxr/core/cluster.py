@@ -10,7 +10,6 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask
-from dask.core import flatten
 from dask.task_spec import Task
 from dask.typing import Key
 
@@ -58,7 +57,7 @@ class Cluster:
             if isinstance(graph, Mapping) or graph.__dask_annotations__():  # which would be lost
                 return self.client.get(graph, keys, **options)
             futures = self.submit(convert_legacy_graph(graph.__dask_graph__()), keys, **options)
-            every = list(flatten([futures]))
+            every = self.client.futures_of(futures)
             try:
                 running = Running(self.client, every)
                 for _ in every:

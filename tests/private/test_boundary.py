@@ -22,7 +22,7 @@ DOCUMENTED = {
     "dask.array.overlap.trim_overlap",
 }
 NAMED_TUPLE = {"_asdict", "_fields", "_make", "_replace"}
-FSSPEC_ASYNC = {"_find", "_pipe_file", "_rm_file"}  # fsspec marks its coroutines so
+FSSPEC_ASYNC = {"_find", "_info", "_pipe_file", "_rm_file"}  # fsspec marks its coroutines so
 ALIASES = {"xr": "xarray", "da": "dask.array"}
 
 
