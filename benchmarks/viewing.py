@@ -125,7 +125,7 @@ def measured(browser: object, store: Path) -> Iterator[Row]:
         tab.says("facts", "frame")
         tab.get(STOPWATCH)
         for frame in rng.integers(FRAMES, size=sized(20, 2)):
-            tab.click(int(frame), 0.5)
+            tab.click((int(frame), 0.5))
             clicks.append(shown(tab))
             tab.key("\ue014")  # the right arrow
             steps.append(shown(tab))

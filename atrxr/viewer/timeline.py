@@ -77,6 +77,7 @@ class Timeline:
         self.on_click, self.on_box = on_click, on_box
         plot.on_event(events.RangesUpdate, self._zoomed)
         plot.on_event(events.Tap, self._clicked)
+        plot.on_event(events.DoubleTap, self._clicked)  # any click within 0.3 s of another
         plot.on_event(events.SelectionGeometry, self._boxed)
 
     def show(self, track: Track, picked: Mask) -> None:
@@ -131,7 +132,7 @@ class Timeline:
     def _zoomed(self, event: events.RangesUpdate) -> None:
         self.draw()
 
-    def _clicked(self, event: events.Tap) -> None:
+    def _clicked(self, event: events.PointEvent) -> None:
         """Nearness is as on the screen, so a click at a spike's tip gets that very frame."""
         track, seen = self.track, self.visible()
         across = (track.frames[seen] - event.x) / (self.x.end - self.x.start) * SHAPE

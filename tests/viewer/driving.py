@@ -65,9 +65,10 @@ class Tab:
         corner, left, top = self.get(found, x, y)
         return round(corner["x"] + left), round(corner["y"] + top)
 
-    def click(self, x, y):
+    def click(self, *points):
         mouse = ActionBuilder(self.browser, duration=0)
-        mouse.pointer_action.move_to_location(*self.place(x, y)).click()
+        for point in points:
+            mouse.pointer_action.move_to_location(*self.place(*point)).click()
         mouse.perform()
 
     def wheel(self, x, y, turns):

@@ -54,7 +54,7 @@ def test_one_hard_frame_among_many_can_be_seen_clicked_and_boxed(browser):
         tab = Tab(browser, viewer.url)
         tab.shows(31_234)
         assert 0.7 in (highs := tab.get("data('passing', 'high')")) and 0.6 not in highs
-        tab.click(123_456, 0.7)
+        tab.click((31_234, 1), (123_456, 0.7))  # in quick succession
         tab.shows(123_456)
         tab.box((100_000, 0.9), (150_000, 0.5))
         tab.says("status", "2 selected")
