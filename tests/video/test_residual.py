@@ -1,5 +1,6 @@
 from functools import partial
 
+import cv2
 import dask
 import numpy as np
 import pandas as pd
@@ -107,7 +108,9 @@ def test_steady_footage_is_registered_in_leaps_to_the_same_effect(monkeypatch):
     assert not steps
     monkeypatch.setattr("atrxr.video.neighbours.UNBROKEN", 2)
     in_steps = residual_at(atrxr.open_stack(frames), np.array([16])).image.values
-    assert 0 < np.nanstd(in_leaps - in_steps) < 0.1  # the noise is 1
+    assert np.nanstd(in_leaps) == pytest.approx(np.nanstd(in_steps), rel=0.01)
+    most = 0.2 if cv2.getVersionMajor() < 5 else 0.01  # OpenCV 4 warps in steps of 1/32 pixel
+    assert 0 < np.nanstd(in_leaps - in_steps) < most  # the noise is 1
 
 
 def test_no_leap_passes_over_a_short_cutaway(clip):
