@@ -9,7 +9,6 @@ the clip with `open_stack` and saving `plot.frame` as PNG.
 
 import io
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -94,7 +93,7 @@ def opened(browser: object, *arguments: object) -> Iterator[tuple[Tab, float]]:
             tab = Tab(browser, server.stdout.readline().split()[1])
             yield tab, time.perf_counter() - start
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()  # a background job ignores Ctrl-C
             server.communicate()
 
 
