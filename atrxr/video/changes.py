@@ -12,7 +12,7 @@ from .grain import grain
 from .steps import in_clip, is_cut, step
 from .timeline import STEP
 from .transforms import overlap
-from .views import Picture, counts, middle
+from .views import Picture, counts, middle, opencv_mask
 
 MEASURES = ("blank", "cut", "change", "levels", "cells")
 CELLS = 16
@@ -71,7 +71,7 @@ def _is_cut(before: Frame, frame: Frame) -> bool:
 def _differences(before: Frame, frame: Frame) -> tuple[float, float, float]:
     noise, least = grain(frame)
     valid = None if frame.mask is None and before.mask is None else frame.valid & before.valid
-    mask, size = (None, frame.valid.size) if valid is None else (valid.view("u1"), valid.sum())
+    mask, size = (None, frame.valid.size) if valid is None else (opencv_mask(valid), valid.sum())
     is_narrow = before.image.dtype == frame.image.dtype == "u1"
     pair = (before.filled, frame.filled) if is_narrow else (counts(before), counts(frame))
     change = cv2.norm(*pair, cv2.NORM_L2, mask) / max(size, 1) ** 0.5

@@ -121,6 +121,17 @@ def calls(ds, rng):
         yield detect.implant(ds, trials=20, **TARGET)
 
 
+def video_calls(rng):
+    """OpenCV's work, on a panning clip with a hole, whose rows fill no whole number of vectors."""
+    height, width = 8 * rng.integers(5, 9, 2) + rng.integers(1, 8, 2)
+    texture = rng.uniform(0, 255, (19, 19)).repeat(4, 0).repeat(4, 1)
+    for dtype in "u1", "u2":
+        ds = atrxr.open_stack(np.array([texture[:height, n : n + width] for n in range(3)], dtype))
+        ds = ds.assign(ignore=(ds.y < 4) & (ds.x < 6))
+        yield atrxr.video.residual(ds, lag=1)
+        yield atrxr.video.events(ds)
+
+
 def other_calls(rng):
     scene = atrxr.demo.scene(frames=12, shape=(40, 50))
     ds = atrxr.open_stack(scene.images["mwir"], targets=scene.masks, scales=3)
@@ -154,6 +165,7 @@ def tour(seed):
         print("seed", seed, scene.__name__, shape, dtype, file=sys.stderr)
         yield from calls(stack(scene, shape, dtype, rng), rng)
     yield from other_calls(rng)
+    yield from video_calls(rng)
 
 
 def results(side, seed):
