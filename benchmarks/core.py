@@ -6,7 +6,9 @@ score nothing; MSER takes areas of 9 to 81 pixels. Aerial frames are 68 of HIT-U
 ones the same times 200, with noise added. Streets are 100 crowded ones, shrunk. Sky and terrain is
 a frame from each of the clips of drone-ir, also enlarged, which makes it smooth and MSER quick.
 "AVX2" builds the kernels for `x86-64-v3` and turns off NumPy's AVX-512. The guard is Linux's
-against speculative store bypass, which some containers and virtual machines force on.
+against speculative store bypass, which some containers and virtual machines force on. An older
+processor gains less than such a build suggests: one run on an EPYC of the Zen 3 generation, which
+has AVX2 but no AVX-512, gave 1.68, 1.52, 1.25 and 1.49 times MSER's speed in the four AVX2 rows.
 """
 
 import ctypes
