@@ -54,7 +54,8 @@ class View:
         usable[WINDOW // 2 + 1 : -WINDOW // 2, WINDOW // 2 + 1 : -WINDOW // 2] = 1
         if self.is_known is not None:
             usable &= cv2.erode(self.is_known.view("u1"), np.ones((WINDOW, WINDOW), "u1"))
-        gap, mask = max(3.0, 0.65 * (self.band.size / CORNERS) ** 0.5), opencv_mask(usable)
+        mask = opencv_mask(usable)
+        gap = max(3.0, 0.65 * (self.band.size / CORNERS) ** 0.5)
         found = cv2.goodFeaturesToTrack(self.texture, CORNERS, 0.01, gap, mask=mask, blockSize=7)
         return np.empty((0, 2), "f4") if found is None else found.reshape(-1, 2)
 
@@ -121,7 +122,7 @@ def view(frame: Frame, coarser: int = 0) -> View:
 
 
 def opencv_mask(mask: NDArray[np.bool_ | np.uint8]) -> NDArray[np.uint8]:
-    """A copy with room behind it: with AVX2, the IPP within OpenCV reads past the end of a mask."""
+    """A copy with room behind it: OpenCV's norm and corners read past the end of a mask."""
     roomy = np.zeros(mask.size + 64, "u1")[: mask.size].reshape(mask.shape)
     roomy[:] = mask
     return roomy
