@@ -1,5 +1,6 @@
 """Stores whose files are removed, moved, repaired or changed, and additions that fail."""
 
+import hashlib
 import os
 import shutil
 from functools import partial
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from click.testing import CliRunner
+from dask.tokenize import tokenize
 
 import atrxr
 from atrxr.cli import main
@@ -22,7 +24,7 @@ from atrxr.store import (
     score_archive,
     segment_archive,
 )
-from atrxr.store.growing import identity
+from atrxr.store.growing import identity, ignoring
 
 from .helpers import assert_holds, contents
 from .test_archive import IMAGES, add, fresh, scored, small_blocks  # noqa: F401
@@ -239,6 +241,25 @@ def test_a_mask_that_has_changed_is_refused(append):
     np.save("mask.npy", IMAGES[0] > np.median(IMAGES[0]))
     with pytest.raises(FileExistsError, match="ignore is"):
         score_archive("a", "s", metrics="m2", reading={"ignore": "mask.npy"}, append=append)
+
+
+def test_a_store_with_a_mask_grows_when_dask_hashes_arrays_otherwise(monkeypatch):
+    add("a", range(2))
+    score_archive("a", "s", metrics="m2", reading={"ignore": [(0, 0, 4, 4)]})
+    monkeypatch.setattr("dask.hashing.hashers", [lambda data: hashlib.md5(data).digest()])
+    add("a", [2])
+    assert score_archive("a", "s", append=True) == 1
+
+
+def test_a_store_that_knows_its_mask_by_a_token_of_dask_grows(monkeypatch):
+    add("a", range(2))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(ignoring, "checksum", lambda mask, _: tokenize(np.nonzero(mask.data)))
+        score_archive("a", "s", metrics="m2", reading={"ignore": [(0, 0, 4, 4)]})
+    add("a", [2])
+    with pytest.raises(FileExistsError, match="ignore is"):
+        score_archive("a", "s", append=True, reading={"ignore": [(0, 0, 4, 5)]})
+    assert score_archive("a", "s", append=True) == 1
 
 
 def test_a_coordinate_from_names_is_not_cut_to_fit_its_old_type():

@@ -3,7 +3,6 @@
 import inspect
 import json
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -26,7 +25,7 @@ from ..batching import as_index
 from ..job import Job, lengths_of
 from ..location import Location
 from ..record import Record
-from . import forecasting, labelling, remembering
+from . import forecasting, ignoring, labelling, remembering
 from .opening import INDEX, load_index, open_grown
 from .remembering import Arguments
 
@@ -101,7 +100,7 @@ def _job(request: Request, stack: xr.Dataset, record: Record, carried: list[str]
 
     shown = remembering.shown(request.reading)
     job.recipe = {"command": request.command, "window": job.parameters.get("window")}
-    job.recipe |= _how_read(stack, shown)
+    job.recipe |= _how_read(stack, shown, record)
     job.reading = lasting(request.reading)
     is_partial = labelling.PARTIAL in stack.attrs  # they would be taken for the whole archive's
     if is_partial or (_has_labels(request.reading) and not _has_labels(job.reading)):
@@ -203,10 +202,9 @@ def _method(
     return method if metric.built_in else method | {"the code": tokenize(metric)}
 
 
-def _how_read(stack: xr.Dataset, reading: Mapping[str, object]) -> dict[str, object]:
+def _how_read(stack: xr.Dataset, reading: Arguments, record: Record) -> dict[str, object]:
     """Return all of a stack that bears on a frame's values and is not in its coordinates."""
     recipe = {name: value for name, value in reading.items() if name not in UNRECORDED and value}
     if "ignore" in stack.variables:
-        mask = stack.ignore.data  # a fixed one is known by positions, which padding does not change
-        recipe["ignore"] = tokenize(mask if stack.ignore.chunks else np.nonzero(mask))
+        recipe["ignore"] = ignoring.checksum(stack.ignore, (record.recipe or {}).get("ignore"))
     return recipe | {"scales": stack.scale.values.tolist()}

@@ -1,0 +1,26 @@
+"""The checksum by which a store knows its mask of ignored pixels."""
+
+import hashlib
+
+import numpy as np
+import xarray as xr
+from dask.tokenize import tokenize
+
+
+def checksum(mask: xr.DataArray, stored: object) -> object:
+    """Return that of a mask, as the store spells it if the `stored` one is of the same mask.
+
+    A fixed mask is known by its positions, which padding does not change. Stores up to 0.3 hold
+    dask's token of them, which varies with dask's version and the hash libraries that it finds.
+    The text here is that of dask 2026 without those, and must stay as it is.
+    """
+    if mask.chunks:
+        return tokenize(mask.data)
+    positions = np.nonzero(mask.data)
+    if stored == tokenize(positions):
+        return stored
+    axes = ", ".join(
+        f"('{hashlib.sha1(axis.astype('<i8')).hexdigest()}', dtype('int64'), ({axis.size},))"
+        for axis in positions
+    )
+    return hashlib.md5(f"(('tuple', ({axes})),)".encode(), usedforsecurity=False).hexdigest()
