@@ -1,3 +1,4 @@
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -111,3 +112,10 @@ def test_any_mix_of_arrays_is_padded_and_sliced_like_numpy(sensors, data):
     window = data.draw(st.slices(image.shape[1]))
     assert_array_equal(image, expected)
     assert_array_equal(image[:, window], expected[:, window])
+
+
+def test_square_frames_are_not_taken_for_their_transpose():
+    upright = np.arange(128, dtype="u1").reshape(2, 8, 8)
+    arrays = [upright, upright.swapaxes(1, 2)]
+    computed = dask.compute(*(atrxr.open_stack(array).image[0] for array in arrays))
+    assert_array_equal(computed, arrays)
