@@ -19,8 +19,6 @@ def checksum(mask: xr.DataArray, stored: object) -> object:
     positions = np.nonzero(mask.data)
     if stored == tokenize(positions):
         return stored
-    axes = ", ".join(
-        f"('{hashlib.sha1(axis.astype('<i8')).hexdigest()}', dtype('int64'), ({axis.size},))"
-        for axis in positions
-    )
+    hashes = (hashlib.sha1(axis.astype("<i8").tobytes()).hexdigest() for axis in positions)
+    axes = ", ".join(f"('{each}', dtype('int64'), {positions[0].shape})" for each in hashes)
     return hashlib.md5(f"(('tuple', ({axes})),)".encode(), usedforsecurity=False).hexdigest()
