@@ -1,7 +1,8 @@
 """From files to a store.
 
 Wall time, with the default scores. Commands are whole processes, and a first run has no compiled
-kernels on disk. The gain is that of `score_archive` on HIT-UAV's JPEG files.
+kernels on disk. The gain is that of `score_archive` on HIT-UAV's JPEG files. On a Zen 3 EPYC, first
+runs took 22 s for `score`, 33 s with all metrics, 39 s for `validate` and 47 s for the demo.
 
 For the overhead, `score_archive` takes video from its files to a store, and the peer is the part of
 that run which is spent in the bare function of one frame; both are in processor time, on one
