@@ -63,3 +63,4 @@ jobs:
           python-version: "3.11"
       - run: pip install -e ".[lint,docs]"
       - run: .ci/check
+      - run: .ci/wheel
