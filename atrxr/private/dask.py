@@ -1,4 +1,4 @@
-"""dask's conversion of old tasks, its merging of chunks, and the order in which it runs tasks."""
+"""dask's conversion of old tasks, its merging of chunks, its hash, and its order of tasks."""
 
 from bisect import insort
 from collections.abc import Callable, Mapping, Sequence
@@ -8,10 +8,17 @@ from typing import Any
 from dask._task_spec import convert_legacy_graph
 from dask.array.overlap import ensure_minimum_chunksize
 from dask.callbacks import Callback
+from dask.hashing import hash_buffer_hex
 from dask.task_spec import List, Task, TaskRef
 from dask.typing import Key
 
-__all__ = ["callbacks", "convert_legacy_graph", "ensure_minimum_chunksize", "in_turn"]
+__all__ = [
+    "callbacks",
+    "convert_legacy_graph",
+    "ensure_minimum_chunksize",
+    "hash_buffer_hex",
+    "in_turn",
+]
 
 
 def callbacks(ranks: Mapping[Key, int], on_result: Callable[[Key, object], None]) -> list[tuple]:

@@ -251,10 +251,16 @@ def test_a_store_with_a_mask_grows_when_dask_hashes_arrays_otherwise(monkeypatch
     assert score_archive("a", "s", append=True) == 1
 
 
-def test_a_store_that_knows_its_mask_by_a_token_of_dask_grows(monkeypatch):
+@pytest.mark.parametrize("version", ["installed", "2026.11"])
+def test_a_store_that_knows_its_mask_by_a_token_of_dask_grows(monkeypatch, version):
     add("a", range(2))
+    monkeypatch.setattr("dask.hashing.hashers", [lambda data: hashlib.md5(data).digest()])
+    token = {
+        "installed": tokenize(np.nonzero(np.ones((4, 4)))),
+        "2026.11": "b4ddff80db9c6830a7fa6238e82bd6ae",
+    }[version]
     with monkeypatch.context() as earlier:
-        earlier.setattr(ignoring, "checksum", lambda mask, _: tokenize(np.nonzero(mask.data)))
+        earlier.setattr(ignoring, "checksum", lambda *_: token)
         score_archive("a", "s", metrics="m2", reading={"ignore": [(0, 0, 4, 4)]})
     add("a", [2])
     with pytest.raises(FileExistsError, match="ignore is"):
